@@ -1,0 +1,45 @@
+"""The one error and the one warning that nearfit raises."""
+
+import sys
+import warnings
+from contextvars import ContextVar
+
+
+class InputError(ValueError):
+    """The data or an option cannot be used. The message names the cause and the remedy."""
+
+
+class FitWarning(UserWarning):
+    """A fit needed a fallback, such as a lower degree in windows with too few points."""
+
+
+_held: ContextVar[list[str] | None] = ContextVar("held_warnings", default=None)
+
+
+class HeldWarnings:
+    """Collects the warnings of a block, so that many fits can be reported as one.
+
+    Unlike ``warnings.catch_warnings``, it is safe with several threads.
+    """
+
+    def __enter__(self) -> list[str]:
+        messages: list[str] = []
+        self._token = _held.set(messages)
+        return messages
+
+    def __exit__(self, *_: object) -> None:
+        _held.reset(self._token)
+
+
+def warn(message: str) -> None:
+    """Raise a FitWarning that points at the user's own line."""
+    held = _held.get()
+    if held is not None:
+        held.append(message)
+        return
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(
+        ("nearfit.", "functools")
+    ):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, FitWarning, stacklevel=level)

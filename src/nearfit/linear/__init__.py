@@ -1,0 +1,1 @@
+"""The least-squares family: closed form, ridge, polynomials and gradient descent."""

@@ -1,0 +1,1 @@
+"""Locally weighted regression: three policies (smooth, lowess, loess) over one engine."""

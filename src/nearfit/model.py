@@ -1,0 +1,62 @@
+"""What passes between the input boundary and the mathematics: samples in, models out."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.int64]
+
+
+class Sample(NamedTuple):
+    """Rows ready for fitting: at least one, all finite, C-order float64."""
+
+    x: Floats  # (n, d)
+    y: Floats  # (n,)
+    weights: Floats | None  # (n,), positive (loess alone also sees zeros); None for equal ones
+
+
+class Interval(NamedTuple):
+    """A band: the estimate, its standard error and the limits, one of each per point."""
+
+    fit: Any
+    se: Any
+    lower: Any
+    upper: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Selection:
+    """The candidates of an automatic choice, with their mean squared errors."""
+
+    candidates: Mapping[str, NDArray[Any]]  # a column per setting, such as "degree" or "span"
+    training_error: Floats
+    validation_error: Floats  # the criterion, on the scale of a mean squared error
+    criterion: str
+    chosen: int  # index of the winner
+    at_bound: bool  # whether the winner lies at an end of the range searched
+
+
+class Model(Protocol):
+    """A fit to one Sample.
+
+    Models are frozen dataclasses. Their fields are all that is pickled or saved; whatever can
+    be derived from those is a ``cached_property``. Queries are finite and of shape (m, d).
+    """
+
+    @property
+    def fitted(self) -> Floats: ...
+    @property
+    def leverage(self) -> Floats: ...
+    @property
+    def edf(self) -> float: ...
+    @property
+    def sigma(self) -> float: ...
+    @property
+    def selection(self) -> Selection | None: ...
+
+    def predict(self, x: Floats) -> Floats: ...
+    def interval(self, x: Floats, level: float, kind: str) -> Interval: ...

@@ -1,0 +1,46 @@
+"""Checks of single options, worded alike everywhere."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+from nearfit.errors import InputError
+
+
+def one_of(name: str, value: object, allowed: Collection[str]) -> str:
+    if isinstance(value, str) and value in allowed:
+        return value
+    raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}.")
+
+
+def whole_number(name: str, value: object, low: int = 0, high: float = math.inf) -> int:
+    if (type(value) is int or _is_a(value, Integral)) and low <= value <= high:  # type: ignore[operator]
+        return int(value)  # type: ignore[call-overload]
+    limits = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
+    raise InputError(f"{name} must be a whole number {limits}; got {value!r}.")
+
+
+def number(name: str, value: object, *, zero: bool = False, high: float = math.inf) -> float:
+    """A finite number above 0 (or 0 itself, with ``zero``) and at most ``high``."""
+    if type(value) is float or _is_a(value, Real):
+        real = float(value)  # type: ignore[arg-type]
+        if math.isfinite(real) and (real > 0 or (zero and real == 0)) and real <= high:
+            return real
+    limits = "of 0 or more" if zero else "above 0"
+    if high < math.inf:
+        limits += f" and at most {high:g}"
+    raise InputError(f"{name} must be a finite number {limits}; got {value!r}.")
+
+
+def confidence_level(value: object) -> float:
+    if _is_a(value, Real) and 0 < value < 1:  # type: ignore[operator]
+        return float(value)  # type: ignore[arg-type]
+    raise InputError(f"level must lie between 0 and 1, such as 0.95; got {value!r}.")
+
+
+def is_auto(value: object) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _is_a(value: object, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)

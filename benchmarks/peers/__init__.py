@@ -1,0 +1,1 @@
+"""One adapter per peer: the call that does the same job as ours."""

@@ -28,6 +28,15 @@ class Interval(NamedTuple):
     upper: Any
 
 
+class Anova(NamedTuple):
+    """The F test of a simpler fit against a richer one."""
+
+    f: float
+    p: float
+    df_num: float
+    df_den: float
+
+
 @dataclass(frozen=True, eq=False)
 class Selection:
     """The candidates of an automatic choice, with their mean squared errors."""

@@ -42,8 +42,13 @@ def inlined(function: F) -> F:
     return _internal(function, forceinline=True)
 
 
-def _internal(function: F, forceinline: bool) -> F:
-    jit = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)
+def allocating(function: F) -> F:
+    """A helper that makes arrays. Only entry points can call it."""
+    return _internal(function, forceinline=False, allocates=True)
+
+
+def _internal(function: F, forceinline: bool, allocates: bool = False) -> F:
+    jit = numba.njit(_nrt=allocates, no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)
     return cast(F, jit(function))
 
 

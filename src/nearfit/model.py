@@ -53,7 +53,7 @@ class Model(Protocol):
     """A fit to one Sample.
 
     Models are frozen dataclasses. Their fields are all that is pickled or saved; whatever can
-    be derived from those is a ``cached_property``. Queries are finite and of shape (m, d).
+    be derived from those is ``lazy``. Queries are finite and of shape (m, d).
     """
 
     @property

@@ -1,0 +1,1 @@
+"""The engine for one column: exact sums over sorted rows, in near-linear time."""

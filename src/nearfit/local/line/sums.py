@@ -1,0 +1,211 @@
+"""The fast path: moments of runs of queries, over loose sites and stand-ins alike."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.jit import compiled, helper, inlined
+from nearfit.lanes import WIDTH, load, splat, store, where
+from nearfit.local.engine import LocalFits, Request
+from nearfit.local.kernels import GAUSSIAN, GAUSSIAN_REACH, Kernel, weigh
+from nearfit.local.line.tree import (
+    BATCH_ROOM,
+    GAUSSIAN_BLOCK_WIDTH,
+    LEAF,
+    LOOSE,
+    Batch,
+    Tree,
+    empty_batch,
+    gather,
+    next_block,
+    squeeze,
+)
+from nearfit.local.line.windows import RUN, limits
+from nearfit.local.solve import Tile, solve_tile
+from nearfit.model import Floats, Ints
+
+_QUERY, _INVERSE_SIZE, _LEFT, _RIGHT = range(4)
+_STRIP = 128  # points weighed at a time, to stay in the fastest cache
+
+
+class _Run(NamedTuple):
+    """Some neighbouring queries and their moments so far."""
+
+    windows: Floats  # (4, RUN): query, inverse size, lowest and highest x - query
+    moments: Floats
+    strip: Floats  # (2, _STRIP, WIDTH), scratch: u and kernel of each point for eight queries
+    kernel: int
+    degree: int
+    responses: int
+
+
+@compiled
+def fit_runs(
+    tree: Tree,
+    queries: Floats,
+    sizes: Floats,
+    plan: Ints,
+    start: int,
+    kernel: Kernel,
+    period: float,
+    request: Request,
+    fits: LocalFits,
+) -> int:
+    """Fit the runs planned for the queries from ``start`` on; return how many are UNSOLVED."""
+    terms, channels = len(request.powers), len(tree.channels)
+    moments = np.empty((channels + 1, 2 * terms + 2, RUN))
+    strip = np.empty((2, _STRIP, WIDTH))
+    run = _Run(np.empty((4, RUN)), moments, strip, kernel.code, terms - 1, request.responses)
+    product = np.empty((terms, terms), dtype=np.int64)
+    for a in range(terms):
+        for b in range(terms):
+            product[a, b] = a + b
+    tile = Tile(moments, product, run.windows[_INVERSE_SIZE], np.empty((terms + 3, terms, WIDTH)))
+    batch, stand_ins = empty_batch(tree), np.empty((channels + 2, tree.nodes.shape[1]))
+
+    unsolved = 0
+    for row in range(len(plan)):
+        first, count = start + plan[row, 0], plan[row, 1]
+        smallest = _begin(run, queries, sizes, first, count, kernel, period)
+        widest = GAUSSIAN_BLOCK_WIDTH * smallest if kernel.code == GAUSSIAN else np.inf
+        for stretch in range(7):
+            low, high = plan[row, 2 + stretch], plan[row, 3 + stretch]
+            if low < high and stretch & 1:
+                _add_shared(run, count, tree, low, high, widest, batch, stand_ins)
+            elif low < high:
+                _add(run, count, tree.sites, 0.0, tree.channels, channels, low, high)
+        if kernel.code == GAUSSIAN:
+            _allow_for_tails(run, count, tree)
+        unsolved += solve_tile(tile, count, request, fits, first)
+    return unsolved
+
+
+@inlined
+def _begin(
+    run: _Run, queries: Floats, sizes: Floats, first: int, count: int, kernel: Kernel, period: float
+) -> float:
+    """Set up the windows, clear the moments, and return the smallest size."""
+    windows, smallest = run.windows, np.inf
+    for lane in range((count + WIDTH - 1) & -WIDTH):
+        query = first + min(lane, count - 1)
+        left, right = limits(kernel, sizes[query], period)
+        windows[_QUERY, lane], windows[_INVERSE_SIZE, lane] = queries[query], sizes[query]
+        windows[_LEFT, lane], windows[_RIGHT, lane] = -left, right
+        smallest = min(smallest, sizes[query])
+    for lane in range(0, count, WIDTH):
+        size = load(windows, (_INVERSE_SIZE, lane))
+        store(windows, (_INVERSE_SIZE, lane), where(size > 0.0, 1.0 / size, 0.0))
+        for channel in range(len(run.moments)):
+            for order in range(run.moments.shape[1]):
+                store(run.moments, (channel, order, lane), 0.0)
+    return smallest
+
+
+@helper
+def _add_shared(
+    run: _Run,
+    count: int,
+    tree: Tree,
+    low: int,
+    high: int,
+    widest: float,
+    batch: Batch,
+    stand_ins: Floats,
+) -> None:
+    """Add a stretch of sites, as one set of stand-ins for each part between wide gaps."""
+    sites, channels, nodes = tree.sites, len(tree.channels), len(tree.nodes) - 1
+    while low < high:
+        origin, gathered, end = sites[low], 0, low
+        while end < high and gathered <= BATCH_ROOM - LEAF:
+            block, after = next_block(tree, end, high, widest)
+            width = sites[after - 1] - origin
+            if gathered and (width > widest or 2 * (sites[end] - sites[end - 1]) > width):
+                break
+            if block == LOOSE and (width > widest or _holds_gap(tree, end, width)):
+                end = end if gathered else after
+                break
+            gathered, end = gather(tree, block, end, after, origin, batch, gathered), after
+        if end - low <= nodes or not gathered:
+            _add(run, count, sites, 0.0, tree.channels, channels, low, end)
+        else:
+            width = sites[end - 1] - origin
+            squeeze(batch, gathered, width, tree.nodes, stand_ins)
+            # The last two rows: each node's share of the rounding error, and its place.
+            weight = 0.0
+            for node in range(nodes):
+                weight += stand_ins[0, node]
+            for node in range(0, nodes, WIDTH):
+                store(stand_ins, (channels, node), abs(weight) / nodes)
+                store(stand_ins, (channels + 1, node), width * load(tree.nodes, (nodes, node)))
+            _add(run, count, stand_ins[channels + 1], origin, stand_ins, channels + 1, 0, nodes)
+        low = end
+
+
+@inlined
+def _holds_gap(tree: Tree, site: int, width: float) -> bool:
+    """Whether the leaf of a site has a gap that could be most of ``width``."""
+    leaf = 2 * (site // LEAF)
+    return leaf >= len(tree.widest_gap) or 2 * tree.widest_gap[leaf] > width
+
+
+@helper
+def _add(
+    run: _Run,
+    count: int,
+    places: Floats,
+    origin: float,
+    values: Floats,
+    channels: int,
+    low: int,
+    high: int,
+) -> None:
+    """Add kernel * value * u^k, for the points at origin + places[low:high], to every query."""
+    windows, moments, strip = run.windows, run.moments, run.strip
+    for lane in range(0, count, WIDTH):
+        query, inverse = (
+            load(windows, (_QUERY, lane)) - origin,
+            load(windows, (_INVERSE_SIZE, lane)),
+        )
+        left, right = load(windows, (_LEFT, lane)), load(windows, (_RIGHT, lane))
+        for first in range(low, high, _STRIP):
+            points = min(_STRIP, high - first)
+            for i in range(points):
+                offset = places[np.uint64(first + i)] - query
+                u = where(offset >= left, where(offset <= right, offset * inverse, 99.0), 99.0)
+                store(strip, (0, i, 0), u)
+                store(strip, (1, i, 0), where(u < 99.0, weigh(run.kernel, u), 0.0))
+            for channel in range(channels):
+                is_response = 0 < channel <= run.responses
+                squared = run.responses < channel < len(moments) - 1
+                for order in range(0, run.degree * (1 if is_response else 2) + 1, 4):
+                    m0 = m1 = m2 = m3 = splat(0.0)
+                    for i in range(points):
+                        u, weight = load(strip, (0, i, 0)), load(strip, (1, i, 0))
+                        term, u2 = weight * values[np.uint64(channel), np.uint64(first + i)], u * u
+                        if squared:
+                            term *= weight
+                        if order >= 4:
+                            term *= u2 * u2 if order == 4 else u2 * u2 * (u2 * u2)
+                        m0, m1, m2, m3 = (
+                            m0 + term,
+                            m1 + term * u,
+                            m2 + term * u2,
+                            m3 + term * u * u2,
+                        )
+                    for step, moment in enumerate((m0, m1, m2, m3)):
+                        at = (channel, order + step, lane)
+                        store(moments, at, load(moments, at) + moment)
+
+
+@inlined
+def _allow_for_tails(run: _Run, count: int, tree: Tree) -> None:
+    """Count as rounding error what far rows may add: they are cut off, or summed less exactly."""
+    sites, rounding = tree.sites, len(run.moments) - 1
+    for lane in range(0, count, WIDTH):
+        query, inverse = load(run.windows, (_QUERY, lane)), load(run.windows, (_INVERSE_SIZE, lane))
+        error = where((query - sites[0]) * inverse > 5.0, 1e-12 * tree.weight, 0.0)
+        error = where((sites[len(sites) - 1] - query) * inverse > 5.0, 1e-12 * tree.weight, error)
+        for order in range(0, 2 * run.degree + 1, 2):
+            at = (rounding, order, lane)
+            store(run.moments, at, load(run.moments, at) + error)
+            error *= GAUSSIAN_REACH * GAUSSIAN_REACH

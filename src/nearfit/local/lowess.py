@@ -1,0 +1,117 @@
+"""LOWESS (Cleveland 1979): robust local lines over the nearest rows, with R's numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearfit.errors import InputError
+from nearfit.jit import compiled
+from nearfit.lazy import lazy
+from nearfit.local.engine import LOST, LocalFits, Request, Window, ask
+from nearfit.local.line.engine import LineEngine, Places
+from nearfit.local.line.tree import Tree
+from nearfit.local.line.windows import search
+from nearfit.local.model import LocalModel
+from nearfit.local.smoother import Smoother, count_reduced
+from nearfit.model import Floats, Sample
+from nearfit.options import number, whole_number
+from nearfit.threads import thread_count
+
+_LEAST_SPREAD = 0.001  # of the range of x; a narrower window gives its weighted mean
+
+
+def fit_lowess(
+    sample: Sample,
+    *,
+    span: float = 2 / 3,
+    iterations: int = 3,
+    delta: float = 0.0,
+    n_jobs: int | None = None,
+) -> "LowessModel":
+    rows, columns = sample.x.shape
+    if columns != 1:
+        raise InputError(f"lowess takes one column of x, not {columns}. Use loess or smooth.")
+    span, delta = number("span", span), number("delta", delta, zero=True)
+    refits = whole_number("iterations", iterations)
+    if n_jobs is not None:
+        thread_count(n_jobs)
+    window = Window("lowess", neighbours=min(max(int(span * rows + 1e-7), 2), rows))
+    model = LowessModel(sample, window, 1, span, refits, None, n_jobs, delta)
+    _ = model.fitted
+    return model
+
+
+@dataclass(frozen=True, eq=False)
+class LowessModel(LocalModel):
+    """With a delta, the curve is interpolated; leverage and slopes stay those of the local fits."""
+
+    delta: float = 0.0
+
+    @property
+    def kernel(self) -> str:
+        return "tricube"
+
+    @lazy
+    def smoother(self) -> "_LowessSmoother":  # type: ignore[override]
+        engine = LineEngine(self.sample.x[:, 0], self.window, self.n_jobs)
+        return _LowessSmoother(engine, self.sample, self.refits, self.delta)
+
+    def predict(self, x: Floats) -> Floats:
+        predicted = super().predict(x)
+        if self.delta:
+            rows = self.smoother.engine.rows
+            inside = (rows[0] <= x[:, 0]) & (x[:, 0] <= rows[-1])
+            curve = np.interp(x[inside, 0], rows, self.smoother.fitted)
+            predicted[inside] = curve + self.smoother.centre
+        return predicted
+
+
+class _LowessSmoother(Smoother):
+    standardise_residuals = False
+    engine: LineEngine
+
+    def __init__(self, engine: LineEngine, sample: Sample, refits: int, delta: float) -> None:
+        least_spread = _LEAST_SPREAD * float(engine.rows[-1] - engine.rows[0])
+        super().__init__(engine, sample, ask(1, 1)._replace(least_spread=least_spread), refits)
+        self._anchors = engine.place_sorted(_anchors(engine.sites, delta)) if delta else None
+
+    def evaluate(self, queries: Floats | None, request: Request) -> LocalFits:
+        places = self.rows if queries is None else self.engine.place(queries)
+        return self._fit(places, self._source(len(self.passes) - 1), request)
+
+    def _fit_rows(self, weights: Floats) -> Floats:
+        fits = self._fit(self._anchors or self.rows, self._load(weights), self.request)
+        if weights is self.prior:
+            self.reduced = count_reduced(fits, self.request)
+        if self._anchors is None:
+            return fits.estimate[0, 0]
+        return np.interp(self.engine.rows, self._anchors.queries, fits.estimate[0, 0])
+
+    def _fit(self, places: Places, source: Tree, request: Request) -> LocalFits:
+        """As in R, a window left with no weight passes through the data themselves."""
+        fits = self.engine.fit(places, source, request)
+        lost = fits.degree == LOST
+        if lost.any():
+            x = places.queries if places.index is None else places.queries[places.index]
+            fits.estimate[..., lost] = fits.influence[:, lost] = 0.0
+            fits.estimate[0, 0, lost] = np.interp(x[lost], self.engine.sites, self._site_means)
+            fits.degree[lost] = 1
+        return fits
+
+    @lazy
+    def _site_means(self) -> Floats:
+        site = self.engine.site_of_row
+        if site is None:
+            return self.y
+        return np.bincount(site, self.prior * self.y) / np.bincount(site, self.prior)
+
+
+@compiled
+def _anchors(sites: Floats, delta: float) -> Floats:
+    """The sites that are fitted: from each, the last within delta, or else the next."""
+    anchors, count, site = np.empty(len(sites)), 0, 0
+    while site < len(sites):
+        anchors[count], count = sites[site], count + 1
+        beyond = search(sites, np.nextafter(sites[site] + delta, np.inf), site)
+        site = max(site + 1, beyond - 1)
+    return anchors[:count]

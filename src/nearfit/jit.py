@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.types import unliteral
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -49,7 +50,11 @@ def allocating(function: F) -> F:
 
 def _internal(function: F, forceinline: bool, allocates: bool = False) -> F:
     jit = numba.njit(_nrt=allocates, no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)
-    return cast(F, jit(function))
+    dispatcher = jit(function)
+    # Otherwise each constant argument, such as 0, compiles a version of its own.
+    resolve = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(unliteral, kinds)), named)
+    return cast(F, dispatcher)
 
 
 @cache

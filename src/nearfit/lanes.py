@@ -6,6 +6,7 @@ this way, short inner loops are several times faster than when left to the auto-
 compile sooner. A product and the sum it feeds may be fused; nothing is reordered.
 """
 
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -24,6 +25,7 @@ Lanes: TypeAlias = Any  # exists only in compiled code
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _INDEX = ir.IntType(32)
+_INTP = cgutils.intp_t
 
 
 class _VectorType(types.Type):
@@ -138,6 +140,45 @@ def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
         return context.get_dummy_value()
 
     return (types.none(array, index, lanes), lower) if _holds_lanes(array) else None
+
+
+def _new_array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any, owner: Any) -> Any:
+    array, step, strides = context.make_array(kind)(context, builder), _INTP(8), []
+    for size in reversed(shape):
+        strides.insert(0, step)
+        step = builder.mul(step, size)
+    data = builder.bitcast(data, array.data.type)
+    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=8, meminfo=owner)
+    return array._getvalue()
+
+
+@intrinsic
+def scratch(_typing: Any, shape: Any) -> Any:
+    """``np.empty`` for a tuple, aligned so that no lanes straddle two cache lines."""
+    kind = types.Array(types.float64, len(shape), "C")
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        sizes = cgutils.unpack_tuple(builder, values[0])
+        size = functools.reduce(builder.mul, sizes, _INTP(8))
+        owner = context.nrt.meminfo_alloc_aligned(builder, size, 8 * WIDTH)
+        data = context.nrt.meminfo_data(builder, owner)
+        return _new_array(context, builder, kind, sizes, data, owner)
+
+    return kind(types.UniTuple(types.intp, len(shape))), lower
+
+
+@intrinsic(prefer_literal=True)
+def registers(_typing: Any, count: Any) -> Any:
+    """Zeros of shape (count, WIDTH), held in registers if loops over them have constant bounds."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
+    kind, rows = types.Array(types.float64, 2, "C"), count.literal_value
+
+    def lower(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
+        data = cgutils.alloca_once_value(builder, ir.ArrayType(_DOUBLES, rows)(None))
+        return _new_array(context, builder, kind, [_INTP(rows), _INTP(WIDTH)], data, None)
+
+    return kind(count), lower
 
 
 @intrinsic

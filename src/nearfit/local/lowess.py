@@ -92,7 +92,7 @@ class _LowessSmoother(Smoother):
         fits = self.engine.fit(places, source, request)
         lost = fits.degree == LOST
         if lost.any():
-            x = places.queries if places.index is None else places.queries[places.index]
+            x = places.queries if places.position is None else places.queries[places.position]
             fits.estimate[..., lost] = fits.influence[:, lost] = 0.0
             fits.estimate[0, 0, lost] = np.interp(x[lost], self.engine.sites, self._site_means)
             fits.degree[lost] = 1

@@ -25,7 +25,7 @@ class Places(NamedTuple):
     sizes: Floats
     chunk: int
     plans: list[Ints]  # one for each chunk of queries
-    index: Ints | None  # where each query as given stands among the sorted ones
+    position: Ints | None  # where each query as given stands among the sorted ones
 
 
 class LineEngine:

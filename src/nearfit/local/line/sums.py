@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.jit import compiled, helper, inlined
-from nearfit.lanes import WIDTH, load, splat, store, where
+from nearfit.lanes import WIDTH, Lanes, load, registers, scratch, store, where
 from nearfit.local.engine import LocalFits, Request
 from nearfit.local.kernels import GAUSSIAN, GAUSSIAN_REACH, Kernel, weigh
 from nearfit.local.line.tree import (
@@ -25,7 +25,8 @@ from nearfit.local.solve import Tile, solve_tile
 from nearfit.model import Floats, Ints
 
 _QUERY, _INVERSE_SIZE, _LEFT, _RIGHT = range(4)
-_STRIP = 128  # points weighed at a time, to stay in the fastest cache
+_MOST_ORDERS = 9  # powers of u, from 0 to twice the highest degree
+_FAR = 99.0  # the u given to points outside a window
 
 
 class _Run(NamedTuple):
@@ -33,7 +34,6 @@ class _Run(NamedTuple):
 
     windows: Floats  # (4, RUN): query, inverse size, lowest and highest x - query
     moments: Floats
-    strip: Floats  # (2, _STRIP, WIDTH), scratch: u and kernel of each point for eight queries
     kernel: int
     degree: int
     responses: int
@@ -53,15 +53,14 @@ def fit_runs(
 ) -> int:
     """Fit the runs planned for the queries from ``start`` on; return how many are UNSOLVED."""
     terms, channels = len(request.powers), len(tree.channels)
-    moments = np.empty((channels + 1, 2 * terms + 2, RUN))
-    strip = np.empty((2, _STRIP, WIDTH))
-    run = _Run(np.empty((4, RUN)), moments, strip, kernel.code, terms - 1, request.responses)
+    moments = scratch((channels + 1, 2 * terms - 1, RUN))
+    run = _Run(scratch((4, RUN)), moments, kernel.code, terms - 1, request.responses)
     product = np.empty((terms, terms), dtype=np.int64)
     for a in range(terms):
         for b in range(terms):
             product[a, b] = a + b
-    tile = Tile(moments, product, run.windows[_INVERSE_SIZE], np.empty((terms + 3, terms, WIDTH)))
-    batch, stand_ins = empty_batch(tree), np.empty((channels + 2, tree.nodes.shape[1]))
+    tile = Tile(moments, product, run.windows[_INVERSE_SIZE], scratch((terms + 3, terms, WIDTH)))
+    batch, stand_ins = empty_batch(tree), scratch((channels + 2, tree.nodes.shape[1]))
 
     unsolved = 0
     for row in range(len(plan)):
@@ -160,41 +159,56 @@ def _add(
     high: int,
 ) -> None:
     """Add kernel * value * u^k, for the points at origin + places[low:high], to every query."""
-    windows, moments, strip = run.windows, run.moments, run.strip
+    windows, code = run.windows, run.kernel
     for lane in range(0, count, WIDTH):
-        query, inverse = (
-            load(windows, (_QUERY, lane)) - origin,
-            load(windows, (_INVERSE_SIZE, lane)),
-        )
+        query = load(windows, (_QUERY, lane)) - origin
+        inverse = load(windows, (_INVERSE_SIZE, lane))
         left, right = load(windows, (_LEFT, lane)), load(windows, (_RIGHT, lane))
-        for first in range(low, high, _STRIP):
-            points = min(_STRIP, high - first)
-            for i in range(points):
-                offset = places[np.uint64(first + i)] - query
-                u = where(offset >= left, where(offset <= right, offset * inverse, 99.0), 99.0)
-                store(strip, (0, i, 0), u)
-                store(strip, (1, i, 0), where(u < 99.0, weigh(run.kernel, u), 0.0))
-            for channel in range(channels):
-                is_response = 0 < channel <= run.responses
-                squared = run.responses < channel < len(moments) - 1
-                for order in range(0, run.degree * (1 if is_response else 2) + 1, 4):
-                    m0 = m1 = m2 = m3 = splat(0.0)
-                    for i in range(points):
-                        u, weight = load(strip, (0, i, 0)), load(strip, (1, i, 0))
-                        term, u2 = weight * values[np.uint64(channel), np.uint64(first + i)], u * u
-                        if squared:
-                            term *= weight
-                        if order >= 4:
-                            term *= u2 * u2 if order == 4 else u2 * u2 * (u2 * u2)
-                        m0, m1, m2, m3 = (
-                            m0 + term,
-                            m1 + term * u,
-                            m2 + term * u2,
-                            m3 + term * u * u2,
-                        )
-                    for step, moment in enumerate((m0, m1, m2, m3)):
-                        at = (channel, order + step, lane)
-                        store(moments, at, load(moments, at) + moment)
+        # Two channels at a time share the kernel, and their sums fit in registers.
+        for a in range(0, channels, 2):
+            b = min(a + 1, channels - 1)
+            sums_a, orders_a, squared_a = registers(_MOST_ORDERS), _orders(run, a), _is_noise(run, a)
+            sums_b, orders_b, squared_b = registers(_MOST_ORDERS), _orders(run, b), _is_noise(run, b)
+            orders_b = orders_b if b > a else 0
+            values_a, values_b = values[a], values[b]
+            for point in range(np.uint64(low), np.uint64(high)):
+                offset = places[point] - query
+                u = where(offset >= left, where(offset <= right, offset * inverse, _FAR), _FAR)
+                weight = where(u < _FAR, weigh(code, u), 0.0)
+                _add_powers(sums_a, orders_a, squared_a, weight, values_a[point], u)
+                _add_powers(sums_b, orders_b, squared_b, weight, values_b[point], u)
+            _deposit(sums_a, orders_a, run.moments, a, lane)
+            _deposit(sums_b, orders_b, run.moments, b, lane)
+
+
+@inlined
+def _orders(run: _Run, channel: int) -> int:
+    return run.degree + 1 if 0 < channel <= run.responses else 2 * run.degree + 1
+
+
+@inlined
+def _is_noise(run: _Run, channel: int) -> bool:
+    return run.responses < channel < len(run.moments) - 1
+
+
+@inlined
+def _add_powers(
+    sums: Floats, orders: int, squared: bool, weight: Lanes, value: float, u: Lanes
+) -> None:
+    term = weight * value * weight if squared else weight * value
+    for order in range(_MOST_ORDERS):
+        if order >= orders:
+            break
+        store(sums, (order, 0), load(sums, (order, 0)) + term)
+        term *= u
+
+
+@inlined
+def _deposit(sums: Floats, orders: int, moments: Floats, channel: int, lane: int) -> None:
+    for order in range(_MOST_ORDERS):
+        if order < orders:
+            at = (channel, order, lane)
+            store(moments, at, load(moments, at) + load(sums, (order, 0)))
 
 
 @inlined

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.jit import allocating, compiled, helper, inlined
-from nearfit.lanes import WIDTH, load, splat, store, total
+from nearfit.lanes import WIDTH, load, scratch, splat, store, total
 from nearfit.local.kernels import GAUSSIAN, Kernel
 from nearfit.model import Floats
 
@@ -61,8 +61,8 @@ def chebyshev_nodes(count: int) -> Floats:
 @allocating
 def empty_batch(tree: Tree) -> Batch:
     room = BATCH_ROOM + 2 * WIDTH
-    partial = np.empty((len(tree.nodes), WIDTH))
-    return Batch(np.empty(room), np.empty((len(tree.channels), room)), partial)
+    partial = scratch((len(tree.nodes), WIDTH))
+    return Batch(scratch((room,)), scratch((len(tree.channels), room)), partial)
 
 
 @compiled

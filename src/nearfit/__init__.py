@@ -1,5 +1,72 @@
-"""Exact, fast curve fitting: locally weighted regression and the least-squares family."""
+"""Exact, fast curve fitting: locally weighted regression and the least-squares family.
+
+Start with :func:`smooth` for a curve of unknown shape, or :func:`least_squares` for coefficients.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from nearfit.errors import FitWarning, InputError
 
-__all__ = ["FitWarning", "InputError"]
+if TYPE_CHECKING:
+    from nearfit.api.compare import anova
+    from nearfit.api.linear import gradient_descent, least_squares, polynomial
+    from nearfit.api.local import loess, lowess, smooth
+    from nearfit.api.saved import load
+    from nearfit.fits.base import Fit
+    from nearfit.fits.grouped import GroupedFit
+    from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
+    from nearfit.fits.local import LocalFit, LoessFit
+    from nearfit.fits.responses import MultiResponseFit
+    from nearfit.model import Anova, Interval, Selection
+
+__version__ = "0.1.0"
+__all__ = [
+    "Anova",
+    "DescentFit",
+    "Fit",
+    "FitWarning",
+    "GroupedFit",
+    "InputError",
+    "Interval",
+    "LinearFit",
+    "LocalFit",
+    "LoessFit",
+    "MultiResponseFit",
+    "PolynomialFit",
+    "Selection",
+    "anova",
+    "gradient_descent",
+    "least_squares",
+    "load",
+    "loess",
+    "lowess",
+    "polynomial",
+    "smooth",
+]
+
+# Each name loads on first use, so that the command's --help does not wait even for NumPy.
+_EXPORTS = {
+    "api.compare": ("anova",),
+    "api.linear": ("gradient_descent", "least_squares", "polynomial"),
+    "api.local": ("loess", "lowess", "smooth"),
+    "api.saved": ("load",),
+    "fits.base": ("Fit",),
+    "fits.grouped": ("GroupedFit",),
+    "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),
+    "fits.local": ("LocalFit", "LoessFit"),
+    "fits.responses": ("MultiResponseFit",),
+    "model": ("Anova", "Interval", "Selection"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _EXPORTS.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"nearfit.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'nearfit' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,257 @@
+"""The local methods: smooth, lowess and loess."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from nearfit.api.fitting import Method, Options, fit_data
+from nearfit.fits.local import LocalFit, LoessFit
+from nearfit.inputs.layout import Layout, Policy
+from nearfit.inputs.sizes import column_positions, size_in_x
+from nearfit.model import Sample
+
+
+def smooth(
+    x: Any,
+    y: Any,
+    *,
+    bandwidth: Any = None,
+    span: float | str | None = None,
+    kernel: str | None = None,
+    degree: int | None = None,
+    robust: bool = False,
+    period: Any = None,
+    criterion: str = "aicc",
+    weights: Any = None,
+    by: Any = None,
+    data: Any = None,
+    n_jobs: int | None = None,
+) -> LocalFit | Any:
+    """Fit a curve or surface of unknown shape by locally weighted regression.
+
+    At each point x0 it fits a polynomial in x - x0 by weighted least squares, with more weight on
+    nearer rows, and returns its value at x0. With no options, the kind of window, its size and the
+    degree are all chosen from the data.
+
+    Choose it first for any smooth relation in a few columns. It blurs true jumps, needs ever more
+    rows as columns are added, and knows nothing beyond the data. An automatic choice follows
+    autocorrelated noise as if it were signal: give a size to get the trend of a time series.
+
+    Parameters
+    ----------
+    x
+        Shape (n,) or (n, d): numbers, dates or durations. With ``data``, column names.
+    y
+        Shape (n,), or (n, k) to fit k responses at once. With ``data``, column names.
+    bandwidth
+        A fixed size in x's units: a number, a duration such as "30d" for dates, one for each
+        column, or "auto". Gaussian weights are ``exp(-distance**2 / (2 * bandwidth**2))``; for
+        other kernels it is the radius.
+    span
+        The share of rows in each neighbourhood, or "auto". Windows then widen where rows are
+        sparse. Give ``span`` or ``bandwidth``, not both.
+    kernel
+        "gaussian" (the default with a bandwidth), "tricube" (the default with a span),
+        "epanechnikov", "biweight", "triweight", "triangular" or "uniform".
+    degree
+        0 to 3, with cross terms. By default 1 if a size is given, and otherwise chosen.
+    robust
+        Whether to reweight with the bisquare, so that outliers in y lose their pull.
+    period
+        The length after which a single x wraps around, such as 24 for hours or "1y" for dates.
+    criterion
+        What an automatic choice minimises: "aicc", "gcv" or "loo" (leave-one-out).
+    weights
+        Precision weights: a row's noise has variance proportional to 1 / weight. 0 removes a row.
+    by
+        Labels, or column names, that split the rows into groups with a fit each.
+    data
+        A pandas, polars or Arrow table, or a mapping, in which to look up column names.
+    n_jobs
+        Threads; by default the cores this process may use. Results do not depend on it.
+
+    Returns
+    -------
+    LocalFit
+        Or a GroupedFit with ``by``, or a MultiResponseFit for several responses. Rows with a
+        missing value are left out, counted in ``n_dropped``, and NaN in the results.
+
+    Examples
+    --------
+    >>> import numpy as np, nearfit as nf
+    >>> x = np.linspace(0, 6, 500)
+    >>> y = np.sin(x) + np.random.default_rng(0).normal(0, 0.05, 500)
+    >>> fit = nf.smooth(x, y)
+    >>> fit.predict([1.57, 4.71]).round(1)
+    array([ 1., -1.])
+    >>> nf.smooth(x, y, bandwidth=0.3).derivative([3.14]).round(1)
+    array([-1.])
+    """
+    options = {
+        "bandwidth": bandwidth,
+        "span": span,
+        "kernel": kernel,
+        "degree": degree,
+        "robust": robust,
+        "period": period,
+        "criterion": criterion,
+        "n_jobs": n_jobs,
+    }
+    return fit_data(_smooth(), options, x, y, weights, by, data)
+
+
+def lowess(
+    x: Any,
+    y: Any,
+    *,
+    span: float = 2 / 3,
+    iterations: int = 3,
+    delta: Any = 0.0,
+    weights: Any = None,
+    by: Any = None,
+    data: Any = None,
+    n_jobs: int | None = None,
+) -> LocalFit | Any:
+    """Fit Cleveland's robust LOWESS curve to one column, with the numbers of R's ``lowess``.
+
+    Choose it to match R or statsmodels, or for a quick trend that outliers cannot pull. Its
+    default span flattens all but the broadest features; :func:`smooth` chooses a size for you.
+
+    Parameters
+    ----------
+    x, y, weights, by, data, n_jobs
+        As in :func:`smooth`, but x has one column. Results are in the input's order, not sorted.
+    span
+        The share of rows in each neighbourhood: R's ``f``.
+    iterations
+        The number of robust refits after the first fit: R's ``iter``. 0 turns them off.
+    delta
+        Points nearer than this to the last one fitted are interpolated. The default is exact and
+        fast at any size; R's own default is 1% of the range of x. A duration for dates.
+
+    Examples
+    --------
+    >>> import numpy as np, nearfit as nf
+    >>> x = np.arange(20.0)
+    >>> y = 2 * x + np.tile([0.1, -0.1], 10)
+    >>> y[10] = 100
+    >>> nf.lowess(x, y).fitted[9:12].round()
+    array([18., 20., 22.])
+    """
+    options = {"span": span, "iterations": iterations, "delta": delta, "n_jobs": n_jobs}
+    return fit_data(_lowess(), options, x, y, weights, by, data)
+
+
+def loess(
+    x: Any,
+    y: Any,
+    *,
+    span: float = 0.75,
+    degree: int = 2,
+    family: str = "gaussian",
+    surface: str = "interpolate",
+    normalize: bool = True,
+    parametric: Any = (),
+    drop_square: Any = (),
+    cell: float = 0.2,
+    iterations: int = 4,
+    weights: Any = None,
+    by: Any = None,
+    data: Any = None,
+    n_jobs: int | None = None,
+) -> LoessFit | Any:
+    """Fit LOESS to one to four columns, with the numbers and statistics of R's ``loess``.
+
+    Choose it to match R, ggplot2 or scikit-misc, or to compare fits with :func:`anova`. Its default
+    span is too wide for most curves, and its bands assume equal noise and no bias, so they cover
+    too little at peaks; :func:`smooth` has neither fault.
+
+    Parameters
+    ----------
+    x, y, weights, by, data, n_jobs
+        As in :func:`smooth`, except that a row of weight 0 still counts as a neighbour, as in R.
+    span
+        The share of rows in each neighbourhood. Above 1, all rows count and the radius grows.
+    degree
+        0, 1 or 2.
+    family
+        "gaussian" for least squares, or "symmetric" to reweight against outliers.
+    surface
+        "interpolate" fits at the vertices of a k-d tree and blends between them; "direct" fits at
+        every point.
+    normalize
+        Whether to put several columns on one scale, by their trimmed standard deviations.
+    parametric
+        Columns, by name or position, in which the fit is global rather than local.
+    drop_square
+        Columns, by name or position, whose square is left out at degree 2.
+    cell
+        A cell of the tree holds at most ``span * cell`` of the rows.
+    iterations
+        The number of fits in all for the symmetric family.
+
+    Examples
+    --------
+    >>> import numpy as np, nearfit as nf
+    >>> x = np.linspace(0, 3, 50)
+    >>> nf.loess(x, x**2, span=0.5).predict([1.0, 2.0]).round(6)
+    array([1., 4.])
+    """
+    options = {
+        "span": span,
+        "degree": degree,
+        "family": family,
+        "surface": surface,
+        "normalize": normalize,
+        "parametric": parametric,
+        "drop_square": drop_square,
+        "cell": cell,
+        "iterations": iterations,
+        "n_jobs": n_jobs,
+    }
+    return fit_data(_loess(), options, x, y, weights, by, data)
+
+
+# The mathematics loads on first use, each method apart: Numba alone takes a third of a second.
+
+
+@cache
+def _smooth() -> Method:
+    from nearfit.local.smooth import fit_smooth
+
+    def settle(options: Options, layout: Layout) -> Options:
+        sizes = {name: size_in_x(name, options[name], layout) for name in ("bandwidth", "period")}
+        return options | sizes
+
+    def fit_many(samples: Sequence[Sample], **options: Any) -> Sequence[Any]:
+        from nearfit.local.bulk import smooth_many
+
+        return smooth_many(samples, **options)
+
+    return Method(LocalFit, Policy(), settle, fit_smooth, fit_many)
+
+
+@cache
+def _lowess() -> Method:
+    from nearfit.local.lowess import fit_lowess
+
+    def settle(options: Options, layout: Layout) -> Options:
+        return options | {"delta": size_in_x("delta", options["delta"], layout)}
+
+    def fit_many(samples: Sequence[Sample], **options: Any) -> Sequence[Any]:
+        from nearfit.local.bulk import lowess_many
+
+        return lowess_many(samples, **options)
+
+    return Method(LocalFit, Policy(), settle, fit_lowess, fit_many)
+
+
+@cache
+def _loess() -> Method:
+    from nearfit.local.loess.fit import fit_loess
+
+    def settle(options: Options, layout: Layout) -> Options:
+        names = ("parametric", "drop_square")
+        return options | {name: column_positions(name, options[name], layout) for name in names}
+
+    return Method(LoessFit, Policy(keeps_zero_weights=True), settle, fit_loess)

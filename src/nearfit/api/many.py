@@ -1,0 +1,233 @@
+"""Fits by group and of many responses, where one that fails never spoils the rest."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nearfit.api.fitting import Method, Options
+from nearfit.errors import HeldWarnings, InputError
+from nearfit.fits.combined import warn_of_members
+from nearfit.fits.grouped import GroupedFit
+from nearfit.fits.responses import MultiResponseFit
+from nearfit.inputs.dataset import NO_ROWS, Observations
+from nearfit.inputs.groups import Grouping, Partition, group_labels
+from nearfit.inputs.layout import Layout
+from nearfit.inputs.rows import Rows
+from nearfit.model import Floats, Ints, Sample
+from nearfit.progress import Progress
+
+Job = tuple[Sample, Layout] | str  # or why there is nothing to fit
+Troubles = dict[int, str]
+
+_ROWS_IN_A_BATCH = 250_000
+
+
+def fit_many(method: Method, options: Options, given: Observations) -> Any:
+    if len(given.y_names) > 1:
+        return _fit_responses(method, options, given)
+    return _fit_groups(method, options, given, given.y[:, 0], given.y_names[0])
+
+
+def _fit_groups(
+    method: Method, options: Options, given: Observations, y: Floats, y_name: str
+) -> GroupedFit:
+    assert given.by is not None
+    labels, rows = group_labels(given.by), given.rows(y, method.policy)
+    keys = labels.levels
+    partition = Partition.of(labels.values, len(keys))
+    counted = partition if rows.used is None else partition.keeping(rows.used)
+    jobs = _group_jobs(method, given, y, counted)
+    models, troubles = _solve(method, options, jobs)
+    if troubles:
+        warn_of_members("group", {keys[group]: troubles[group] for group in sorted(troubles)})
+    failed = [group for group in troubles if isinstance(models[group], str)]
+    return GroupedFit(
+        method.kind,
+        Grouping(given.by.names, given.by.named, keys),
+        tuple(models),
+        tuple(None if isinstance(job, str) else job[1] for job in jobs),
+        _dropped_by_group(labels.values, len(keys), rows),
+        partition,
+        _without_groups(rows, partition, failed),
+        y_name,
+        rows.n_dropped,
+    )
+
+
+def _group_jobs(method: Method, given: Observations, y: Floats, groups: Partition) -> list[Job]:
+    """Each group's sample: slices of one, unless each has origins or levels of its own."""
+    (x, y_sorted, weights), layout = given.sample(y, groups.order, method.policy)
+    if method.policy.linear and not layout.is_plain:
+        return [_job(method, given, y, groups[group]) for group in range(len(groups))]
+    may_weigh_nothing = weights is not None and method.policy.keeps_zero_weights
+    jobs: list[Job] = []
+    for start, stop in pairwise(groups.bounds.tolist()):
+        part = None if weights is None else weights[start:stop]
+        empty = start == stop or (may_weigh_nothing and not np.any(part))
+        jobs.append(
+            NO_ROWS if empty else (Sample(x[start:stop], y_sorted[start:stop], part), layout)
+        )
+    return jobs
+
+
+def _job(method: Method, given: Observations, y: Floats, rows: Any) -> Job:
+    try:
+        return given.sample(y, rows, method.policy)
+    except InputError as error:
+        return str(error)
+
+
+def _dropped_by_group(codes: Ints, groups: int, rows: Rows) -> Ints:
+    if rows.used is None:
+        return np.zeros(groups, np.int64)
+    return np.bincount(codes[rows.dropped() & (codes >= 0)], minlength=groups)
+
+
+def _without_groups(rows: Rows, partition: Partition, groups: list[int]) -> Rows:
+    if not groups:
+        return rows
+    used = np.ones(rows.total, bool) if rows.used is None else rows.used.copy()
+    for group in groups:
+        used[partition[group]] = False
+    return rows._replace(used=used)
+
+
+def _fit_responses(method: Method, options: Options, given: Observations) -> MultiResponseFit:
+    columns = np.array(given.y.T, order="C")
+    fit_all = _alone if given.by is None else _in_groups
+    fits, troubles = fit_all(method, options, given, columns)
+    keys = given.y_names if given.y_named else range(len(fits))
+    if troubles:
+        warn_of_members("response", {keys[place]: troubles[place] for place in sorted(troubles)})
+    made = [not isinstance(fit, str) for fit in fits]
+    n_dropped = given.rows(columns[made].max(axis=0), method.policy).n_dropped  # max keeps NaN
+    rows = Rows(len(given.y), labels=given.labels)
+    return MultiResponseFit(tuple(fits), given.y_names, given.y_named, rows, n_dropped)
+
+
+def _alone(
+    method: Method, options: Options, given: Observations, columns: Floats
+) -> tuple[list[Any], Troubles]:
+    """Responses with no missing value share one x, and so the work that depends on it."""
+    rows = [given.rows(y, method.policy) for y in columns]
+    jobs: list[Job] = []
+    shared: Job | None = None
+    for y, complete, (_, used, *_) in zip(columns, ~np.isnan(columns).any(1), rows, strict=True):
+        if complete and isinstance(shared, tuple):
+            sample, layout = shared
+            jobs.append((Sample(sample.x, y if used is None else y[used], sample.weights), layout))
+        else:
+            jobs.append(_job(method, given, y, used))
+            shared = jobs[-1] if complete else shared
+    models, troubles = _solve(method, options, jobs)
+    fits = [
+        model if isinstance(model, str) else method.kind(model, job[1], own, name, own.n_dropped)  # type: ignore[arg-type]
+        for model, job, own, name in zip(models, jobs, rows, given.y_names, strict=True)
+    ]
+    return fits, troubles
+
+
+def _in_groups(
+    method: Method, options: Options, given: Observations, columns: Floats
+) -> tuple[list[Any], Troubles]:
+    fits: list[Any] = []
+    troubles: Troubles = {}
+    for place, (y, name) in enumerate(zip(columns, given.y_names, strict=True)):
+        with HeldWarnings() as held:
+            try:
+                fits.append(_fit_groups(method, options, given, y, name))
+            except InputError as error:
+                fits.append(str(error))
+                held.append(_failure(error))
+        if held:
+            troubles[place] = " ".join(held)
+    _refuse_if_all_failed(fits)
+    return fits, troubles
+
+
+def _solve(method: Method, options: Options, jobs: Sequence[Job]) -> tuple[list[Any], Troubles]:
+    """A model or a reason for each job, and what to tell the user about any of them."""
+    models: list[Any] = list(jobs)
+    troubles = {place: _failure(job) for place, job in enumerate(jobs) if isinstance(job, str)}
+    batches = _batches(jobs)
+    with Progress(len(batches)) as progress:
+        for layout, places, samples in batches:
+            settled = method.settle(options, layout)
+            outcomes = _together(method, settled, samples)
+            if outcomes is None:
+                outcomes = _one_by_one(method, settled, places, samples, troubles)
+            for place, outcome in zip(places, outcomes, strict=True):
+                models[place] = outcome
+            progress.advance()
+    _refuse_if_all_failed(models)
+    return models, troubles
+
+
+def _batches(jobs: Sequence[Job]) -> list[tuple[Layout, list[int], list[Sample]]]:
+    """Jobs that can be fitted in one call. Tiny ones go alone, as they are sure to be named."""
+    batches: list[tuple[Layout, list[int], list[Sample]]] = []
+    current, rows = None, 0
+    for place, job in enumerate(jobs):
+        if isinstance(job, str):
+            continue
+        sample, layout = job
+        if _is_tiny(sample):
+            batches.append((layout, [place], [sample]))
+            continue
+        if not current or layout is not current[0] or rows > _ROWS_IN_A_BATCH:
+            current, rows = (layout, [], []), 0
+            batches.append(current)
+        if not current[2] or sample.x is not current[2][0].x:
+            rows += len(sample.y)
+        current[1].append(place)
+        current[2].append(sample)
+    return batches
+
+
+def _together(method: Method, options: Options, samples: list[Sample]) -> Sequence[Any] | None:
+    """The models, unless any has trouble: then only fitting each alone tells whose it is."""
+    if method.fit_many is None or len(samples) == 1:
+        return None
+    with HeldWarnings() as held:
+        try:
+            models = method.fit_many(samples, **options)
+        except InputError:
+            return None
+    return None if held else models
+
+
+def _one_by_one(
+    method: Method, options: Options, places: list[int], samples: list[Sample], troubles: Troubles
+) -> list[Any]:
+    outcomes = []
+    with Progress(len(samples)) as progress:
+        for place, sample in zip(places, samples, strict=True):
+            with HeldWarnings() as held:
+                try:
+                    outcomes.append(method.fit(sample, **options))
+                    outcomes[-1].fitted  # noqa: B018 (a lazy model warns here, where it can be named)
+                except InputError as error:
+                    outcomes.append(str(error))
+                    held[:] = [_failure(error)]
+            if not held and _is_tiny(sample):
+                held.append(f"only {len(sample.y)} row(s), too few to tell signal from noise.")
+            if held:
+                troubles[place] = " ".join(dict.fromkeys(held))
+            progress.advance()
+    return outcomes
+
+
+def _is_tiny(sample: Sample) -> bool:
+    rows, columns = sample.x.shape
+    return rows <= columns + 1
+
+
+def _failure(reason: object) -> str:
+    return f"no fit, so results there are NaN. {reason}"
+
+
+def _refuse_if_all_failed(outcomes: list[Any]) -> None:
+    if all(isinstance(outcome, str) for outcome in outcomes):
+        raise InputError(next((reason for reason in outcomes if reason != NO_ROWS), NO_ROWS))

@@ -1,0 +1,181 @@
+"""What every fit offers, whether it holds one model or one for each group or response."""
+
+import copy
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfit.errors import InputError, warn
+from nearfit.inputs.layout import Layout
+from nearfit.inputs.rows import Rows, labelled
+from nearfit.model import Floats, Interval
+
+T = TypeVar("T")
+
+NO_TRAINING_ROWS = (
+    "This fit keeps no training rows (saved linear fits and streamed fits never do), so it has "
+    "nothing per row. Pass x to predict or interval, or fit the data again in memory."
+)
+
+
+class Fit(ABC):
+    """An immutable fit, safe to pickle and to share between threads.
+
+    Results per row have the input's order and length, with NaN where a row was left out. They are
+    pandas objects with the input's index if it had one, and otherwise read-only arrays.
+    """
+
+    _rows: Rows | None
+
+    @property
+    def fitted(self) -> Any:
+        """The fit's value at each row."""
+        return self._present(self._per_row("fitted"), "fitted")
+
+    @property
+    def residuals(self) -> Any:
+        """``y - fitted``."""
+        return self._present(self._per_row("y") - self._per_row("fitted"), "residuals")
+
+    @property
+    def leverage(self) -> Any:
+        """The weight of each row's y in its own fitted value."""
+        return self._present(self._per_row("leverage"), "leverage")
+
+    @property
+    def y(self) -> Floats:
+        """The training y, as an array."""
+        return read_only(self._per_row("y"))
+
+    @property
+    def x(self) -> Any:
+        """The training x in its own units: an array, or ``x_columns`` if the kinds are mixed."""
+        columns = self.x_columns
+        arrays = list(columns.values())
+        if len(arrays) == 1:
+            return arrays[0]
+        numeric = all(array.dtype == np.float64 for array in arrays)
+        return np.column_stack(arrays) if numeric else columns
+
+    @property
+    @abstractmethod
+    def x_columns(self) -> dict[str, NDArray[Any]]:
+        """The training x by column name. Dates are in UTC; rows that did not count are missing."""
+
+    @property
+    def x_names(self) -> tuple[str, ...]:
+        """The names of x's columns: the dataframe's, or else "x" or "x0", "x1" and so on."""
+        return self._any_layout.names
+
+    @property
+    def time_zone(self) -> str | None:
+        """The time zone of the training dates, if they had one."""
+        zones = (getattr(coding, "zone", None) for coding in self._any_layout.codings)
+        return next(filter(None, zones), None)
+
+    @property
+    def has_rows(self) -> bool:
+        """Whether the training rows are kept. A saved linear fit, for one, has none."""
+        return self._rows is not None
+
+    @abstractmethod
+    def predict(self, x: Any = None) -> Any:
+        """The fit's value at each row of x."""
+
+    @abstractmethod
+    def interval(self, x: Any = None, level: float = 0.95, kind: str = "confidence") -> Interval:
+        """A band around the fit at each row of x."""
+
+    @abstractmethod
+    def summary(self) -> str:
+        """What was fitted and how well, as text."""
+
+    def plot(self, ax: Any = None, **options: Any) -> Any:
+        """Draw the fit on matplotlib axes, and return them.
+
+        ``kind`` is "fit" (the default), "residuals", "selection" or "history".
+        """
+        from nearfit.plot import draw
+
+        return draw(self, ax, **options)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit to a file that :func:`nearfit.load` reads, replacing it atomically."""
+        from nearfit.storage.archive import write
+
+        write(path, self._saved())
+
+    @abstractmethod
+    def _saved(self) -> dict[str, Any]:
+        """The plain records that make up this fit."""
+
+    @abstractmethod
+    def _per_row(self, member: str) -> Floats:
+        """ "y", or a model's member, for every input row."""
+
+    @property
+    @abstractmethod
+    def _any_layout(self) -> Layout: ...
+
+    @property
+    def _kept_rows(self) -> Rows:
+        if self._rows is None:
+            raise InputError(NO_TRAINING_ROWS)
+        return self._rows
+
+    def _present(self, values: Floats, name: str) -> Any:
+        index = self._kept_rows.labels
+        return read_only(values) if index is None else self._labelled(values, index, name)
+
+    def _labelled(self, values: Floats, index: Any, name: str) -> Any:
+        return labelled(values, index, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
+        return type(self), _without_caches(parts, {})
+
+    def _repr_html_(self) -> str:
+        from html import escape
+
+        return f"<pre>{escape(self.summary())}</pre>"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(self.summary())
+
+
+def read_only(value: T) -> T:
+    """A view of an array through which a fit cannot be changed; anything else as it is."""
+    if not isinstance(value, np.ndarray):
+        return value
+    view = value.view()
+    view.setflags(write=False)
+    return view
+
+
+def _without_caches(value: Any, done: dict[int, Any]) -> Any:
+    """Records with their fields alone. What was shared stays shared."""
+    if type(value) is tuple:
+        return tuple(_without_caches(item, done) for item in value)
+    if not is_dataclass(value) or isinstance(value, Fit):
+        return value
+    if id(value) not in done:
+        bare = done[id(value)] = copy.copy(value)
+        vars(bare).clear()
+        for field in fields(value):
+            vars(bare)[field.name] = _without_caches(getattr(value, field.name), done)
+    return done[id(value)]
+
+
+def warn_once(messages: Iterable[str]) -> None:
+    warn(" ".join(dict.fromkeys(messages)))
+
+
+def aligned(lines: Mapping[str, str]) -> str:
+    """Labels and values as two columns."""
+    width = max(map(len, lines))
+    return "\n".join(f"{label:<{width}}  {value}" for label, value in lines.items())

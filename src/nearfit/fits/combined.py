@@ -1,0 +1,177 @@
+"""What fits by group and fits of many responses share: each is a collection of other fits."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from nearfit.errors import HeldWarnings, warn
+from nearfit.fits.base import Fit, warn_once
+from nearfit.inputs.columns import plain_label
+from nearfit.inputs.tables import Table, listed
+from nearfit.model import Floats, Interval
+
+# From a fit and some rows of a query (None for its training rows), one or more arrays.
+Question = Callable[[Any, Table | None], Sequence[Any]]
+
+_SUMMARISED = 20
+_DISTINCT_WARNINGS = 3
+
+
+class Members(Mapping[Any, Any]):
+    """Fits by key, each made when it is asked for."""
+
+    def __init__(self, places: Mapping[Any, int], make: Callable[[int], Fit]) -> None:
+        self._places, self._make = places, make
+
+    def __getitem__(self, key: Any) -> Any:
+        for spelling in (key, plain_label(key)):
+            if spelling in self._places:
+                return self._make(self._places[spelling])
+        raise KeyError(f"There is no fit for {key!r}, only for {listed(list(self._places))}.")
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._places)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __repr__(self) -> str:
+        return f"<fits for {listed(list(self))}>"
+
+
+class CombinedFit(Fit):
+    """Several fits that answer as one. ``fit[key]`` is one of them."""
+
+    @property
+    @abstractmethod
+    def failures(self) -> dict[Any, str]:
+        """Why each group or response without a fit has none. Its results are NaN."""
+
+    def predict(self, x: Any = None, *, by: Any = None) -> Any:
+        """The value at each row of x, or by default at the training rows.
+
+        With groups, x is a dataframe that holds the grouping column, or else ``by`` gives a label
+        for each row or one for all.
+        """
+        return self._answer(x, by, ["fitted"], lambda fit, rows: [fit.predict(rows)])[0]
+
+    def interval(
+        self,
+        x: Any = None,
+        level: float = 0.95,
+        kind: str = "confidence",
+        *,
+        by: Any = None,
+        **options: Any,
+    ) -> Interval:
+        """A band at each row of x, with the options of a single fit's ``interval``."""
+
+        def band(fit: Any, rows: Table | None) -> Interval:
+            return fit.interval(rows, level, kind, **options)
+
+        return Interval(*self._answer(x, by, Interval._fields, band))
+
+    def derivative(self, x: Any = None, order: int = 1, *, by: Any = None, per: Any = None) -> Any:
+        """The derivative of a local fit at each row of x."""
+        return self._answer(
+            x, by, ["derivative"], lambda fit, rows: [fit.derivative(rows, order, per=per)]
+        )[0]
+
+    def coefficients(self, x: Any = None, *, by: Any = None, per: Any = None) -> Any:
+        """The local polynomial at each row of x, with zeros for terms above a fit's degree."""
+        return self._answer(
+            x, by, ["coefficients"], lambda fit, rows: [fit.coefficients(rows, per=per)]
+        )[0]
+
+    @property
+    def cooks_distance(self) -> Any:
+        """How far leaving out each row would move a linear fit."""
+        return self._present(self._per_row("cooks_distance"), "cooks_distance")
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._members[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __getattr__(self, name: str) -> Any:
+        """Any other member of the fits, such as ``coef`` or ``bandwidth``, gathered from all."""
+        if name.startswith("_") or hasattr(type(self), name):
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        values = {key: getattr(fit, name) for key, fit in self._members.items()}
+        if not callable(next(iter(values.values()))):
+            return self._gathered(values)
+        return lambda *args, **options: self._gathered(
+            {key: method(*args, **options) for key, method in values.items()}
+        )
+
+    @property
+    @abstractmethod
+    def _members(self) -> Members: ...
+
+    @abstractmethod
+    def _gathered(self, values: dict[Any, Any]) -> Any: ...
+
+    @abstractmethod
+    def _arrays(self, x: Any, by: Any, question: Question) -> tuple[list[Floats], Table | None]:
+        """The answers of all the fits put together, and the query as it was read."""
+
+    def _answer(self, x: Any, by: Any, names: Sequence[str], question: Question) -> list[Any]:
+        with HeldWarnings() as held:
+            arrays, query = self._arrays(x, by, question)
+        if held:
+            warn_once(list(dict.fromkeys(held))[:_DISTINCT_WARNINGS])
+        if query is not None and query.ndim == 0:
+            return [array[0] for array in arrays]
+        index = self._kept_rows.labels if query is None else query.index
+        return [self._labelled(a, index, name) for a, name in zip(arrays, names, strict=True)]
+
+    def _table(self, title: str, heading: str) -> str:
+        """A line for each of the first fits."""
+        lines = [[heading]]
+        for key, _ in zip(self._members, range(_SUMMARISED), strict=False):
+            figures = self._members[key]._figures()
+            lines[0][1:] = figures
+            lines.append([str(key), *figures.values()])
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        text = [title]
+        for name, *cells in lines:
+            text.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+        if len(self) > _SUMMARISED:
+            text.append(f"... and {len(self) - _SUMMARISED:,} more")
+        if self.failures:
+            text.append(f"No fit for {listed(list(self.failures))}; see .failures.")
+        if self.n_dropped:
+            text.append(f"Rows left out for missing values: {self.n_dropped:,}.")
+        return "\n".join([*text, "Use fit[key].summary() for one in full."])
+
+
+def padded(arrays: Iterable[Any]) -> list[Floats]:
+    """Arrays widened with zeros to the widest, as a polynomial's higher terms may be."""
+    arrays = [np.asarray(array) for array in arrays]
+    shape = np.max([array.shape[1:] for array in arrays], axis=0).astype(int)
+    return [
+        array
+        if array.shape[1:] == tuple(shape)
+        else np.pad(array, [(0, 0), *((0, gap) for gap in shape - array.shape[1:])])
+        for array in arrays
+    ]
+
+
+def warn_of_members(noun: str, troubles: Mapping[Any, str]) -> None:
+    """One warning that names the groups or responses that met each trouble."""
+    keys: dict[str, list[Any]] = {}
+    for key, message in troubles.items():
+        keys.setdefault(message, []).append(key)
+    named = [
+        f"{noun.capitalize()}{'s' * (len(found) > 1)} {listed(found)}: {message}"
+        for message, found in keys.items()
+    ]
+    others = [key for found in list(keys.values())[_DISTINCT_WARNINGS:] for key in found]
+    also = [f"Other fallbacks were needed for {listed(others)}."] if others else []
+    warn(" ".join(named[:_DISTINCT_WARNINGS] + also))

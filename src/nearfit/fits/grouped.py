@@ -1,0 +1,197 @@
+"""A fit for each group of rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfit.errors import InputError
+from nearfit.fits.base import read_only
+from nearfit.fits.combined import CombinedFit, Members, Question, padded
+from nearfit.fits.single import SingleFit
+from nearfit.inputs.columns import gap_for
+from nearfit.inputs.groups import Grouping, Partition
+from nearfit.inputs.layout import Layout
+from nearfit.inputs.queries import read_groups
+from nearfit.inputs.rows import Rows, labelled
+from nearfit.inputs.tables import Table
+from nearfit.model import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GroupedFit(CombinedFit):
+    """One fit for each group, from ``by=``.
+
+    Results per row are in the input's order. ``fit[key]`` is one group's fit, and any member that
+    differs by group, such as ``coef`` or ``bandwidth``, is a dictionary by key.
+    """
+
+    _kind: type[SingleFit]
+    _grouping: Grouping
+    _models: tuple[Any, ...]  # for a group with no fit, the reason as text
+    _layouts: tuple[Layout | None, ...]
+    _dropped: Ints  # by group
+    _partition: Partition | None
+    _rows: Rows | None
+    y_name: str
+    n_dropped: int
+
+    @property
+    def groups(self) -> Members:
+        """The fits by key, in sorted or categorical order. Several columns give tuples as keys."""
+        return self._members
+
+    @property
+    def failures(self) -> dict[Any, str]:
+        pairs = zip(self._grouping.keys, self._models, strict=True)
+        return {key: reason for key, reason in pairs if isinstance(reason, str)}
+
+    @property
+    def by_names(self) -> tuple[str, ...]:
+        """The names of the grouping columns."""
+        return self._grouping.names
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom of all groups together."""
+        return float(sum(self._models[group].edf for group in self._places.values()))
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation, pooled over groups by their degrees of freedom."""
+        fits = list(self._members.values())
+        freedom = np.array([fit._n_used - fit.edf for fit in fits])
+        sigmas = np.array([fit.sigma for fit in fits])
+        known = np.isfinite(sigmas) & (freedom > 0)
+        if not known.any():
+            return np.nan
+        shares = freedom[known] / freedom[known].sum()
+        return float(np.hypot.reduce(sigmas[known] * np.sqrt(shares)))
+
+    @property
+    def x_columns(self) -> dict[str, NDArray[Any]]:
+        order = self._used_rows()
+        models = [self._models[group] for group in self._places.values()]
+        layouts = [self._layouts[group] for group in self._places.values()]
+        if all(layout is layouts[0] for layout in layouts):
+            parts = [self._any_layout.decode(np.concatenate([m.sample.x for m in models]))]
+        else:
+            parts = [self._member(group)._decoded() for group in self._places.values()]
+        return {
+            name: self._scattered(np.concatenate([part[name] for part in parts]), order)
+            for name in self.x_names
+        }
+
+    def summary(self) -> str:
+        """A line for each group, as text."""
+        by = ", ".join(self.by_names)
+        return self._table(f"Fits of {self.y_name} on {', '.join(self.x_names)}, by {by}", by)
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        keys, models = self._grouping.keys, self._models
+        return {key: group for group, key in enumerate(keys) if not isinstance(models[group], str)}
+
+    @property
+    def _members(self) -> Members:
+        return Members(self._places, self._member)
+
+    def _member(self, group: int, *, with_rows: bool = True) -> SingleFit:
+        rows = None
+        if with_rows and self._rows is not None and self._partition is not None:
+            rows = self._rows.take(self._partition[group])
+        layout, dropped = self._layouts[group], int(self._dropped[group])
+        assert layout is not None
+        return self._kind(self._models[group], layout, rows, self.y_name, dropped)
+
+    @property
+    def _any_layout(self) -> Layout:
+        return next(layout for layout in self._layouts if layout is not None)
+
+    def _gathered(self, values: dict[Any, Any]) -> dict[Any, Any]:
+        return values
+
+    def _figures(self) -> dict[str, str]:
+        return {"groups": f"{len(self):,}", "edf": f"{self.edf:.4g}", "sigma": f"{self.sigma:.4g}"}
+
+    def _used_rows(self) -> Ints:
+        """The input row of each row of the models, group after group."""
+        used = self._kept_rows.used
+        assert self._partition is not None
+        return (self._partition if used is None else self._partition.keeping(used)).order
+
+    def _scattered(self, values: NDArray[Any], rows: Ints) -> NDArray[Any]:
+        full = np.full(self._kept_rows.total, gap_for(values), values.dtype)
+        full[rows] = values
+        return full
+
+    @cached_property
+    def _known_per_row(self) -> dict[str, Floats]:
+        return {}
+
+    def _per_row(self, member: str) -> Floats:
+        if member not in self._known_per_row:
+            self._known_per_row[member] = read_only(self._collected(member))
+        return self._known_per_row[member]
+
+    def _collected(self, member: str) -> Floats:
+        rows, models = self._kept_rows, [self._models[group] for group in self._places.values()]
+        parts = [model.sample.y if member == "y" else getattr(model, member) for model in models]
+        values = self._scattered(np.concatenate(parts), self._used_rows())
+        if rows.weightless is not None and self._partition is not None:
+            for group in self._partition.groups_holding(rows.weightless.positions):
+                if not isinstance(self._models[group], str):
+                    values[self._partition[group]] = self._member(group)._per_row(member)
+        return values
+
+    def _arrays(self, x: Any, by: Any, question: Question) -> tuple[list[Floats], Table | None]:
+        query = None if x is None else self._any_layout.read(x)
+        if query is None:
+            if by is not None:
+                raise InputError("by labels the rows of x, so give x too; or use fit[key].")
+            total, partition = self._kept_rows.total, self._partition
+        else:
+            query.gaps("x")  # so that an infinite value is reported by its row in all of x
+            total, partition = len(query), read_groups(self._grouping, x, by, len(query))
+        assert partition is not None
+        sizes = np.diff(partition.bounds)
+        # With nothing to ask, one group's empty answer still gives the shapes.
+        groups = [g for g in self._places.values() if sizes[g]] or [*self._places.values()][:1]
+        answers = [
+            question(
+                self._member(group, with_rows=query is None),
+                None if query is None else query.take(partition[group]),
+            )
+            for group in groups
+        ]
+        rows, arrays = np.concatenate([partition[group] for group in groups]), []
+        for parts in zip(*answers, strict=True):
+            values = np.concatenate(padded(parts))
+            arrays.append(np.full((total, *values.shape[1:]), np.nan))
+            arrays[-1][rows] = values
+        return arrays, query
+
+    def _labelled(self, values: Floats, index: Any, name: str) -> Any:
+        return labelled(values, index, name, self.x_names if name == "derivative" else None)
+
+    def _saved(self) -> dict[str, Any]:
+        rows = self._kind._saved_rows(self._rows)
+        models = (m if isinstance(m, str) else self._kind._saved_model(m) for m in self._models)
+        return {
+            "fit": "grouped",
+            "kind": self._kind._SAVED_AS,
+            "grouping": self._grouping,
+            "models": tuple(models),
+            "layouts": self._layouts,
+            "dropped": self._dropped,
+            "partition": None if rows is None else self._partition,
+            "rows": rows,
+            "y_name": self.y_name,
+            "n_dropped": self.n_dropped,
+        }
+
+    def __repr__(self) -> str:
+        x, by = ", ".join(self.x_names), ", ".join(self.by_names)
+        return f"<GroupedFit of {self.y_name} on {x}, in {len(self):,} groups by {by}>"

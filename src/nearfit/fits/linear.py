@@ -1,0 +1,105 @@
+"""Fits made by least_squares, polynomial and gradient_descent."""
+
+from typing import Any
+
+import numpy as np
+
+from nearfit.fits.base import read_only
+from nearfit.fits.single import SingleFit
+from nearfit.inputs import dates
+from nearfit.inputs.codings import Category, Coding, Time
+from nearfit.inputs.columns import DATE
+from nearfit.inputs.rows import Rows
+from nearfit.model import Floats, Interval
+from nearfit.options import confidence_level
+
+
+def _member(name: str, doc: str) -> Any:
+    """A member that the model words just as the user needs it."""
+    return property(lambda fit: read_only(getattr(fit._model, name)), doc=doc)
+
+
+class LinearFit(SingleFit):
+    """A model that is linear in its coefficients, with its inference."""
+
+    _SAVED_AS = "linear"
+    _WEIGHTLESS_LEVERAGE = np.nan
+    _BORROWS_QUERIES = True
+
+    coef: Floats = _member("coef", "The coefficients in the order of ``names``, intercept first.")
+    names: tuple[str, ...] = _member("names", "The name of each coefficient.")
+    stderr: Floats = _member("stderr", "Standard errors; NaN for what the data do not determine.")
+    tvalues: Floats = _member("tvalues", "``coef / stderr``.")
+    pvalues: Floats = _member("pvalues", "Two-sided p-values for each coefficient being 0.")
+    ridge: float = _member("ridge", "The penalty, as given or as chosen.")
+    rank: int = _member("rank", "The number of independent columns, counting the intercept.")
+    df_residual: float = _member("df_residual", "The residual degrees of freedom.")
+    r2: float = _member("r2", "The share of variance explained; uncentred with no intercept.")
+    adj_r2: float = _member("adj_r2", "``r2``, adjusted for the number of coefficients.")
+    f: float = _member("f", "The F statistic against the intercept alone.")
+    f_pvalue: float = _member("f_pvalue", "The p-value of ``f``.")
+    loglik: float = _member("loglik", "The Gaussian log-likelihood.")
+    aic: float = _member("aic", "Akaike's criterion, counting sigma as a parameter.")
+    bic: float = _member("bic", "The Bayesian criterion, counting sigma as a parameter.")
+
+    @property
+    def cooks_distance(self) -> Any:
+        """How far leaving out each row would move the fit."""
+        return self._present(self._per_row("cooks_distance"), "cooks_distance")
+
+    def covariance(self, kind: str = "classical") -> Floats:
+        """The covariance of ``coef``: "classical", or "HC0" to "HC3" for unequal noise."""
+        return np.array(self._model.covariance(kind))
+
+    def interval(self, x: Any = None, level: float = 0.95, kind: str = "confidence") -> Interval:
+        """A band at each row of x, or by default at the training rows.
+
+        ``kind`` is "confidence" for the mean, or "prediction" for a new y of weight 1. The result
+        has ``fit``, ``se``, ``lower`` and ``upper``.
+        """
+        level = confidence_level(level)
+        return self._interval(x, lambda points: self._model.interval(points, level, kind))
+
+    def summary(self) -> str:
+        """The coefficient table and the statistics of the fit, as text."""
+        notes = [note for coding in self._layout.codings if (note := _note_on(coding))]
+        if self.n_dropped:
+            notes.append(f"Rows left out for missing values: {self.n_dropped:,}.")
+        return "\n".join([f"Response: {self.y_name}", self._model.summary(), *notes])
+
+    def _figures(self) -> dict[str, str]:
+        return super()._figures() | {"r2": f"{self.r2:.4f}"}
+
+    @classmethod
+    def _saved_model(cls, model: Any) -> Any:
+        return model.without_rows()
+
+    @classmethod
+    def _saved_rows(cls, rows: Rows | None) -> None:
+        return None
+
+
+def _note_on(coding: Coding) -> str | None:
+    if isinstance(coding, Time):
+        since = f" since {dates.as_date(coding.origin, coding.zone)}" if coding.kind == DATE else ""
+        return f"{coding.name} counts days{since}, so its slope is per day."
+    if isinstance(coding, Category) and coding.has_baseline:
+        return f"Levels of {coding.name} are compared with {coding.levels[0]!r}."
+    return None
+
+
+class PolynomialFit(LinearFit):
+    """A polynomial, whose ``coef`` are those of raw powers from the lowest, in x's own units."""
+
+    _SAVED_AS = "polynomial"
+
+    degree: int = _member("degree", "The degree, as given or as chosen.")
+
+
+class DescentFit(LinearFit):
+    """A linear model fitted by gradient descent."""
+
+    _SAVED_AS = "descent"
+
+    history: Floats = _member("history", "The cost after each epoch.")
+    converged: bool = _member("converged", "Whether the stopping test was met in time.")

@@ -1,0 +1,215 @@
+"""Fits made by smooth, lowess and loess."""
+
+from dataclasses import replace
+from itertools import combinations_with_replacement
+from typing import Any
+
+import numpy as np
+
+from nearfit.errors import InputError
+from nearfit.fits.base import aligned, read_only
+from nearfit.fits.single import SingleFit
+from nearfit.inputs import dates
+from nearfit.inputs.codings import Time
+from nearfit.model import Floats, Interval, Selection
+from nearfit.options import confidence_level, whole_number
+
+
+class LocalFit(SingleFit):
+    """A curve or surface made of local polynomials, from ``smooth`` or ``lowess``."""
+
+    _SAVED_AS = "local"
+    _WEIGHTLESS_LEVERAGE = 0.0
+
+    @property
+    def bandwidth(self) -> Any:
+        """The fixed size in x's units, one per column if there are several; None with a span."""
+        size = self._model.bandwidth
+        if size is None or not self._has_times:
+            return read_only(size)
+        sizes = tuple(
+            dates.as_duration(value * coding.unit) if isinstance(coding, Time) else value
+            for coding, value in self._by_column(size)
+        )
+        return sizes[0] if len(sizes) == 1 else sizes
+
+    @property
+    def span(self) -> float | None:
+        """The share of rows in each neighbourhood; None with a bandwidth."""
+        return self._model.span
+
+    @property
+    def degree(self) -> int:
+        """The degree of the local polynomials."""
+        return self._model.degree
+
+    @property
+    def kernel(self) -> str:
+        """The name of the weight function."""
+        return self._model.kernel
+
+    @property
+    def selection(self) -> Selection | None:
+        """The candidates of an automatic choice with their errors; sizes in time are in days."""
+        chosen = super().selection
+        if chosen is None or "bandwidth" not in chosen.candidates or len(self.x_names) > 1:
+            return chosen
+        in_days = chosen.candidates["bandwidth"] / self._steps_per(None)[0]
+        return replace(chosen, candidates={**chosen.candidates, "bandwidth": in_days})
+
+    def interval(
+        self,
+        x: Any = None,
+        level: float = 0.95,
+        kind: str = "confidence",
+        *,
+        derivative: int = 0,
+        method: str | None = None,
+        per: Any = None,
+    ) -> Interval:
+        """A band at each row of x, or by default at the training rows.
+
+        Parameters
+        ----------
+        level
+            The share of repeated samples in which the band should cover its target.
+        kind
+            "confidence" for the curve at each point, "prediction" for a new y of weight 1, or,
+            with one column, "simultaneous" for the whole curve at once.
+        derivative
+            The order of the derivative to put the band around; ``per`` is its unit of time.
+        method
+            "corrected" (the default) allows for smoothing bias and unequal noise. "textbook" is
+            the equal-variance band, which is narrower and covers too little at peaks.
+
+        Returns
+        -------
+        Interval
+            ``fit``, ``se``, ``lower`` and ``upper``. Draw the band with its own ``fit``.
+        """
+        level, order = confidence_level(level), whole_number("derivative", derivative)
+        options: dict[str, Any] = {"derivative": order} if order else {}
+        if method is not None:
+            options["method"] = method
+        factor = self._derivative_factor(order, per)
+
+        def band(points: Floats) -> list[Floats]:
+            parts = self._model.interval(points, level, kind, **options)
+            return [part * factor for part in parts] if order else parts
+
+        return self._interval(x, band)
+
+    def derivative(self, x: Any = None, order: int = 1, *, per: Any = None) -> Any:
+        """The slope (or a higher derivative) of the local polynomial at each row of x.
+
+        With several columns there is one partial derivative for each. On dates and durations it is
+        per day, unless ``per`` gives another length of time, such as "year" or "15min".
+        """
+        order = whole_number("order", order)
+        factor = self._derivative_factor(order, per)
+        return self._answer(
+            x,
+            ["derivative"],
+            lambda points: [self._model.derivative(points, order) * factor],
+            self.x_names,
+        )[0]
+
+    def coefficients(self, x: Any = None, *, per: Any = None) -> Any:
+        """The local polynomial around each row x0 of x: a column for each power of x - x0.
+
+        Terms go by rising degree, as in 1, a, b, a², ab, b². Time counts in days, or in ``per``.
+        """
+        steps = self._steps_per(per)
+
+        def scaled(points: Floats) -> list[Floats]:
+            values = self._model.coefficients(points)
+            if (steps == 1).all():
+                return [values]
+            columns, degrees = range(len(steps)), range(self.degree + 1)
+            terms = (term for k in degrees for term in combinations_with_replacement(columns, k))
+            return [values * [steps[list(term)].prod() for term in terms]]
+
+        return self._answer(x, ["coefficients"], scaled)[0]
+
+    def summary(self) -> str:
+        """The method, its settings and how well it fits, as text."""
+        lines = {"Rows": self._rows_in_words()}
+        for name in ("bandwidth", "period", "delta"):
+            size = getattr(self._model, name, None)
+            if size is not None and np.any(size):
+                lines[name.capitalize()] = self._size_in_words(size)
+        lines.update(self._model.describe())
+        if self._has_times:
+            lines["Derivatives"] = "per day, unless per= gives another unit"
+        return f"Local fit of {self.y_name} on {', '.join(self.x_names)}\n{aligned(lines)}"
+
+    def _figures(self) -> dict[str, str]:
+        fixed = self._model.bandwidth is not None
+        size = self._size_in_words(self._model.bandwidth) if fixed else f"span {self.span:.3g}"
+        return super()._figures() | {"size": size, "degree": str(self.degree)}
+
+    def _size_in_words(self, size: Any) -> str:
+        words = [
+            (dates.in_words(value * coding.unit) if isinstance(coding, Time) else f"{value:.5g}")
+            + (f" ({coding.name})" if len(self.x_names) > 1 else "")
+            for coding, value in self._by_column(size)
+        ]
+        return ", ".join(words)
+
+    def _by_column(self, size: Any) -> list[tuple[Any, float]]:
+        codings = self._layout.codings
+        return list(zip(codings, np.broadcast_to(size, len(codings)).tolist(), strict=True))
+
+    @property
+    def _has_times(self) -> bool:
+        return any(isinstance(coding, Time) for coding in self._layout.codings)
+
+    def _steps_per(self, per: Any) -> Floats:
+        """For each column, the model's units in one of the user's."""
+        if per is not None and not self._has_times:
+            raise InputError("per is a unit of time, but this fit's x holds no dates or durations.")
+        length = dates.DAY if per is None else dates.nanoseconds("per", per)
+        codings = self._layout.codings
+        return np.array([float(length / c.unit) if isinstance(c, Time) else 1.0 for c in codings])
+
+    def _derivative_factor(self, order: int, per: Any) -> Floats:
+        return self._steps_per(per) ** order
+
+
+class LoessFit(LocalFit):
+    """A fit from ``loess``, with R's statistics."""
+
+    _SAVED_AS = "loess"
+
+    @property
+    def enp(self) -> float:
+        """The equivalent number of parameters."""
+        return float(self._model.enp)
+
+    @property
+    def one_delta(self) -> float:
+        """The trace of M = (I - L)(I - L)', where L is the smoother matrix."""
+        return float(self._model.one_delta)
+
+    @property
+    def two_delta(self) -> float:
+        """The trace of M². Bands use ``one_delta**2 / two_delta`` degrees of freedom."""
+        return float(self._model.two_delta)
+
+    def interval(
+        self,
+        x: Any = None,
+        level: float = 0.95,
+        kind: str = "confidence",
+        *,
+        derivative: int = 0,
+        method: str | None = None,
+        per: Any = None,
+    ) -> Interval:
+        """R's band, which assumes equal noise and no bias, at each row of x or of the training x."""
+        if method not in (None, "textbook"):
+            raise InputError(
+                f"loess has only R's textbook band; got method={method!r}. "
+                "Use smooth for a band corrected for bias and unequal noise."
+            )
+        return super().interval(x, level, kind, derivative=derivative, per=per)

@@ -1,0 +1,126 @@
+"""A fit for each column of y."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfit.errors import InputError
+from nearfit.fits.combined import CombinedFit, Members, Question, padded
+from nearfit.fits.grouped import GroupedFit
+from nearfit.inputs.layout import Layout
+from nearfit.inputs.rows import Rows, labelled
+from nearfit.inputs.tables import Table
+from nearfit.model import Floats
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MultiResponseFit(CombinedFit):
+    """One fit for each column of y, each equal to fitting that column alone.
+
+    Every result gains a last axis with an entry for each response: ``fitted`` is (n, k), ``coef``
+    is (terms, k) and ``sigma`` is (k,). ``fit[name]`` or ``fit[position]`` is one response's fit.
+    """
+
+    _fits: tuple[Any, ...]  # for a response with no fit, the reason as text
+    y_names: tuple[str, ...]
+    _named: bool
+    _rows: Rows | None
+    n_dropped: int  # rows left out of at least one response
+
+    @property
+    def responses(self) -> Members:
+        """The fits by column name, or by position if y had no names."""
+        return self._members
+
+    @property
+    def failures(self) -> dict[Any, str]:
+        pairs = zip(self._keys, self._fits, strict=True)
+        return {key: reason for key, reason in pairs if isinstance(reason, str)}
+
+    @property
+    def x_columns(self) -> dict[str, NDArray[Any]]:
+        fits = sorted(self._members.values(), key=lambda fit: fit.n_dropped)
+        columns = {name: values.copy() for name, values in fits[0].x_columns.items()}
+        for fit in fits[1:] if fits[0].n_dropped else ():
+            for name, values in fit.x_columns.items():
+                missing = (columns[name] != columns[name]) | np.equal(columns[name], None)  # type: ignore[call-overload]
+                columns[name] = np.where(missing, values, columns[name])
+        return columns
+
+    def summary(self) -> str:
+        """A line for each response, as text."""
+        title = f"Fits of {len(self._fits):,} responses on {', '.join(self.x_names)}"
+        return self._table(title, "response")
+
+    def __getitem__(self, key: Any) -> Any:
+        by_position = isinstance(key, int | np.integer) and str(key) not in self._places
+        return self._members[self._keys[key] if by_position else key]
+
+    @property
+    def _keys(self) -> Any:
+        return self.y_names if self._named else range(len(self._fits))
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {key: i for i, key in enumerate(self._keys) if not isinstance(self._fits[i], str)}
+
+    @property
+    def _members(self) -> Members:
+        return Members(self._places, self._fits.__getitem__)
+
+    @property
+    def _any_layout(self) -> Layout:
+        return next(iter(self._members.values()))._any_layout
+
+    def _stacked(self, parts: list[Any]) -> Floats:
+        """The fits' results along a last axis, with NaN for a response that has no fit."""
+        stack = np.array(parts)
+        if len(parts) < len(self._fits):
+            full = np.full((len(self._fits), *stack.shape[1:]), np.nan)
+            full[list(self._places.values())] = stack
+            stack = full
+        return np.moveaxis(stack, 0, -1)
+
+    def _gathered(self, values: dict[Any, Any]) -> Any:
+        """Numbers are stacked, a setting that all share is given once, and the rest go by key."""
+        parts = list(values.values())
+        if all(isinstance(part, Real | np.ndarray) for part in parts):
+            return self._stacked(parts) if len(set(map(np.shape, parts))) == 1 else values
+        simple = all(isinstance(part, str | tuple | None) for part in parts)
+        return parts[0] if simple and len(set(parts)) == 1 else values
+
+    def _per_row(self, member: str) -> Floats:
+        return self._stacked([self._fits[i]._per_row(member) for i in self._places.values()])
+
+    def _arrays(self, x: Any, by: Any, question: Question) -> tuple[list[Floats], Table | None]:
+        fits = list(self._members.values())
+        if isinstance(fits[0], GroupedFit):
+            results = [fit._arrays(x, by, question) for fit in fits]
+            answers, query = [arrays for arrays, _ in results], results[0][1]
+        elif by is not None:
+            raise InputError("This fit has no groups, so it takes no by.")
+        else:
+            query = None if x is None else self._any_layout.read(x)
+            bare = None if query is None else query.take(np.arange(len(query)))
+            answers = [question(fit, bare) for fit in fits]
+        return [self._stacked(padded(parts)) for parts in zip(*answers, strict=True)], query
+
+    def _labelled(self, values: Floats, index: Any, name: str) -> Any:
+        return labelled(values, index, name, list(self._keys))
+
+    def _saved(self) -> dict[str, Any]:
+        fits = tuple(fit if isinstance(fit, str) else fit._saved() for fit in self._fits)
+        return {
+            "fit": "responses",
+            "fits": fits,
+            "y_names": self.y_names,
+            "named": self._named,
+            "n_dropped": self.n_dropped,
+        }
+
+    def __repr__(self) -> str:
+        return f"<MultiResponseFit of {len(self._fits):,} responses on {', '.join(self.x_names)}>"

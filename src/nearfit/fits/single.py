@@ -1,0 +1,193 @@
+"""A fit of one model: the part that local and linear fits share."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfit.errors import HeldWarnings
+from nearfit.fits.base import Fit, read_only, warn_once
+from nearfit.inputs.columns import Mask
+from nearfit.inputs.layout import Layout
+from nearfit.inputs.rows import Rows, labelled, spread
+from nearfit.inputs.tables import Table
+from nearfit.model import Floats, Interval, Sample, Selection
+
+Question = Callable[[Floats], Sequence[Floats]]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SingleFit(Fit):
+    """One model, with the layout of its columns and the place of its rows in the input."""
+
+    _model: Any
+    _layout: Layout
+    _rows: Rows | None
+    y_name: str
+    n_dropped: int
+
+    _SAVED_AS: ClassVar[str]
+    _WEIGHTLESS_LEVERAGE: ClassVar[float]
+    _BORROWS_QUERIES: ClassVar[bool] = False
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom: the trace of the smoother matrix."""
+        return float(self._model.edf)
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation, for a row of weight 1."""
+        return float(self._model.sigma)
+
+    @property
+    def selection(self) -> Selection | None:
+        """The candidates of an automatic choice with their errors, or None if nothing was chosen."""
+        chosen = self._model.selection
+        if chosen is None:
+            return None
+        return replace(
+            chosen,
+            candidates={name: read_only(values) for name, values in chosen.candidates.items()},
+            training_error=read_only(chosen.training_error),
+            validation_error=read_only(chosen.validation_error),
+        )
+
+    @property
+    def x_columns(self) -> dict[str, NDArray[Any]]:
+        used = self._kept_rows.used
+        return {name: spread(values, used) for name, values in self._decoded().items()}
+
+    def predict(self, x: Any = None) -> Any:
+        """The fit's value at each row of x, or by default at the training rows.
+
+        x is whatever the fit was made from: an array, a list, dates, or a dataframe, whose
+        columns are matched by name. A row with a missing value gives NaN.
+        """
+        if x is None:
+            return self._labelled(self._per_row("fitted").copy(), self._kept_rows.labels, "fitted")
+        return self._answer(x, ["fitted"], lambda points: [self._model.predict(points)])[0]
+
+    def _interval(self, x: Any, question: Question) -> Interval:
+        return Interval(*self._answer(x, Interval._fields, question))
+
+    def _answer(
+        self, x: Any, names: Sequence[str], question: Question, columns: Any = None
+    ) -> list[Any]:
+        """Put a question to the model at the complete rows of x, and lay out the answers like x."""
+        if x is None:
+            points, complete = self._training_points()
+            index, single = self._kept_rows.labels, False
+        else:
+            table = self._layout.read(x)
+            points, complete = self._points(table)
+            index, single = table.index, table.ndim == 0
+        with HeldWarnings() as held:
+            answers = self._ask(question, points)
+        if held:
+            warn_once(held)
+        if single:
+            return [spread(answer, complete)[0] for answer in answers]
+        return [
+            labelled(_own(spread(answer, complete)), index, name, columns)
+            for name, answer in zip(names, answers, strict=True)
+        ]
+
+    def _ask(self, question: Question, points: Floats) -> Sequence[Floats]:
+        if len(points):
+            return question(points)
+        with HeldWarnings():  # a stand-in point checks the options and gives the answers' shapes
+            return [answer[:0] for answer in question(np.zeros((1, points.shape[1])))]
+
+    def _points(self, table: Table) -> tuple[Floats, Mask | None]:
+        gaps = table.gaps("x")
+        points = self._layout.encode(table, borrow=self._BORROWS_QUERIES)
+        return (points, None) if gaps is None else (points[~gaps], ~gaps)
+
+    def _training_points(self) -> tuple[Floats, Mask | None]:
+        rows = self._kept_rows
+        if rows.weightless is None or rows.used is None:
+            return self._sample.x, rows.used
+        positions, extra = self._weightless_points()
+        points, complete = spread(self._sample.x, rows.used), rows.used.copy()
+        points[positions], complete[positions] = extra, True
+        return points[complete], complete
+
+    def _weightless_points(self) -> tuple[NDArray[np.int64], Floats]:
+        """The rows of weight zero, less any with a label that no other row has."""
+        weightless = self._kept_rows.weightless
+        assert weightless is not None
+        known = self._layout.knows(weightless.x)
+        return weightless.positions[known], self._layout.encode(weightless.x.take(known))
+
+    def _per_row(self, member: str) -> Floats:
+        rows = self._kept_rows
+        values = self._sample.y if member == "y" else getattr(self._model, member)
+        if rows.used is None:
+            return values
+        values = spread(values, rows.used)
+        if rows.weightless is None:
+            return values
+        if member == "y":
+            values[rows.weightless.positions] = rows.weightless.y
+        elif member == "leverage":
+            values[rows.weightless.positions] = self._WEIGHTLESS_LEVERAGE
+        elif member == "fitted":
+            positions, points = self._weightless_points()
+            with HeldWarnings():  # reading a fit's values again and again must stay quiet
+                values[positions] = self._model.predict(points) if len(points) else []
+        return values
+
+    @property
+    def _sample(self) -> Sample:
+        return self._model.sample
+
+    @property
+    def _any_layout(self) -> Layout:
+        return self._layout
+
+    @property
+    def _n_used(self) -> int:
+        return len(self._sample.y)
+
+    def _decoded(self) -> dict[str, NDArray[Any]]:
+        return self._layout.decode(self._sample.x)
+
+    def _figures(self) -> dict[str, str]:
+        """This fit's line in a summary of many."""
+        return {"rows": f"{self._n_used:,}", "edf": f"{self.edf:.4g}", "sigma": f"{self.sigma:.4g}"}
+
+    def _rows_in_words(self) -> str:
+        words = [f"{self._n_used:,}"]
+        if self.n_dropped:
+            words.append(f"{self.n_dropped:,} more left out for missing values")
+        if self._rows is not None and self._rows.weightless is not None:
+            words.append(f"{len(self._rows.weightless.y):,} more of weight 0")
+        return ", ".join(words)
+
+    @classmethod
+    def _saved_model(cls, model: Any) -> Any:
+        return model
+
+    @classmethod
+    def _saved_rows(cls, rows: Rows | None) -> Rows | None:
+        return None if rows is None else rows._replace(labels=None)
+
+    def _saved(self) -> dict[str, Any]:
+        return {
+            "fit": self._SAVED_AS,
+            "model": self._saved_model(self._model),
+            "layout": self._layout,
+            "rows": self._saved_rows(self._rows),
+            "y_name": self.y_name,
+            "n_dropped": self.n_dropped,
+        }
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.y_name} on {', '.join(self.x_names)}>"
+
+
+def _own(values: Floats) -> Floats:
+    return values if values.flags.writeable else values.copy()

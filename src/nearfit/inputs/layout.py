@@ -1,0 +1,177 @@
+"""The columns that a fit was made on: their names, their kinds and how each is coded."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfit.errors import InputError
+from nearfit.inputs.codings import Category, Coding, Number, Time
+from nearfit.inputs.columns import NUMBER, TEXT, Column, Mask, reads_as_number
+from nearfit.inputs.tables import Table, default_names, listed, read_table, recognise, select
+from nearfit.model import Floats
+
+MAX_LEVELS = 5_000
+MAX_INDICATOR_CELLS = 500_000_000
+_FEW_LEVELS = 10
+_CELLS_IN_CACHE = 2**15
+
+
+class Policy(NamedTuple):
+    """What a method needs of the boundary."""
+
+    linear: bool = False  # takes labels, counts time in days, and only borrows its arrays
+    intercept: bool = True
+    keeps_zero_weights: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Learned from the training rows, then applied to any later table."""
+
+    codings: tuple[Coding, ...]
+    named: bool  # whether later dataframes are matched by name
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(coding.name for coding in self.codings)
+
+    @cached_property
+    def terms(self) -> tuple[str, ...]:
+        """A name for each column of the coded matrix."""
+        return tuple(term for coding in self.codings for term in coding.terms)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        return all(isinstance(coding, Number) and not coding.origin for coding in self.codings)
+
+    def read(self, x: Any) -> Table:
+        """The columns of a query, in this layout's order."""
+        found = recognise("x", x)
+        if isinstance(found, Mapping):
+            by_name = self.named or all(name in found for name in self.names)
+            table = select("x", found, self.names if by_name else list(found))
+        elif len(self.codings) > 1 and not isinstance(found, Table) and _is_one_point(x):
+            table = self._read_point(x)
+        else:
+            table = read_table("x", x)
+        if len(table.columns) != len(self.codings):
+            raise InputError(
+                f"x has {len(table.columns)} column(s), but the fit was made on "
+                f"{len(self.codings)}: {listed(self.names)}. Give one row for each point."
+            )
+        return table
+
+    def _read_point(self, x: Any) -> Table:
+        if hasattr(x, "to_dict") and self.named:  # a row of a pandas dataframe
+            return self.read(x.to_dict())
+        if not len(x):
+            return read_table("x", np.empty((0, len(self.codings))))
+        if len(x) != len(self.codings):
+            return read_table("x", x)
+        return read_table("x", x[None] if isinstance(x, np.ndarray) else [list(x)])
+
+    def encode(self, table: Table, *, borrow: bool = False) -> Floats:
+        """A C-order matrix: a new one, unless it may ``borrow`` the caller's memory."""
+        if self.is_plain and table.matrix is not None:
+            return np.array(table.matrix, order="C", copy=None if borrow else True)
+        blocks = [coding.encode(column) for coding, column in self._pair(table)]
+        if len(blocks) == 1:
+            block = blocks[0].reshape(len(table), len(self.terms))
+            return np.array(block, order="C", copy=None if borrow else True)
+        return _side_by_side(blocks, len(self.terms))
+
+    def decode(self, matrix: Floats) -> dict[str, NDArray[Any]]:
+        """Coded rows in the user's own units, by column name."""
+        stops = np.cumsum([len(coding.terms) for coding in self.codings])
+        blocks = np.split(matrix, stops[:-1], axis=1)
+        return {c.name: c.decode(block) for c, block in zip(self.codings, blocks, strict=True)}
+
+    def knows(self, table: Table) -> Mask:
+        """The rows whose every label was seen in training."""
+        known = np.ones(len(table), bool)
+        for coding, column in self._pair(table):
+            if isinstance(coding, Category):
+                known &= coding.places(column) >= 0
+        return known
+
+    def _pair(self, table: Table) -> Iterator[tuple[Coding, Column]]:
+        return zip(self.codings, table.columns, strict=True)
+
+
+def _is_one_point(x: Any) -> bool:
+    if isinstance(x, list | tuple):
+        return not x or np.ndim(x[0]) == 0
+    return getattr(x, "ndim", None) == 1
+
+
+def _side_by_side(blocks: list[Floats], width: int) -> Floats:
+    """Filled a few rows at a time, so that each cache line is written just once."""
+    blocks = [block[:, None] if block.ndim == 1 else block for block in blocks]
+    matrix = np.empty((len(blocks[0]), width))
+    step = max(_CELLS_IN_CACHE // width, 256)
+    for start in range(0, len(matrix), step):
+        rows = slice(start, start + step)
+        np.concatenate([block[rows] for block in blocks], axis=1, out=matrix[rows])
+    return matrix
+
+
+@lru_cache(maxsize=32)
+def plain_layout(columns: int) -> Layout:
+    """The layout of a bare array of floats."""
+    return Layout(tuple(map(Number, default_names("x", columns))), named=False)
+
+
+def learn_layout(table: Table, policy: Policy) -> Layout:
+    """The layout of training rows, of which none has a missing value."""
+    codings: list[Coding] = []
+    has_baseline = policy.intercept  # without an intercept, the first labels keep every level
+    for column in table.columns:
+        if column.kind == NUMBER:
+            codings.append(Number.learn(column, may_shift=policy.intercept))
+        elif column.is_label:
+            codings.append(Category.learn(column, has_baseline))
+            has_baseline = True
+        else:
+            codings.append(Time.learn(column, in_days=policy.linear or len(table.columns) > 1))
+    layout = Layout(tuple(codings), table.named)
+    if not layout.terms:
+        raise InputError(f"{listed(layout.names)} has only one level, so x explains nothing.")
+    return layout
+
+
+def check_labels(table: Table, policy: Policy) -> None:
+    """Refuse labels where they cannot be fitted, or where they look like a mistake."""
+    for column in table.columns:
+        if column.is_label and not column.gaps().all():
+            if remedy := _objection_to(column, policy, table.named):
+                subject = table.describe("x", column)
+                raise InputError(f"{subject} has the {column.kind} {column.example()}. {remedy}")
+
+
+def _objection_to(column: Column, policy: Policy, named: bool) -> str | None:
+    convert = "Convert it to numbers or dates, with NaN for missing values"
+    if not policy.linear:
+        return f"{convert}, or use by= for one curve per label."
+    if column.kind == TEXT and not named:
+        return f"{convert}; labels become indicators only in a named dataframe column."
+    count = np.count_nonzero(np.bincount(column.values[~column.gaps()]))
+    if count > MAX_LEVELS or count * len(column) > MAX_INDICATOR_CELLS:
+        return (
+            f"Its {count:,} levels in {len(column):,} rows are too many to code as indicators (at "
+            f"most {MAX_LEVELS:,}, and {MAX_INDICATOR_CELLS:,} cells). {convert}, or use by=."
+        )
+    if column.kind == TEXT and (count == len(column) > 2 or _looks_like_numbers(column.levels)):
+        return f"It does not look like categories. {convert}, or make it a categorical column."
+    return None
+
+
+def _looks_like_numbers(levels: tuple[Any, ...]) -> bool:
+    """Whether text is measurements that were not parsed, and not codes such as postcodes."""
+    if not all(isinstance(level, str) for level in levels):
+        return any(isinstance(level, int | float) for level in levels)
+    numeric = sum(reads_as_number(level.replace(",", "")) for level in levels)
+    return numeric > max(_FEW_LEVELS, len(levels) / 2) and not all(map(str.isdigit, levels))

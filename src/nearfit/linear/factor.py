@@ -1,0 +1,113 @@
+"""The triangular factor: all that least squares needs to know of any number of rows."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearfit.linear import passes
+from nearfit.linear.arithmetic import lengths, unit_scale
+from nearfit.linear.basis import Basis, shifted_basis
+from nearfit.linear.passes import Design
+from nearfit.model import Floats, Sample
+
+# Cholesky's relative error is about the unit roundoff times the inflation.
+CHOLESKY_INFLATION = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """R with R'R = [Z y]'W[Z y], for the terms Z of a basis and ``(y - level) * y_scale``."""
+
+    basis: Basis
+    level: float
+    y_scale: float
+    upper: Floats  # (at most terms + 1, terms + 1)
+    count: int
+    log_weights: float  # their sum, for the likelihood
+    inverse: Floats | None  # of the terms' triangle, unless that is singular
+    inflation: float  # the sum of the terms' variance inflation factors
+
+    def up_to(self, degree: int) -> "Factor":
+        """The factor of a lower degree: the same rows, without the later terms."""
+        basis = self.basis.up_to(degree)
+        upper = self.upper[: basis.size + 1, [*range(basis.size), -1]]
+        upper[basis.size :, -1] = lengths(self.upper[basis.size :, -1])
+        return from_triangle(basis, self.level, self.y_scale, upper, self.count, self.log_weights)
+
+    def misfit(self, coefficients: Floats) -> float:
+        """The root of the weighted sum of squared residuals, in the factor's units."""
+        return float(lengths(self.upper[:, -1] - self.upper[:, :-1] @ coefficients))
+
+
+def design_for(sample: Sample, basis: Basis | None, intercept: bool, n_jobs: int | None) -> Design:
+    """Shift by the heaviest row, which lies within sqrt(n) deviations of the weighted mean."""
+    row = 0 if sample.weights is None else int(sample.weights.argmax())
+    basis = basis or shifted_basis(sample.x[row], intercept)
+    return Design(sample, basis, float(sample.y[row]) if intercept else 0.0, 1.0, n_jobs)
+
+
+def factorize(design: Design) -> tuple[Design, Factor]:
+    """The factor, by Cholesky where that is safe and by QR elsewhere.
+
+    The design comes back too, because it is rescaled if its squares are out of range.
+    """
+    weights, count = design.sample.weights, len(design.sample.x)
+    cholesky = None
+    if count <= design.basis.size:
+        design = _rescaled(design)
+    else:
+        with np.errstate(all="ignore"):
+            gram = passes.gram(design)
+            squares = gram.diagonal().tolist()
+            if not (min(squares) > 1e-100 and sum(squares) < 1e100):
+                design = _rescaled(design)
+                gram = passes.gram(design)
+            cholesky = _cholesky(gram)
+    units = design.basis, design.level, design.y_scale
+    log_weights = 0.0 if weights is None else float(np.log(weights).sum())
+    if cholesky is None:
+        return design, from_triangle(*units, passes.triangle(design), count, log_weights)
+    upper, inverse, inflation = cholesky
+    return design, Factor(*units, upper, count, log_weights, inverse, inflation)
+
+
+def from_triangle(
+    basis: Basis, level: float, y_scale: float, upper: Floats, count: int, log_weights: float
+) -> Factor:
+    size, inverse, inflation = basis.size, None, math.inf
+    if len(upper) >= size:
+        norms = lengths(upper[:size, :size])
+        if (np.abs(upper.diagonal()[:size]) > 1e-30 * norms).all():
+            with np.errstate(all="ignore"):
+                standard = np.linalg.inv(upper[:size, :size] / norms)
+                inverse, inflation = standard / norms[:, None], float(np.vdot(standard, standard))
+    if not inflation < math.inf:
+        inverse, inflation = None, math.inf
+    return Factor(basis, level, y_scale, upper, count, log_weights, inverse, inflation)
+
+
+def _cholesky(gram: Floats) -> tuple[Floats, Floats, float] | None:
+    upper = np.zeros(gram.shape)
+    try:
+        upper[:-1, :-1] = np.linalg.cholesky(gram[:-1, :-1]).T
+        inverse = np.linalg.inv(upper[:-1, :-1])
+    except np.linalg.LinAlgError:
+        return None
+    inflation = float(np.vecdot(inverse, inverse) @ gram.diagonal()[:-1])
+    if not inflation <= CHOLESKY_INFLATION:
+        return None
+    upper[:-1, -1] = explained = gram[-1, :-1] @ inverse
+    upper[-1, -1] = math.sqrt(max(gram[-1, -1] - explained @ explained, 0.0))
+    return upper, inverse, inflation
+
+
+def _rescaled(design: Design) -> Design:
+    (x, y, _), basis = design.sample, design.basis
+    if basis.degree == 1:
+        origin = basis.nodes[:, 0]
+        reach = np.maximum(x.max(axis=0) - origin, origin - x.min(axis=0))
+        scales = unit_scale(np.where(reach > 0, reach, origin))
+        basis = Basis(basis.nodes, scales[:, None], basis.intercept)
+    reach = max(y.max() - design.level, design.level - y.min())
+    return design._replace(basis=basis, y_scale=float(unit_scale(reach or design.level)))

@@ -1,0 +1,142 @@
+"""The steps that every closed-form fit shares: solve, refine against the rows, record."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nearfit.errors import warn
+from nearfit.linear import passes
+from nearfit.linear.arithmetic import two_sum
+from nearfit.linear.factor import Factor
+from nearfit.linear.model import LinearModel
+from nearfit.linear.passes import Design
+from nearfit.linear.report import listed
+from nearfit.linear.rows import keep_rows
+from nearfit.linear.solve import Solution, solve
+from nearfit.model import Floats, Selection
+from nearfit.options import is_auto, number
+
+_MOST_SWEEPS = 4
+_SETTLED = 1e-13  # a step this small, relative to y, leaves no error in the residuals
+_ILL_CONDITIONED = 1e12  # an inflation at which one step, however small, is not the last
+
+
+def checked_ridge(ridge: object) -> float | None:
+    """The penalty, or None if it is to be chosen."""
+    return None if is_auto(ridge) else number("ridge", ridge, zero=True)
+
+
+def fit_rows(
+    design: Design, factor: Factor, names: Sequence[str], ridge: float, selection: Selection | None
+) -> LinearModel:
+    solution = solve(factor, ridge)
+    if ridge:
+        parts = measure(design, solution.coefficients)
+    else:
+        parts = refine(design, factor, solution.root, solution.coefficients)
+    model = LinearModel(
+        **record(design, factor, solution, names, ridge, parts), selection=selection
+    )
+    return warned_if_dependent(model)
+
+
+def refine(
+    design: Design, factor: Factor, root: Floats, coefficients: Floats
+) -> tuple[Floats, Floats, Floats, Any]:
+    """Coefficients, their further digits, residuals and misfit, by iterative refinement.
+
+    Each step solves the normal equations for a gradient worked in extended precision, which
+    removes the error of the factor, large residuals or not (Björck 1987).
+    """
+    correction = np.zeros(coefficients.shape)
+    explained = coefficients @ factor.upper[:, :-1].T
+    once_is_enough = factor.inflation < _ILL_CONDITIONED or factor.inverse is None
+    for sweeps in range(_MOST_SWEEPS):
+        residuals, gradient = passes.sweep(design, coefficients, correction)
+        step = gradient @ root
+        coefficients, correction = two_sum(coefficients, correction + step @ root.T)
+        gained, squares = np.vecdot(step, step), _squares(residuals, design.sample.weights)
+        settled = gained <= _SETTLED**2 * (squares + np.vecdot(explained, explained))
+        if settled.all() and (sweeps or once_is_enough):
+            break
+    return coefficients, correction, residuals, np.sqrt(np.maximum(squares - gained, 0.0))
+
+
+def measure(design: Design, coefficients: Floats) -> tuple[Floats, Floats, Floats, Any]:
+    """What ``refine`` returns, for coefficients that are to stay as they are."""
+    x, y, weights = design.sample
+    residuals = y - design.level
+    residuals *= design.y_scale
+    residuals -= passes.evaluate(design.basis, x, coefficients, design.n_jobs)
+    misfit = np.sqrt(_squares(residuals, weights))
+    return coefficients, np.zeros(coefficients.shape), residuals, misfit
+
+
+def _squares(residuals: Floats, weights: Floats | None) -> Any:
+    # Not BLAS: its threads would spin on after a long dot product, in the way of ours.
+    if weights is None:
+        return np.einsum("...i,...i->...", residuals, residuals)
+    return np.einsum("...i,...i,i->...", residuals, residuals, weights)
+
+
+def record(
+    design: Design | None,
+    factor: Factor,
+    solution: Solution,
+    names: Sequence[str],
+    ridge: float,
+    parts: tuple[Floats, Floats, Any, Any],
+) -> dict[str, Any]:
+    """The fields of a LinearModel, in the units of y. Without a design it keeps no rows."""
+    coefficients, correction, residuals, misfit = parts
+    scale, rows = factor.y_scale, None
+    if design is not None:
+        rows = keep_rows(
+            design.sample, residuals if scale == 1 else residuals / scale, design.n_jobs
+        )
+    total = math.hypot(*factor.upper[int(factor.basis.intercept) :, -1].tolist())
+    return {
+        "columns": tuple(names),
+        "basis": factor.basis,
+        "level": factor.level,
+        "coefficients": coefficients / scale,
+        "correction": correction / scale,
+        "root": solution.root,
+        "gain": solution.gain,
+        "rank": solution.rank,
+        "probes": solution.probes,
+        "ridge": ridge,
+        "count": factor.count,
+        "log_weights": factor.log_weights,
+        "residual_norm": float(misfit) / scale,
+        "total_norm": total / scale,
+        "rows": rows,
+    }
+
+
+def warned_if_dependent(model: Any) -> Any:
+    if model.probes is None:
+        return model
+    size = model.basis.size
+    names = [name for name, known in zip(model.names, model.estimable, strict=True) if not known]
+    if model.degree > 1 and model.basis.columns == 1:
+        highest = model.rank - model.intercept
+        warn(
+            f"The values of {model.columns[0]} determine a polynomial of degree {highest} at most, "
+            f"not {model.degree}, so that was fitted, with NaN errors for {listed(names)}. "
+            "Lower the degree, or set ridge."
+        )
+        return model
+    cause = (
+        "There are more coefficients than rows"
+        if model.count < size
+        else "Columns are linearly dependent"
+    )
+    warn(
+        f"{cause} (rank {model.rank:,} of {size:,}), so the data do not determine {listed(names)}. "
+        "This is the solution of minimum norm on standardised columns, with NaN errors for those. "
+        "Drop the redundant columns, or set ridge."
+    )
+    return model

@@ -1,0 +1,303 @@
+"""A fitted linear model, and all inference from it."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nearfit.errors import InputError
+from nearfit.linear import passes
+from nearfit.linear.arithmetic import lengths
+from nearfit.linear.basis import Basis
+from nearfit.linear.rows import Rows
+from nearfit.linear.terms import term_names
+from nearfit.model import Floats, Interval, Selection
+from nearfit.options import confidence_level, one_of
+
+ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
+_ESTIMABLE = 1e-5  # the largest share of a combination that may lie beyond the data
+_CHEAP_PRODUCTS = 2e8  # multiplications that without_rows() may spend on each robust covariance
+
+
+@dataclass(frozen=True, eq=False)
+class LinearModel:
+    """``level`` plus a combination of a basis's terms.
+
+    Under ridge, errors and intervals are those of the shrunken estimate and ignore its bias,
+    and tests are NaN.
+    """
+
+    columns: tuple[str, ...]
+    basis: Basis
+    level: float
+    coefficients: Floats  # of the basis
+    correction: Floats  # the digits that `coefficients` has no room for
+    root: Floats  # root, gain, rank and probes: see solve.Solution
+    gain: Floats | None
+    rank: int
+    probes: Floats | None
+    ridge: float
+    count: int
+    log_weights: float
+    residual_norm: float  # the root of the weighted sum of squared residuals
+    total_norm: float  # the same for the intercept alone
+    rows: Rows | None
+    selection: Selection | None = None
+    robust_middles: Floats | None = None  # kept in place of the rows
+
+    @property
+    def degree(self) -> int:
+        return self.basis.degree
+
+    @property
+    def intercept(self) -> bool:
+        return self.basis.intercept
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return ("intercept",) * self.intercept + term_names(self.columns, self.degree)
+
+    @cached_property
+    def coef(self) -> Floats:
+        return self._in_user_units(self._scaled_coef)
+
+    def predict(self, x: Floats) -> Floats:
+        values = passes.evaluate(self.basis, x, self.coefficients)
+        values += self.level
+        return values
+
+    def interval(self, x: Floats, level: float, kind: str) -> Interval:
+        """``se`` is the error of the fitted mean. A new observation is given a weight of 1."""
+        from scipy.special import stdtrit
+
+        one_of("kind", kind, ("confidence", "prediction"))
+        quantile = -stdtrit(self.df_residual, (1 - confidence_level(level)) / 2)
+        se = np.empty(len(x))
+        for rows in passes.blocks(len(x), self.basis.size):
+            z = self.basis.expand(x[rows])
+            se[rows] = self.sigma * lengths(self._spread.T @ z)
+            if self.probes is not None:
+                se[rows][~_within_data(z.T @ self.probes)] = np.nan
+        fit = self.predict(x)
+        reach = quantile * (se if kind == "confidence" else np.hypot(se, self.sigma))
+        return Interval(fit, se, fit - reach, fit + reach)
+
+    # The fit as a whole
+
+    @cached_property
+    def edf(self) -> float:
+        return float(self.rank if self.gain is None else np.vdot(self.gain, self.gain))
+
+    @cached_property
+    def df_residual(self) -> float:
+        """tr (I - H)², for the hat matrix H: n - rank, without ridge."""
+        if self.gain is None:
+            return self.count - self.rank
+        left_over = np.eye(self.rank) - self.gain @ self.gain.T
+        return self.count - self.rank + float(np.vdot(left_over, left_over))
+
+    @property
+    def sigma(self) -> float:
+        return self.residual_norm / math.sqrt(self.df_residual) if self.df_residual else math.nan
+
+    @property
+    def r2(self) -> float:
+        """Uncentred when there is no intercept, as in R."""
+        return 1 - self._unexplained
+
+    @property
+    def adj_r2(self) -> float:
+        return 1 - self._unexplained * (self.count - self.intercept) / (
+            self.df_residual or math.nan
+        )
+
+    @property
+    def f(self) -> float:
+        """The F statistic against the intercept alone."""
+        tested = self.rank - self.intercept
+        if self.ridge or not tested or not self.df_residual:
+            return math.nan
+        if self._unexplained == 0:
+            return math.inf
+        return max(1 / self._unexplained - 1, 0.0) * self.df_residual / tested
+
+    @property
+    def f_pvalue(self) -> float:
+        from scipy.special import fdtrc
+
+        return float(fdtrc(self.rank - self.intercept, self.df_residual, self.f))
+
+    @property
+    def loglik(self) -> float:
+        """The Gaussian log-likelihood, at the variance that maximises it."""
+        if not self.residual_norm or not self.df_residual:
+            return math.inf
+        log_variance = 2 * math.log(self.residual_norm) - math.log(self.count)
+        return (self.log_weights - self.count * (math.log(2 * math.pi) + 1 + log_variance)) / 2
+
+    @property
+    def aic(self) -> float:
+        """The variance counts as a parameter, as in R."""
+        return 2 * (self.edf + 1) - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        return math.log(self.count) * (self.edf + 1) - 2 * self.loglik
+
+    @property
+    def _unexplained(self) -> float:
+        return (self.residual_norm / self.total_norm) ** 2 if self.total_norm else math.nan
+
+    # Each coefficient
+
+    @cached_property
+    def stderr(self) -> Floats:
+        return self._in_user_units(self._scaled_stderr)
+
+    @cached_property
+    def tvalues(self) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self._scaled_coef / (self._scaled_stderr * (np.nan if self.ridge else 1.0))
+
+    @cached_property
+    def pvalues(self) -> Floats:
+        from scipy.special import stdtr
+
+        return 2 * stdtr(self.df_residual, -np.abs(self.tvalues))
+
+    def covariance(self, kind: str = "classical") -> Floats:
+        if one_of("kind", kind, ("classical", *ROBUST_KINDS)) == "classical":
+            half = self._in_powers(self._spread) * self.sigma
+            middle = None
+        else:
+            half = self._in_powers(self.root) * self.sigma
+            middle = self._middles[ROBUST_KINDS.index(kind)]
+        half = self._in_user_units(np.where(self.estimable, half.T, np.nan)).T
+        with np.errstate(over="ignore", invalid="ignore"):
+            product = half @ half.T if middle is None else half @ middle @ half.T
+        product[~self.estimable] = np.nan
+        return product / 2 + product.T / 2
+
+    @cached_property
+    def estimable(self) -> np.ndarray:
+        """Which coefficients the data determine."""
+        if self.probes is None:
+            return np.ones(self.basis.size, dtype=bool)
+        return _within_data(np.stack([self._in_powers(part) for part in self.probes]))
+
+    @cached_property
+    def _spread(self) -> Floats:
+        """S, with sigma² S S' the covariance of the basis's coefficients."""
+        return self.root if self.gain is None else self.root @ self.gain.T
+
+    @property
+    def _scaled_coef(self) -> Floats:
+        return self.basis.in_powers(self.coefficients, self.correction, self.level)
+
+    @cached_property
+    def _scaled_stderr(self) -> Floats:
+        errors = self.sigma * lengths(self._in_powers(self._spread), axis=1)
+        return np.where(self.estimable, errors, np.nan)
+
+    def _in_powers(self, coefficients: Floats) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return self.basis.convert(coefficients, self.basis.powers())
+
+    def _in_user_units(self, scaled: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return np.ldexp(scaled, self.basis.power_exponents())
+
+    # Each row
+
+    @cached_property
+    def fitted(self) -> Floats:
+        return self._rows.y - self._rows.residuals
+
+    @cached_property
+    def leverage(self) -> Floats:
+        leverage = np.empty(self.count)
+        for rows, q in self._whitened_blocks():
+            leverage[rows] = np.einsum("ji,ji->i", q, q)
+        return np.where(leverage > 1 - 1e-13, 1.0, leverage)
+
+    @cached_property
+    def cooks_distance(self) -> Floats:
+        """How far the fitted values move when a row is left out; NaN at a leverage of 1."""
+        moved = self.leverage
+        if self.gain is not None:
+            moved = np.empty(self.count)
+            for rows, q in self._whitened_blocks():
+                moved[rows] = np.square(self.gain @ q).sum(axis=0)
+        free = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
+        return (self._standardised_residuals() / free) ** 2 * moved / (self.edf or np.nan)
+
+    @cached_property
+    def _middles(self) -> Floats:
+        """The middle of each robust sandwich, between two roots and over sigma²."""
+        if self.robust_middles is not None:
+            return self.robust_middles
+        middles = np.zeros((4, self.root.shape[1], self.root.shape[1]))
+        residuals = np.nan_to_num(self._standardised_residuals())
+        for rows, q in self._whitened_blocks():
+            free = 1 - np.einsum("ji,ji->i", q, q)
+            # A row of leverage 1 has a residual of 0, which tells nothing of its variance.
+            inflation = np.where(free > 1e-13, free, np.nan) ** -0.5
+            q *= residuals[rows]
+            for kind in 0, 2, 3:
+                middles[kind] += q @ q.T
+                q *= inflation
+        middles[1] = middles[0] * self.count / (self.df_residual or np.nan)
+        return middles
+
+    def _standardised_residuals(self) -> Floats:
+        weights = self._rows.weights
+        residuals = self._rows.residuals / (self.sigma or np.nan)
+        return residuals if weights is None else residuals * np.sqrt(weights)
+
+    def _whitened_blocks(self) -> Iterator[tuple[slice, Floats]]:
+        x, weights = self._rows.checked_x(), self._rows.weights
+        for rows in passes.blocks(self.count, self.basis.size):
+            q = self.root.T @ self.basis.expand(x[rows])
+            yield rows, q if weights is None else q * np.sqrt(weights[rows])
+
+    @property
+    def _rows(self) -> Rows:
+        if self.rows is None:
+            raise InputError(
+                "This needs the training rows, which a saved or streamed linear fit does not keep. "
+                "Use predict(x) for fitted values, or fit the rows again in memory."
+            )
+        return self.rows
+
+    def without_rows(self) -> Self:
+        """The same model with no training rows. Robust covariances stay, if cheap or known."""
+        middles = self.robust_middles
+        if self.rows is not None and self.count > self.root.shape[1]:
+            cheap = self.count * self.root.size <= _CHEAP_PRODUCTS
+            if "_middles" in vars(self) or (cheap and self.rows.unchanged()):
+                middles = self._middles
+        return replace(self, rows=None, robust_middles=middles)
+
+    def summary(self) -> str:
+        from nearfit.linear.report import describe
+
+        return describe(self)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DescentModel(LinearModel):
+    """A linear model whose coefficients are where gradient descent stopped."""
+
+    method: str
+    learning_rate: float
+    history: Floats  # the cost after each epoch
+    converged: bool
+
+
+def _within_data(probed: Floats) -> np.ndarray:
+    """Whether combinations are estimable, from their products with the probes."""
+    whole, unseen = np.abs(probed).max(axis=2)
+    return unseen <= _ESTIMABLE * whole

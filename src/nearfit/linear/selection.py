@@ -1,0 +1,135 @@
+"""Ridge and degree chosen by exact leave-one-out error, from one factorisation.
+
+Leaving out row i turns its residual r into r / (1 - h), where h is its leverage (Allen 1974).
+One pass over the rows scores many candidates at once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.linear import passes
+from nearfit.linear.arithmetic import EPSILON
+from nearfit.linear.factor import Factor
+from nearfit.linear.passes import Design
+from nearfit.linear.solve import centred, solve, spectrum, with_intercept
+from nearfit.linear.terms import term_count
+from nearfit.model import Floats, Selection
+
+_HIGHEST_DEGREE = 20
+_MOST_TERMS = 300
+_MOST_RIDGES = 40
+_FINE_RIDGES = 14
+_CRITERION = "loo"
+
+
+class _Candidates(NamedTuple):
+    coefficients: Floats  # (candidates, terms)
+    directions: Floats  # (directions, terms)
+    shares: Floats  # (candidates, directions): a leverage is shares @ (directions @ z)²
+
+
+def highest_degree(rows: int, columns: int) -> int:
+    """The highest degree worth trying: one that leaves a row to spare, with few enough terms."""
+    most_terms = min(rows - 1, _MOST_TERMS)
+    allowed = (d for d in range(_HIGHEST_DEGREE + 1) if term_count(columns, d) <= most_terms)
+    return max(1, max(allowed, default=1))
+
+
+def choose_ridge(design: Design, factor: Factor) -> tuple[float, Selection]:
+    ridges, errors = _ridge_path(design, factor)
+    chosen = int(errors[1].argmin())
+    return float(ridges[chosen]), _selection(design, {"ridge": ridges}, errors, chosen)
+
+
+def choose_degree(
+    design: Design, factor: Factor, ridge: float | None
+) -> tuple[int, float, Selection]:
+    """The best degree up to the factor's, and its ridge, which is chosen too if None."""
+    degrees = np.arange(factor.basis.first, factor.basis.degree + 1)
+    settings: dict[str, np.ndarray] = {"degree": degrees}
+    if ridge is None:
+        lower = [factor.up_to(degree) for degree in degrees]
+        paths = [_ridge_path(design._replace(basis=f.basis), f) for f in lower]
+        settings["ridge"] = np.array([ridges[errors[1].argmin()] for ridges, errors in paths])
+        errors = np.column_stack([errors[:, errors[1].argmin()] for _, errors in paths])
+    else:
+        errors = _errors(design, _degree_candidates(factor, degrees, ridge))
+    # Once a degree fits to rounding, higher ones only differ in their rounding.
+    rounding = 16 * EPSILON * np.abs(design.sample.y).max() * design.y_scale
+    chosen = int(np.argmax(errors[1] <= errors[1].min() * (1 + 1e-9) + rounding**2))
+    if np.isinf(errors[1]).all():  # nothing can be left out, so fit what the rows determine
+        chosen = 0
+    ridge = float(settings["ridge"][chosen]) if ridge is None else ridge
+    return int(degrees[chosen]), ridge, _selection(design, settings, errors, chosen)
+
+
+def _degree_candidates(factor: Factor, degrees: np.ndarray, ridge: float) -> _Candidates:
+    size = factor.basis.size
+    if not ridge and (highest := solve(factor)).rank == size:  # the triangle nests every degree
+        sizes = np.array([factor.basis.up_to(degree).size for degree in degrees])
+        shares = (np.arange(size) < sizes[:, None]).astype(np.float64)
+        return _Candidates(
+            shares * factor.upper[:size, -1] @ highest.root.T, highest.root.T, shares
+        )
+    solutions = [solve(factor.up_to(degree), ridge) for degree in degrees]
+    coefficients = [np.pad(s.coefficients, (0, size - len(s.root))) for s in solutions]
+    directions = [np.pad(s.root.T, ((0, 0), (0, size - len(s.root)))) for s in solutions]
+    shares = np.repeat(np.eye(len(degrees)), [len(block) for block in directions], axis=1)
+    return _Candidates(np.array(coefficients), np.vstack(directions), shares)
+
+
+def _ridge_path(design: Design, factor: Factor) -> tuple[Floats, Floats]:
+    """Ridges from next to none to next to total shrinkage, finer near the best, and their errors."""
+    system, start = centred(factor), int(factor.basis.intercept)
+    if not system.rows.size:
+        plain = solve(factor)
+        only = _Candidates(plain.coefficients[None], plain.root.T, np.ones((1, plain.rank)))
+        return np.zeros(1), _errors(design, only)
+    left, values, _ = spectrum(factor.basis, system)
+    directions = with_intercept(factor, system.inverse @ left).T
+    targets = np.r_[factor.upper[:start, -1], system.target @ left]
+    log_squares = 2 * np.log10(np.maximum(values, 1e-300))
+
+    def errors_at(log_ridges: Floats) -> Floats:
+        shares = np.ones((len(log_ridges), len(targets)))
+        shares[:, start:] /= 1 + 10 ** np.minimum(log_ridges[:, None] - log_squares, 300)
+        return _errors(design, _Candidates(shares * targets @ directions, directions, shares))
+
+    # The best ridge falls as 1 / n relative to the squared singular values.
+    low = log_squares.min() - 4 - np.log10(factor.count)
+    low, high = np.clip([low, log_squares.max() + 4], -307, 307)
+    coarse = np.linspace(low, high, min(int(high - low) * 2 + 2, _MOST_RIDGES))
+    errors = errors_at(coarse)
+    best = errors[1].argmin()
+    if 0 < best < len(coarse) - 1:
+        fine = np.linspace(coarse[best - 1], coarse[best + 1], _FINE_RIDGES + 2)[1:-1]
+        coarse, errors = np.r_[coarse, fine], np.hstack([errors, errors_at(fine)])
+    order = np.argsort(coarse)
+    return 10 ** coarse[order], errors[:, order]
+
+
+def _errors(design: Design, candidates: _Candidates) -> Floats:
+    """The weighted mean squares of the training and the leave-one-out residuals."""
+    _, y, weights = design.sample
+    coefficients, directions, shares = candidates
+    to_residuals = np.column_stack([-coefficients, np.ones(len(shares))])
+    sums = np.zeros((2, len(shares)))
+    for rows in passes.blocks(len(y), max(shares.shape)):
+        z = passes.weighted_block(design, rows)
+        residuals = to_residuals @ z
+        sums[0] += np.vecdot(residuals, residuals)
+        free = 1 - shares @ np.square(directions @ z[:-1])
+        with np.errstate(all="ignore"):
+            residuals /= free
+            sums[1] += np.where(free.min(axis=1) > 1e-12, np.vecdot(residuals, residuals), np.inf)
+    return sums / (len(y) if weights is None else weights.sum())
+
+
+def _selection(
+    design: Design, settings: dict[str, np.ndarray], errors: Floats, chosen: int
+) -> Selection:
+    with np.errstate(over="ignore"):
+        training, validation = errors / design.y_scale / design.y_scale
+    at_bound = chosen == len(training) - 1 or (chosen == 0 and "degree" not in settings)
+    return Selection(settings, training, validation, _CRITERION, chosen, at_bound)

@@ -1,0 +1,1 @@
+"""Local fits over two or more columns."""

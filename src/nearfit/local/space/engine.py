@@ -1,0 +1,182 @@
+"""The engine for two or more columns."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.lanes import WIDTH
+from nearfit.lazy import lazy
+from nearfit.local.engine import UNSOLVED, LocalFits, Request, Window, empty_fits, take_fits
+from nearfit.local.kernels import GAUSSIAN, KERNELS
+from nearfit.local.space.direct import Leaves, fit_directly
+from nearfit.local.space.labels import label
+from nearfit.local.space.layout import lay_out
+from nearfit.local.space.neighbours import neighbour_distances, spaced_sample
+from nearfit.local.space.refit import refit
+from nearfit.local.space.tree import LEAF, Tree, build_tree, split
+from nearfit.local.terms import term_count
+from nearfit.model import Floats, Ints
+from nearfit.threads import run_chunks, thread_count
+
+# Costs are in vector operations, of which a core does several billion a second.
+_BRIEF = 3e8
+_BRIEF_PER_ROW = 1e4
+_LEAST_CHUNK, _MOST_CHUNK = 3e6, 3e8
+_MANY_TERMS = 500  # beyond it, each thread's scratch runs to tens of megabytes or more
+
+
+class _Windows(NamedTuple):
+    """Queries in an order that keeps near ones together."""
+
+    queries: Floats
+    sizes: Floats
+    position: Ints  # where each query as given stands among these
+
+
+class Places:
+    """Distinct queries. Their windows are found when a direct sum first needs them."""
+
+    def __init__(self, engine: "SpaceEngine", queries: Floats, index: Ints | None) -> None:
+        self._engine, self.queries, self.index = engine, queries, index
+
+    @lazy
+    def windows(self) -> _Windows:
+        return self._engine.find_windows(self.queries)
+
+
+class Source:
+    """Channels summed over tied rows, and arranged for each path when it first needs them."""
+
+    def __init__(self, engine: "SpaceEngine", channels: Floats) -> None:
+        self._engine, self.channels = engine, channels
+
+    @lazy
+    def leaves(self) -> Leaves:
+        tree = self._engine.tree
+        channels = np.zeros((len(self.channels), tree.x.shape[1]))
+        for channel, arranged in zip(self.channels, channels, strict=True):
+            channel.take(tree.order, out=arranged[:-WIDTH], mode="clip")
+        return Leaves(tree, channels, float(channels[0].max()))
+
+
+class SpaceEngine:
+    """Leaves the rows in their order, and merges tied rows into one site if ties are common."""
+
+    def __init__(self, x: Floats, window: Window, n_jobs: int | None = None) -> None:
+        self.window, self._kernel, self._n_jobs = window, KERNELS[window.kernel], n_jobs
+        self._rows = np.require(x, np.float64, ["C", "W"])
+        self.order = np.arange(len(x))
+        self._sites, self._site_of_row = _merge_ties(self._rows)
+        # Distances are in units near the data's extent, so that their squares stay finite.
+        scale = np.array(window.scale or (1.0,) * x.shape[1], dtype=np.float64)
+        spaced = self._sites[:: len(self._sites) // 256 + 1]
+        extent = float((np.ptp(spaced, axis=0) / scale).max())
+        unit = math.ldexp(1.0, math.frexp(extent)[1])
+        self._metric, self._size = 1 / (scale * unit), window.size / unit
+
+    @lazy
+    def tree(self) -> Tree:
+        return build_tree(self._sites, self._metric)
+
+    def is_quick(self, request: Request) -> bool:
+        cost = self._query_cost(request, 1 + request.responses)
+        return cost <= _BRIEF_PER_ROW or cost * len(self._sites) <= _BRIEF
+
+    def place(self, queries: Floats | None) -> Places:
+        if queries is None:
+            return Places(self, self._sites, self._site_of_row)
+        return Places(self, *_merge_ties(np.require(queries, np.float64, ["C", "W"])))
+
+    def load(self, channels: Floats, request: Request) -> Source:
+        if self._site_of_row is not None:
+            channels = np.array([np.bincount(self._site_of_row, channel) for channel in channels])
+        return Source(self, channels)
+
+    def fit(self, places: Places, source: Source, request: Request) -> LocalFits:
+        if not len(places.queries):
+            return empty_fits(request, len(source.channels), 0)
+        fits = self._fit_directly(places.windows, source.leaves, request)
+        return fits if places.index is None else take_fits(fits, places.index)
+
+    def find_windows(self, queries: Floats) -> _Windows:
+        order, _ = split(queries, self._metric, WIDTH)
+        position = np.empty_like(order)
+        position[order] = np.arange(len(order))
+        queries, sizes = queries.take(order, axis=0), np.full(len(order), self._size)
+        if self.window.neighbours:
+            (tree, sample), count = self._neighbour_tree, self.window.neighbours
+
+            def widen(start: int, stop: int) -> None:
+                radii = neighbour_distances(tree, sample, queries[start:stop], count)
+                sizes[start:stop] = np.maximum(self.window.stretch * radii, self._size)
+
+            cost = 10 * min(self._rows.size, len(self._metric) * (count + 1000))
+            run_chunks(widen, len(order), _chunk(len(order), cost), self._n_jobs)
+        return _Windows(queries, sizes, position)
+
+    @lazy
+    def _neighbour_tree(self) -> tuple[Tree, Floats]:
+        """Every tied row counts as a neighbour, so this tree holds rows, not sites."""
+        tree = self.tree if self._site_of_row is None else build_tree(self._rows, self._metric)
+        return tree, spaced_sample(tree)
+
+    def _fit_directly(self, windows: _Windows, leaves: Leaves, request: Request) -> LocalFits:
+        queries, sizes, position = windows
+        kernel, layout = self._kernel, lay_out(request.powers)
+        fits = empty_fits(request, len(leaves.channels), len(queries))
+        terms, n_jobs = len(request.powers), self._n_jobs
+        if terms > _MANY_TERMS:
+            n_jobs = min(thread_count(n_jobs), 2)
+
+        def fast(start: int, stop: int) -> None:
+            fit_directly(leaves, queries, sizes, kernel, layout, request, fits, start, stop)
+
+        def careful(start: int, stop: int) -> None:
+            refit(leaves, queries, sizes, left[start:stop], kernel, request, fits)
+
+        cost = self._query_cost(request, len(leaves.channels)) if len(queries) > WIDTH else 1.0
+        run_chunks(fast, len(queries), WIDTH * _chunk(len(queries) // WIDTH, WIDTH * cost), n_jobs)
+        left = np.flatnonzero(fits.degree == UNSOLVED)
+        if len(left):
+            cost = self._rows_reached * (terms * terms + 60)
+            run_chunks(careful, len(left), _chunk(len(left), cost), n_jobs)
+        return take_fits(fits, position)
+
+    def _query_cost(self, request: Request, channels: int) -> float:
+        terms, columns = request.powers.shape
+        moments = term_count(columns, 2 * int(request.powers[-1].sum()))
+        features = moments * (channels - request.responses) + terms * request.responses
+        return (self._rows_reached * (features + 2 * columns + 30) + terms**3) / WIDTH
+
+    @lazy
+    def _rows_reached(self) -> float:
+        """Roughly how many sites the sums of a typical window run over."""
+        sites, columns = len(self._sites), len(self._metric)
+        if sites <= 16 * LEAF or columns > 6:
+            return sites
+        reach = 10.0 if self._kernel.code == GAUSSIAN else 1.0
+        spaced = self._sites[:: sites // 256 + 1]
+        with np.errstate(over="ignore"):
+            distances = np.linalg.norm((spaced[::16, None] - spaced) * self._metric, axis=2)
+        near = max(np.mean(distances <= reach * self._size) - 1 / len(spaced), 0.0) * sites
+        near = max(near, self.window.neighbours * (reach * self.window.stretch) ** columns)
+        return min((near ** (1 / columns) + 2 * LEAF ** (1 / columns)) ** columns, sites)
+
+
+def _chunk(items: int, cost: float) -> int:
+    """Items for one task: a sixteenth of them, unless that is too brief or too long."""
+    return max(int(min(max(items / 16, _LEAST_CHUNK / cost), _MOST_CHUNK / cost)), 1)
+
+
+def _merge_ties(points: Floats) -> tuple[Floats, Ints | None]:
+    """The distinct points and the index of each point among them, if a sample shows many ties."""
+    if len(points) <= LEAF:
+        return points, None
+    # An irrational stride falls out of step with any repeating pattern of rows.
+    count = min(len(points), 8 * math.isqrt(len(points)))
+    picked = np.unique((np.arange(count) * 0.6180339887498949 % 1 * len(points)).astype(np.int64))
+    if len(picked) - len(label(points.take(picked, axis=0))[0].keys) < count // 50 + 1:
+        return points, None
+    labels, index = label(points)
+    return labels.keys, index

@@ -32,3 +32,19 @@ def run(code, repeats=1, setup="", **arrays):
         subprocess.run(["Rscript", "job.R"], cwd=folder, check=True)
         output = np.fromfile(Path(folder, "result"))
     return Timed(output[0], output[1:])
+
+
+def lowess(x, y, span, repeats=1):
+    code = f"fit <- numeric(length(x)); fit[order(x)] <- lowess(x, y, f={span!r}, delta=0)$y; fit"
+    return run(code, repeats, x=x, y=y)
+
+
+def mgcv(x, y):
+    """The REML spline's fitted values, for each column of x and y."""
+    fit = 'fitted(mgcv::gam(b ~ s(a, k=40), data=data.frame(a=x[,j], b=y[,j]), method="REML"))'
+    return run(f"sapply(seq_len(ncol(x)), function(j) {fit})", x=x, y=y).result.reshape(-1, len(x)).T
+
+
+def dpill_locpoly(x, y, repeats=1):
+    code = "locpoly(x, y, bandwidth=dpill(x, y))$y"
+    return Timed(run(code, repeats, "suppressMessages(library(KernSmooth))", x=x, y=y).seconds)

@@ -193,6 +193,14 @@ def where(_typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def any_lane(_typing: Any, mask: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        return cgutils.is_true(builder, builder.bitcast(vector, ir.IntType(WIDTH)))
+
+    return _on_vectors(types.boolean, (mask,), emit)
+
+
+@intrinsic
 def absolute(_typing: Any, lanes: Any) -> Any:
     return _on_vectors(_lanes, (lanes,), _llvm_function("fabs"))
 

@@ -39,6 +39,8 @@ class Window(NamedTuple):
     stretch: float = 1.0
     scale: tuple[float, ...] = ()  # several columns: each one's unit of distance; inf ignores it
     period: float = 0.0  # one column: wrap x at this length
+    knots: tuple[float, ...] = ()  # one column: values of x between which the size varies
+    factors: tuple[float, ...] = ()  # what multiplies ``size`` at each knot
 
 
 class Request(NamedTuple):

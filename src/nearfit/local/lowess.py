@@ -7,12 +7,12 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.jit import compiled
 from nearfit.lazy import lazy
-from nearfit.local.engine import LOST, LocalFits, Request, Window, ask
+from nearfit.local.engine import LOST, LocalFits, Request, Window
 from nearfit.local.line.engine import LineEngine, Places
 from nearfit.local.line.tree import Tree
 from nearfit.local.line.windows import search
 from nearfit.local.model import LocalModel
-from nearfit.local.smoother import Smoother, count_reduced
+from nearfit.local.smoother import Rules, Smoother, count_reduced
 from nearfit.model import Floats, Sample
 from nearfit.options import number, whole_number
 from nearfit.threads import thread_count
@@ -54,7 +54,7 @@ class LowessModel(LocalModel):
     @lazy
     def smoother(self) -> "_LowessSmoother":  # type: ignore[override]
         engine = LineEngine(self.sample.x[:, 0], self.window, self.n_jobs)
-        return _LowessSmoother(engine, self.sample, self.refits, self.delta)
+        return _LowessSmoother(engine, self.sample, self._rules, self.delta)
 
     def predict(self, x: Floats) -> Floats:
         predicted = super().predict(x)
@@ -65,14 +65,21 @@ class LowessModel(LocalModel):
             predicted[inside] = curve + self.smoother.centre
         return predicted
 
+    @property
+    def _rules(self) -> Rules:
+        return Rules(self.refits, False, _LEAST_SPREAD)
+
+    def _fit_small(self) -> Floats | None:
+        return None if self.delta else super()._fit_small()
+
 
 class _LowessSmoother(Smoother):
-    standardise_residuals = False
     engine: LineEngine
 
-    def __init__(self, engine: LineEngine, sample: Sample, refits: int, delta: float) -> None:
-        least_spread = _LEAST_SPREAD * float(engine.rows[-1] - engine.rows[0])
-        super().__init__(engine, sample, ask(1, 1)._replace(least_spread=least_spread), refits)
+    def __init__(self, engine: LineEngine, sample: Sample, rules: Rules, delta: float) -> None:
+        super().__init__(engine, sample, 1, rules)
+        least_spread = rules.least_spread * float(engine.rows[-1] - engine.rows[0])
+        self.request = self.request._replace(least_spread=least_spread)
         self._anchors = engine.place_sorted(_anchors(engine.sites, delta)) if delta else None
 
     def evaluate(self, queries: Floats | None, request: Request) -> LocalFits:

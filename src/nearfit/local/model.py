@@ -7,8 +7,9 @@ import numpy as np
 from nearfit.errors import InputError, warn
 from nearfit.lazy import lazy
 from nearfit.local.engine import LocalFits, Window, ask
+from nearfit.local.line.small import fit_small
 from nearfit.local.paths import prepare
-from nearfit.local.smoother import Smoother, count_reduced
+from nearfit.local.smoother import Rules, Smoother, count_reduced
 from nearfit.local.terms import pure_power
 from nearfit.model import Floats, Interval, Sample, Selection
 from nearfit.options import whole_number
@@ -38,10 +39,13 @@ class LocalModel:
     @lazy
     def smoother(self) -> Smoother:
         engine = prepare(self.sample.x, self.window, self.n_jobs)
-        return Smoother(engine, self.sample, ask(self._columns, self.degree), self.refits)
+        return Smoother(engine, self.sample, self.degree, self._rules)
 
     @lazy
     def fitted(self) -> Floats:
+        fitted = self._fit_small()
+        if fitted is not None:
+            return fitted
         smoother = self.smoother
         fitted = smoother.in_input_order(smoother.fitted)
         fitted += smoother.centre
@@ -94,6 +98,13 @@ class LocalModel:
     @property
     def _columns(self) -> int:
         return int(self.sample.x.shape[1])
+
+    @property
+    def _rules(self) -> Rules:
+        return Rules(self.refits)
+
+    def _fit_small(self) -> Floats | None:
+        return fit_small(self.sample, self.window, self.degree, self._rules)
 
     def _derivative_order(self, order: int) -> int:
         order = whole_number("order", order)

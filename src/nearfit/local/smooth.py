@@ -45,7 +45,7 @@ def fit_smooth(
         span = number("span", span, high=1)
         window = span_window(kernel, span, sample.x, period)
     model = LocalModel(sample, window, degree, span, ROBUST_REFITS * bool(robust), None, n_jobs)
-    if robust or model.smoother.engine.is_quick(model.smoother.request):
+    if robust or columns == 1 or model.smoother.engine.is_quick(model.smoother.request):
         _ = model.fitted
     return model
 

@@ -1,14 +1,22 @@
 """An engine loaded with a sample: the working state behind a local model."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearfit.lazy import lazy
-from nearfit.local.engine import LOST, Engine, LocalFits, Request, stack_channels
+from nearfit.local.engine import LOST, Engine, LocalFits, Request, ask, stack_channels
 from nearfit.local.robust import robust_passes
 from nearfit.model import Floats, Sample
+
+
+class Rules(NamedTuple):
+    """Where the methods differ, beyond their windows."""
+
+    refits: int = 0  # robust passes after the first fit
+    standardise: bool = True  # judge residuals in units of their own noise, 1 / sqrt(weight)
+    least_spread: float = 0.0  # take the mean where x's sd is at most this share of its range
 
 
 def typical(y: Floats) -> float:
@@ -20,10 +28,9 @@ def typical(y: Floats) -> float:
 class Smoother:
     """Holds y, centred, and the weights, at most 1, in the engine's order of rows."""
 
-    standardise_residuals = True
-
-    def __init__(self, engine: Engine, sample: Sample, request: Request, refits: int) -> None:
-        self.engine, self.sample, self.request, self.refits = engine, sample, request, refits
+    def __init__(self, engine: Engine, sample: Sample, degree: int, rules: Rules) -> None:
+        self.engine, self.sample, self.rules = engine, sample, rules
+        self.request = ask(sample.x.shape[1], degree)
         self.centre = typical(sample.y)
         self.y = sample.y.take(engine.order)
         self.y -= self.centre
@@ -43,7 +50,7 @@ class Smoother:
     @property
     def passes(self) -> list[Floats]:
         """The weights of each pass, from the prior ones to the final ones."""
-        return self._solved[0] if self.refits else [self.prior]
+        return self._solved[0] if self.rules.refits else [self.prior]
 
     @property
     def fitted(self) -> Floats:
@@ -84,12 +91,12 @@ class Smoother:
     @lazy
     def _solved(self) -> tuple[list[Floats], Floats]:
         return robust_passes(
-            self._fit_rows, self.y, self.prior, self.refits, self.standardise_residuals
+            self._fit_rows, self.y, self.prior, self.rules.refits, self.rules.standardise
         )
 
     def _fit_rows(self, weights: Floats) -> Floats:
         is_first = weights is self.prior
-        source = self._load(weights) if self.refits else self._source(0)
+        source = self._load(weights) if self.rules.refits else self._source(0)
         fits = self.engine.fit(self.rows, source, self.request)
         fitted = fits.estimate[0, 0]
         if is_first:

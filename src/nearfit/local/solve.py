@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.jit import helper, inlined
-from nearfit.lanes import WIDTH, Lanes, load, maximum, splat, sqrt, store, total, where
+from nearfit.lanes import WIDTH, Lanes, any_lane, load, maximum, splat, sqrt, store, where
 from nearfit.local.engine import UNSOLVED, LocalFits, Request
 from nearfit.model import Floats, Ints
 
@@ -36,7 +36,7 @@ def solve_tile(tile: Tile, count: int, request: Request, fits: LocalFits, first:
             condition < request.worst_condition, term_degree(request, terms - 1), UNSOLVED
         )
         _put(fits.degree, out, filled, degree, tile.work)
-        if total(where(degree < 0, 1.0, 0.0)) > 0:
+        if any_lane(degree < 0):
             for query in range(out, out + filled):
                 unsolved += fits.degree[query] == UNSOLVED
         for answer in range(len(request.asked)):

@@ -11,7 +11,7 @@ from nearfit.local.kernels import GAUSSIAN, KERNELS
 from nearfit.local.line.refit import refit
 from nearfit.local.line.sums import fit_runs
 from nearfit.local.line.tree import LEAF, Tree, build_blocks, chebyshev_nodes, node_count
-from nearfit.local.line.windows import plan_runs
+from nearfit.local.line.windows import plan_runs, reach_neighbours
 from nearfit.model import Floats, Ints
 from nearfit.threads import run_chunks
 
@@ -52,34 +52,38 @@ class LineEngine:
 
     def place(self, queries: Floats | None) -> Places:
         if queries is None:
-            return self.place_sorted(self.sites, self.site_of_row)
+            return self.place_sorted(self.sites, position=self.site_of_row)
         x = self._wrap(queries[:, 0])
         order = x.argsort()
-        index = np.empty_like(order)
-        index[order] = np.arange(len(x))
-        return self.place_sorted(x.take(order), index)
+        position = np.empty_like(order)
+        position[order] = np.arange(len(x))
+        return self.place_sorted(x.take(order), position=position)
 
-    def place_sorted(self, queries: Floats, index: Ints | None = None) -> Places:
-        window, count = self.window, len(queries)
-        sizes = np.empty(count)
-        sizes.fill(window.size)
-        chunk = count if count <= 4096 else min(max(count // 8, 2048), 32768)
+    def place_sorted(
+        self, queries: Floats, sizes: Floats | None = None, position: Ints | None = None
+    ) -> Places:
+        """Place sorted queries, with windows of the given sizes or else the engine's own."""
+        count, sharing = len(queries), len(self._sites) >= _FEWEST_FOR_TREE
+        chunk = max(count, 1) if count <= 4096 else min(max(count // 8, 2048), 32768)
+        found = np.empty(count) if sizes is None else sizes
 
         def plan(start: int, stop: int) -> Ints:
-            return plan_runs(
-                self._rows,
-                self._sites,
-                queries[start:stop],
-                sizes[start:stop],
-                window.neighbours,
-                window.stretch,
-                self._kernel,
-                window.period,
-                len(self._sites) >= _FEWEST_FOR_TREE,
-            )
+            some = queries[start:stop]
+            if sizes is None:
+                found[start:stop] = self.sizes(some, self.window)
+            period = self.window.period
+            return plan_runs(self._sites, some, found[start:stop], self._kernel, period, sharing)
 
-        plans = run_chunks(plan, count, chunk, self._n_jobs)
-        return Places(queries, sizes, max(chunk, 1), plans, index)
+        return Places(queries, found, chunk, run_chunks(plan, count, chunk, self._n_jobs), position)
+
+    def sizes(self, queries: Floats, window: Window) -> Floats:
+        """The size of any window at each sorted query."""
+        sizes = np.full(len(queries), window.size)
+        if window.knots:
+            sizes *= np.interp(queries, window.knots, window.factors, period=window.period or None)
+        if window.neighbours:
+            reach_neighbours(self._rows, queries, sizes, window.neighbours, window.stretch)
+        return sizes
 
     def load(self, channels: Floats, request: Request) -> Tree:
         if self.site_of_row is not None:
@@ -100,7 +104,7 @@ class LineEngine:
         return tree
 
     def fit(self, places: Places, source: Tree, request: Request) -> LocalFits:
-        queries, sizes, chunk, plans, index = places
+        queries, sizes, chunk, plans, position = places
         fits = empty_fits(request, len(source.channels), len(queries))
         rest = self._kernel, self.window.period, request, fits
 
@@ -110,7 +114,7 @@ class LineEngine:
         if any(run_chunks(fast, len(queries), chunk, self._n_jobs)):
             left = np.flatnonzero(fits.degree == UNSOLVED)
             self._each(lambda a, b: refit(source, queries, sizes, left[a:b], *rest), len(left), 512)
-        return fits if index is None else take_fits(fits, index)
+        return fits if position is None else take_fits(fits, position)
 
     def _each(self, work: Callable[[int, int], None], total: int, chunk: int) -> None:
         run_chunks(work, total, chunk, self._n_jobs)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.jit import compiled, helper, inlined
-from nearfit.lanes import WIDTH, Lanes, load, registers, scratch, store, where
+from nearfit.lanes import WIDTH, Lanes, any_lane, load, registers, scratch, store, where
 from nearfit.local.engine import LocalFits, Request
 from nearfit.local.kernels import GAUSSIAN, GAUSSIAN_REACH, Kernel, weigh
 from nearfit.local.line.tree import (
@@ -26,7 +26,6 @@ from nearfit.model import Floats, Ints
 
 _QUERY, _INVERSE_SIZE, _LEFT, _RIGHT = range(4)
 _MOST_ORDERS = 9  # powers of u, from 0 to twice the highest degree
-_FAR = 99.0  # the u given to points outside a window
 
 
 class _Run(NamedTuple):
@@ -164,6 +163,11 @@ def _add(
         query = load(windows, (_QUERY, lane)) - origin
         inverse = load(windows, (_INVERSE_SIZE, lane))
         left, right = load(windows, (_LEFT, lane)), load(windows, (_RIGHT, lane))
+        first, stop = low, high
+        while stop - first > 4 and not any_lane(places[first + 3] - query >= left):
+            first += 4
+        while stop - first > 4 and not any_lane(places[stop - 4] - query <= right):
+            stop -= 4
         # Two channels at a time share the kernel, and their sums fit in registers.
         for a in range(0, channels, 2):
             b = min(a + 1, channels - 1)
@@ -171,10 +175,10 @@ def _add(
             sums_b, orders_b, squared_b = registers(_MOST_ORDERS), _orders(run, b), _is_noise(run, b)
             orders_b = orders_b if b > a else 0
             values_a, values_b = values[a], values[b]
-            for point in range(np.uint64(low), np.uint64(high)):
+            for point in range(np.uint64(first), np.uint64(stop)):
                 offset = places[point] - query
-                u = where(offset >= left, where(offset <= right, offset * inverse, _FAR), _FAR)
-                weight = where(u < _FAR, weigh(code, u), 0.0)
+                u = offset * inverse
+                weight = where(offset >= left, where(offset <= right, weigh(code, u), 0.0), 0.0)
                 _add_powers(sums_a, orders_a, squared_a, weight, values_a[point], u)
                 _add_powers(sums_b, orders_b, squared_b, weight, values_b[point], u)
             _deposit(sums_a, orders_a, run.moments, a, lane)

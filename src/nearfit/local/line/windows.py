@@ -19,21 +19,12 @@ _MOST_LOOSE = 512
 
 @compiled
 def plan_runs(
-    rows: Floats,
-    sites: Floats,
-    queries: Floats,
-    sizes: Floats,
-    neighbours: int,
-    stretch: float,
-    kernel: Kernel,
-    period: float,
-    sharing: bool,
+    sites: Floats, queries: Floats, sizes: Floats, kernel: Kernel, period: float, sharing: bool
 ) -> Ints:
-    """Widen ``sizes`` to reach the neighbours among the sorted rows, and plan the runs."""
-    if neighbours:
-        _reach_neighbours(rows, queries, sizes, neighbours, stretch)
     plan = np.empty((len(queries), 10), dtype=np.int64)
-    found = np.zeros(8, dtype=np.int64)
+    found = np.empty(8, dtype=np.int64)
+    for edge in range(8):
+        found[edge] = 0
     first, runs, count = 0, 0, WIDTH
     while first < len(queries):
         count = min(count, len(queries) - first)
@@ -71,10 +62,11 @@ def search(sites: Floats, value: float, guess: int) -> int:
     return low
 
 
-@helper
-def _reach_neighbours(
+@compiled
+def reach_neighbours(
     rows: Floats, queries: Floats, sizes: Floats, neighbours: int, stretch: float
 ) -> None:
+    """Widen the size at each sorted query to reach its neighbours among the sorted rows."""
     left, last = 0, len(rows) - neighbours
     for query in range(len(queries)):
         x = queries[query]

@@ -40,9 +40,13 @@ class Factor:
         return float(lengths(self.upper[:, -1] - self.upper[:, :-1] @ coefficients))
 
 
+def heaviest_row(weights: Floats | None) -> int:
+    return 0 if weights is None else int(weights.argmax())
+
+
 def design_for(sample: Sample, basis: Basis | None, intercept: bool, n_jobs: int | None) -> Design:
     """Shift by the heaviest row, which lies within sqrt(n) deviations of the weighted mean."""
-    row = 0 if sample.weights is None else int(sample.weights.argmax())
+    row = heaviest_row(sample.weights)
     basis = basis or shifted_basis(sample.x[row], intercept)
     return Design(sample, basis, float(sample.y[row]) if intercept else 0.0, 1.0, n_jobs)
 

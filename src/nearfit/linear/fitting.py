@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,15 @@ _SETTLED = 1e-13  # a step this small, relative to y, leaves no error in the res
 _ILL_CONDITIONED = 1e12  # an inflation at which one step, however small, is not the last
 
 
+class Outcome(NamedTuple):
+    """Coefficients and how they fit, in the factor's units; a row for each response, if many."""
+
+    coefficients: Floats
+    correction: Floats  # their further digits
+    residuals: Any  # None without rows
+    misfit: Any  # the root of the weighted sum of squared residuals
+
+
 def checked_ridge(ridge: object) -> float | None:
     """The penalty, or None if it is to be chosen."""
     return None if is_auto(ridge) else number("ridge", ridge, zero=True)
@@ -33,19 +42,17 @@ def fit_rows(
 ) -> LinearModel:
     solution = solve(factor, ridge)
     if ridge:
-        parts = measure(design, solution.coefficients)
+        outcome = measure(design, solution.coefficients)
     else:
-        parts = refine(design, factor, solution.root, solution.coefficients)
+        outcome = refine(design, factor, solution.root, solution.coefficients)
     model = LinearModel(
-        **record(design, factor, solution, names, ridge, parts), selection=selection
+        **record(design, factor, solution, names, ridge, outcome), selection=selection
     )
     return warned_if_dependent(model)
 
 
-def refine(
-    design: Design, factor: Factor, root: Floats, coefficients: Floats
-) -> tuple[Floats, Floats, Floats, Any]:
-    """Coefficients, their further digits, residuals and misfit, by iterative refinement.
+def refine(design: Design, factor: Factor, root: Floats, coefficients: Floats) -> Outcome:
+    """Improve the coefficients by iterative refinement.
 
     Each step solves the normal equations for a gradient worked in extended precision, which
     removes the error of the factor, large residuals or not (Björck 1987).
@@ -57,24 +64,24 @@ def refine(
         residuals, gradient = passes.sweep(design, coefficients, correction)
         step = gradient @ root
         coefficients, correction = two_sum(coefficients, correction + step @ root.T)
-        gained, squares = np.vecdot(step, step), _squares(residuals, design.sample.weights)
+        gained, squares = np.vecdot(step, step), weighted_squares(residuals, design.sample.weights)
         settled = gained <= _SETTLED**2 * (squares + np.vecdot(explained, explained))
         if settled.all() and (sweeps or once_is_enough):
             break
-    return coefficients, correction, residuals, np.sqrt(np.maximum(squares - gained, 0.0))
+    return Outcome(coefficients, correction, residuals, np.sqrt(np.maximum(squares - gained, 0.0)))
 
 
-def measure(design: Design, coefficients: Floats) -> tuple[Floats, Floats, Floats, Any]:
-    """What ``refine`` returns, for coefficients that are to stay as they are."""
+def measure(design: Design, coefficients: Floats) -> Outcome:
+    """The outcome of coefficients that are to stay as they are."""
     x, y, weights = design.sample
     residuals = y - design.level
     residuals *= design.y_scale
     residuals -= passes.evaluate(design.basis, x, coefficients, design.n_jobs)
-    misfit = np.sqrt(_squares(residuals, weights))
-    return coefficients, np.zeros(coefficients.shape), residuals, misfit
+    misfit = np.sqrt(weighted_squares(residuals, weights))
+    return Outcome(coefficients, np.zeros(coefficients.shape), residuals, misfit)
 
 
-def _squares(residuals: Floats, weights: Floats | None) -> Any:
+def weighted_squares(residuals: Floats, weights: Floats | None) -> Any:
     # Not BLAS: its threads would spin on after a long dot product, in the way of ours.
     if weights is None:
         return np.einsum("...i,...i->...", residuals, residuals)
@@ -87,10 +94,10 @@ def record(
     solution: Solution,
     names: Sequence[str],
     ridge: float,
-    parts: tuple[Floats, Floats, Any, Any],
+    outcome: Outcome,
 ) -> dict[str, Any]:
     """The fields of a LinearModel, in the units of y. Without a design it keeps no rows."""
-    coefficients, correction, residuals, misfit = parts
+    coefficients, correction, residuals, misfit = outcome
     scale, rows = factor.y_scale, None
     if design is not None:
         rows = keep_rows(

@@ -1,13 +1,31 @@
 """Least squares and ridge regression, in closed form."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
-from nearfit.linear.factor import design_for, factorize
-from nearfit.linear.fitting import checked_ridge, fit_rows
+import numpy as np
+
+from nearfit.linear import passes
+from nearfit.linear.arithmetic import unit_scale
+from nearfit.linear.factor import CHOLESKY_INFLATION, Factor, design_for, factorize, heaviest_row
+from nearfit.linear.fitting import (
+    Outcome,
+    checked_ridge,
+    fit_rows,
+    measure,
+    record,
+    refine,
+    weighted_squares,
+)
 from nearfit.linear.model import LinearModel
+from nearfit.linear.passes import Design
+from nearfit.linear.rows import Rows, keep_rows
 from nearfit.linear.selection import choose_ridge
-from nearfit.model import Sample
+from nearfit.linear.solve import Solution, solve
+from nearfit.model import Floats, Sample
+from nearfit.progress import Progress
 
 
 def fit_least_squares(
@@ -30,5 +48,74 @@ def fit_least_squares(
 
 
 def fit_least_squares_many(samples: Sequence[Sample], **options: Any) -> list[LinearModel]:
-    """One model for each sample."""
-    return [fit_least_squares(sample, **options) for sample in samples]
+    """One model for each sample. Samples with the very same x and weights share one factor."""
+    models: list[LinearModel] = []
+    with Progress(len(samples)) as progress:
+        for _, run in groupby(samples, key=lambda sample: (id(sample.x), id(sample.weights))):
+            responses = list(run)
+            shared = _fit_responses(responses, **options) if len(responses) > 1 else None
+            models += shared or [fit_least_squares(sample, **options) for sample in responses]
+            progress.advance(len(responses))
+    return models
+
+
+def _fit_responses(
+    samples: list[Sample],
+    *,
+    names: Sequence[str],
+    ridge: float | str = 0.0,
+    intercept: bool = True,
+    n_jobs: int | None = None,
+) -> list[LinearModel] | None:
+    """The models, or None where the normal equations are too ill conditioned to start from."""
+    if (penalty := checked_ridge(ridge)) is None:
+        return None
+    design, factor = factorize(design_for(samples[0], None, bool(intercept), n_jobs))
+    if factor.inflation > CHOLESKY_INFLATION:
+        return None
+    solution, x = solve(factor, penalty), design.sample.x
+    first = keep_rows(design.sample, np.empty(0), n_jobs)
+    models = []
+    for batch in passes.blocks(len(samples), len(x), least=8):
+        y = np.array([sample.y for sample in samples[batch]])
+        responses = _many_responses(design, y)
+        outcomes, totals = _solve_responses(responses, factor, solution, penalty)
+        for k, outcome in enumerate(zip(*outcomes, strict=True)):
+            level, scale = float(responses.level[k, 0]), float(responses.y_scale[k, 0])
+            own = replace(factor, level=level, y_scale=scale)
+            fields = record(None, own, solution, names, penalty, Outcome(*outcome))
+            fields["rows"] = Rows(first.x, first.checksum, y[k], first.weights, outcome[2] / scale)
+            fields["total_norm"] = float(totals[k]) / scale
+            models.append(LinearModel(**fields))
+    return models
+
+
+def _many_responses(design: Design, y: Floats) -> Design:
+    x, _, weights = design.sample
+    level = y[:, [heaviest_row(weights)]] * design.basis.intercept
+    scale = unit_scale(
+        np.maximum(y.max(axis=1, keepdims=True) - level, level - y.min(axis=1, keepdims=True))
+    )
+    return design._replace(sample=Sample(x, y, weights), level=level, y_scale=scale)
+
+
+def _solve_responses(
+    design: Design, factor: Factor, solution: Solution, ridge: float
+) -> tuple[Outcome, Floats]:
+    """The outcomes, and the misfit of the intercept alone."""
+    x, y, weights = design.sample
+    shifted = (y - design.level) * design.y_scale
+    pull = shifted if weights is None else shifted * weights
+    products = sum(
+        pull[:, rows] @ design.basis.expand(x[rows]).T
+        for rows in passes.blocks(len(x), design.basis.size)
+    )
+    coefficients = products @ solution.root @ solution.root.T
+    outcome = (
+        measure(design, coefficients)
+        if ridge
+        else refine(design, factor, solution.root, coefficients)
+    )
+    if design.basis.intercept:
+        shifted -= products[:, :1] / factor.upper[0, 0] ** 2  # type: ignore[index]
+    return outcome, np.sqrt(weighted_squares(shifted, weights))

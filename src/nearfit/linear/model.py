@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from nearfit.errors import InputError
+from nearfit.lazy import lazy
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import lengths
 from nearfit.linear.basis import Basis
@@ -60,7 +60,7 @@ class LinearModel:
     def names(self) -> tuple[str, ...]:
         return ("intercept",) * self.intercept + term_names(self.columns, self.degree)
 
-    @cached_property
+    @lazy
     def coef(self) -> Floats:
         return self._in_user_units(self._scaled_coef)
 
@@ -87,11 +87,11 @@ class LinearModel:
 
     # The fit as a whole
 
-    @cached_property
+    @lazy
     def edf(self) -> float:
         return float(self.rank if self.gain is None else np.vdot(self.gain, self.gain))
 
-    @cached_property
+    @lazy
     def df_residual(self) -> float:
         """tr (I - H)², for the hat matrix H: n - rank, without ridge."""
         if self.gain is None:
@@ -153,16 +153,16 @@ class LinearModel:
 
     # Each coefficient
 
-    @cached_property
+    @lazy
     def stderr(self) -> Floats:
         return self._in_user_units(self._scaled_stderr)
 
-    @cached_property
+    @lazy
     def tvalues(self) -> Floats:
         with np.errstate(divide="ignore", invalid="ignore"):
             return self._scaled_coef / (self._scaled_stderr * (np.nan if self.ridge else 1.0))
 
-    @cached_property
+    @lazy
     def pvalues(self) -> Floats:
         from scipy.special import stdtr
 
@@ -181,14 +181,14 @@ class LinearModel:
         product[~self.estimable] = np.nan
         return product / 2 + product.T / 2
 
-    @cached_property
+    @lazy
     def estimable(self) -> np.ndarray:
         """Which coefficients the data determine."""
         if self.probes is None:
             return np.ones(self.basis.size, dtype=bool)
         return _within_data(np.stack([self._in_powers(part) for part in self.probes]))
 
-    @cached_property
+    @lazy
     def _spread(self) -> Floats:
         """S, with sigma² S S' the covariance of the basis's coefficients."""
         return self.root if self.gain is None else self.root @ self.gain.T
@@ -197,7 +197,7 @@ class LinearModel:
     def _scaled_coef(self) -> Floats:
         return self.basis.in_powers(self.coefficients, self.correction, self.level)
 
-    @cached_property
+    @lazy
     def _scaled_stderr(self) -> Floats:
         errors = self.sigma * lengths(self._in_powers(self._spread), axis=1)
         return np.where(self.estimable, errors, np.nan)
@@ -212,18 +212,18 @@ class LinearModel:
 
     # Each row
 
-    @cached_property
+    @lazy
     def fitted(self) -> Floats:
         return self._rows.y - self._rows.residuals
 
-    @cached_property
+    @lazy
     def leverage(self) -> Floats:
         leverage = np.empty(self.count)
         for rows, q in self._whitened_blocks():
             leverage[rows] = np.einsum("ji,ji->i", q, q)
         return np.where(leverage > 1 - 1e-13, 1.0, leverage)
 
-    @cached_property
+    @lazy
     def cooks_distance(self) -> Floats:
         """How far the fitted values move when a row is left out; NaN at a leverage of 1."""
         moved = self.leverage
@@ -234,7 +234,7 @@ class LinearModel:
         free = np.where(self.leverage < 1, 1 - self.leverage, np.nan)
         return (self._standardised_residuals() / free) ** 2 * moved / (self.edf or np.nan)
 
-    @cached_property
+    @lazy
     def _middles(self) -> Floats:
         """The middle of each robust sandwich, between two roots and over sigma²."""
         if self.robust_middles is not None:

@@ -78,11 +78,11 @@ def triangle(design: Design) -> Floats:
 def evaluate(basis: Basis, x: Floats, coefficients: Floats, n_jobs: int | None = None) -> Floats:
     """The polynomial with these coefficients, at each row of x."""
     design = Design(Sample(x, np.empty(0), None), basis, n_jobs=n_jobs)
-    if kernels := _kernels_for(design):
+    if coefficients.ndim == 1 and (kernels := _kernels_for(design)):
         return kernels.evaluate(design, coefficients)
-    values = np.empty(len(x))
+    values = np.empty((*coefficients.shape[:-1], len(x)))
     for rows in blocks(len(x), basis.size, least=16):
-        values[rows] = coefficients @ basis.expand(x[rows])
+        values[..., rows] = coefficients @ basis.expand(x[rows])
     return values
 
 

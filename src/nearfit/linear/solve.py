@@ -70,7 +70,8 @@ def centred(factor: Factor) -> Centred:
     varies = spreads > 0
     norms = np.where(varies, spreads, 1.0)
     right, values, left = np.linalg.svd((rows / norms).T, full_matrices=False)
-    noise = 256 * values.max(initial=0.0) + 2 * lengths(right * _offsets(factor, spreads)[:, None])
+    noise = max(256, factor.count**0.5) * values.max(initial=0.0)
+    noise += 2 * lengths(right * _offsets(factor, spreads)[:, None])
     kept = values > np.minimum(EPSILON * noise, _MOST_NOISE)
     if kept.sum() == len(norms) and factor.inverse is not None:
         return Centred(rows, target, factor.inverse[start:, start:], None)

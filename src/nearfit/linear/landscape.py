@@ -1,0 +1,87 @@
+"""The cost that gradient descent walks down, in the coordinates in which it walks.
+
+The triangular factor has the same products as the rows, so it gives the cost and the full
+gradient at any point without another pass over them.
+"""
+
+import math
+
+import numpy as np
+
+from nearfit.linear.arithmetic import lengths
+from nearfit.linear.factor import Factor
+from nearfit.linear.solve import solve
+from nearfit.model import Floats
+
+
+class Landscape:
+    """The cost ``(sum(w r²) + ridge * sum(slopes²)) / 2n`` over parameters theta.
+
+    Parameter j multiplies ``z[j] * stretch[j] - shift[j]`` for the basis's terms z, and the sum
+    is fitted to the factor's response plus ``lift``. These are either the user's own columns
+    and y, or their standardised forms.
+    """
+
+    def __init__(self, factor: Factor, ridge: float, standardize: bool) -> None:
+        basis, root_n = factor.basis, math.sqrt(factor.count)
+        terms, response = factor.upper[:, :-1], factor.upper[:, -1]
+        start = int(basis.intercept)
+        scales = np.r_[np.ones(start), basis.scales[:, 0]]
+        penalty = math.sqrt(ridge) * scales
+        penalty[:start] = 0.0
+        self.shift, self.lift = np.zeros(basis.size), 0.0
+        if standardize:
+            norms = np.hypot(
+                np.r_[np.abs(terms[0, :start]), lengths(terms[start:, start:])], penalty
+            )
+            self.stretch = root_n / np.where(norms > 0, norms, np.inf)
+            if basis.intercept:
+                self.shift[1:] = terms[0, 1:] / terms[0, 0] * self.stretch[1:]
+                self.lift = -response[0] / terms[0, 0]
+        else:
+            self.stretch = 1 / scales
+            self.shift[start:], self.lift = -basis.nodes[:, 0], factor.level * factor.y_scale
+
+        self.factor, self.solution = factor, solve(factor, ridge)
+        self._rows = (terms * self.stretch - np.outer(terms[:, 0], self.shift)) / root_n
+        self._target = (response + terms[:, 0] * self.lift) / root_n
+        self.damping = (penalty * self.stretch / root_n) ** 2
+        self._bottom = self.parameters(self.solution.coefficients)
+        self.least_cost = (factor.misfit(self.solution.coefficients) / root_n) ** 2 / 2
+        self.least_cost += float(self.damping @ self._bottom**2) / 2
+        self.flat_cost = (
+            float(lengths(response[start:]) / root_n) ** 2 / 2
+        )  # of the intercept alone
+
+    def gradient(self, theta: Floats) -> Floats:
+        return (self._rows @ theta - self._target) @ self._rows + self.damping * theta
+
+    def excess(self, theta: Floats) -> float:
+        """The cost above the least possible, found without subtracting one from the other."""
+        gap = theta - self._bottom
+        moved = self._rows @ gap
+        return float(moved @ moved + (self.damping * gap) @ gap) / 2
+
+    def curvatures(self) -> tuple[float, float]:
+        """The least and the greatest curvature, leaving out directions that are quite flat."""
+        rows = self._rows
+        if len(rows) < rows.shape[1]:
+            values = np.linalg.eigvalsh(rows @ rows.T)
+            values[-1] += self.damping.max()
+        else:
+            values = np.linalg.eigvalsh(rows.T @ rows + np.diag(self.damping))
+        if not values[-1] > 0:
+            return 1.0, 1.0
+        return float(values[values > 1e-13 * values[-1]][0]), float(values[-1])
+
+    def coefficients(self, theta: Floats) -> Floats:
+        """The basis's coefficients at these parameters."""
+        coefficients = theta * self.stretch
+        coefficients[0] -= self.shift @ theta + self.lift
+        return coefficients
+
+    def parameters(self, coefficients: Floats) -> Floats:
+        theta = coefficients / np.where(self.stretch > 0, self.stretch, np.inf)
+        if self.factor.basis.intercept:
+            theta[0] += (self.shift @ theta + self.lift) / self.stretch[0]
+        return theta

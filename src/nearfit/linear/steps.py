@@ -1,0 +1,179 @@
+"""Stochastic and mini-batch epochs: one compiled loop over a batch size."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.jit import compiled, helper
+from nearfit.lanes import WIDTH, load, scratch, splat, store, total
+from nearfit.linear.landscape import Landscape
+from nearfit.linear.threaded import read_only
+from nearfit.model import Floats, Ints, Sample
+from nearfit.threads import run_chunks
+
+_STRETCH = 2**15  # rows between two corrections by the full gradient
+_FETCHED = 32  # rows read ahead, so that their cache misses overlap
+
+
+class _Rows(NamedTuple):
+    """Rows as descent sees them: column j is ``(x[j] - node[j]) * stretch[j] - shift[j]``.
+
+    The last three are padded to whole lanes, and the constant follows the columns.
+    """
+
+    x: Floats
+    y: Floats
+    weights: Floats  # empty for equal ones
+    node: Floats
+    stretch: Floats
+    shift: Floats
+
+
+class Stepper:
+    """Visits the rows in a new random order each epoch, a batch at a time."""
+
+    def __init__(
+        self, sample: Sample, land: Landscape, batch_size: int, rng: np.random.Generator
+    ) -> None:
+        self._land, self._batch_size, self._rng = land, batch_size, rng
+        basis, columns = land.factor.basis, sample.x.shape[1]
+        self._slots = np.r_[[columns] * basis.intercept, :columns].astype(np.int64)
+        self._width = (columns // WIDTH + 1) * WIDTH
+        start = int(basis.intercept)
+        self._rows = _Rows(
+            read_only(np.ascontiguousarray(sample.x)),
+            read_only(np.ascontiguousarray(sample.y)),
+            read_only(
+                np.empty(0) if sample.weights is None else np.ascontiguousarray(sample.weights)
+            ),
+            self._padded(np.r_[np.zeros(start), basis.nodes[:, 0]]),
+            self._padded(np.r_[np.zeros(start), land.stretch[start:] * basis.scales[:, 0]]),
+            self._padded(np.r_[-land.stretch[:start], land.shift[start:]]),
+        )
+        self._order = np.arange(len(sample.y))
+        self._stretch = math.ceil(_STRETCH / batch_size) * batch_size
+
+    @property
+    def steps_between_corrections(self) -> float:
+        return min(len(self._order), self._stretch) / self._batch_size
+
+    def steepest_row(self) -> float:
+        """The greatest curvature of the cost of one row."""
+        chunk = max(2**20 // self._width, 1)
+        return max(run_chunks(lambda a, b: _steepest(self._rows, a, b), len(self._order), chunk))
+
+    def plain_epoch(self, theta: Floats, rate: float) -> Floats:
+        """The textbook update."""
+        land, moving, none = self._land, self._padded(theta), np.zeros(self._width)
+        response = land.factor.level, land.factor.y_scale, float(land.lift)
+        for order in self._shuffled():
+            _descend(
+                self._rows,
+                order,
+                self._batch_size,
+                rate,
+                response,
+                self._padded(land.damping),
+                none,
+                moving,
+            )
+        return moving[self._slots]
+
+    def corrected_epoch(self, theta: Floats, rate: float) -> Floats:
+        """Steps whose noise vanishes at the minimum: SVRG (Johnson and Zhang 2013).
+
+        Each is the full gradient at a recent point, plus the change in the batch's own gradient
+        since then, in which y cancels.
+        """
+        damping = self._padded(self._land.damping)
+        for order in self._shuffled():
+            moved, drift = np.zeros(self._width), self._padded(self._land.gradient(theta))
+            # Rows too few for a last batch wait for the next epoch's order.
+            whole = order[: len(order) - len(order) % self._batch_size]
+            _descend(
+                self._rows, whole, self._batch_size, rate, (0.0, 0.0, 0.0), damping, drift, moved
+            )
+            theta = theta + moved[self._slots]
+        return theta
+
+    def _shuffled(self) -> list[Ints]:
+        self._rng.shuffle(self._order)
+        return [
+            self._order[at : at + self._stretch] for at in range(0, len(self._order), self._stretch)
+        ]
+
+    def _padded(self, values: Floats) -> Floats:
+        padded = np.zeros(self._width)
+        padded[self._slots] = values
+        return padded
+
+
+@helper
+def _fetch(rows: _Rows, row: int, fetched: Floats, slot: int) -> None:
+    columns = rows.x.shape[1]
+    whole = columns - columns % WIDTH
+    for j in range(0, whole, WIDTH):
+        value = (load(rows.x, (row, j)) - load(rows.node, j)) * load(rows.stretch, j)
+        store(fetched, (slot, j), value - load(rows.shift, j))
+    for j in range(whole, columns):
+        fetched[slot, j] = (rows.x[row, j] - rows.node[j]) * rows.stretch[j] - rows.shift[j]
+    for j in range(columns, whole + WIDTH):
+        fetched[slot, j] = -rows.shift[j]
+
+
+@compiled
+def _steepest(rows: _Rows, start: int, stop: int) -> float:
+    fetched, steepest = scratch((_FETCHED, len(rows.node))), 0.0
+    for first in range(start, stop, _FETCHED):
+        count = min(_FETCHED, stop - first)
+        for slot in range(count):
+            _fetch(rows, first + slot, fetched, slot)
+        for slot in range(count):
+            squares = splat(0.0)
+            for j in range(0, len(rows.node), WIDTH):
+                squares += load(fetched, (slot, j)) * load(fetched, (slot, j))
+            weight = rows.weights[first + slot] if rows.weights.size else 1.0
+            steepest = max(steepest, weight * total(squares))
+    return steepest
+
+
+@compiled
+def _descend(
+    rows: _Rows,
+    order: Ints,
+    batch_size: int,
+    rate: float,
+    response: tuple[float, float, float],
+    damping: Floats,
+    drift: Floats,
+    theta: Floats,
+) -> None:
+    """theta -= rate * (the batch's mean of w (x·theta - y) x + damping * theta + drift)."""
+    level, y_scale, lift = response
+    width, in_batch = len(theta), 0
+    fetched, gradient = scratch((_FETCHED, width)), scratch((width,))
+    y, weights = scratch((_FETCHED,)), scratch((_FETCHED,))
+    for j in range(0, width, WIDTH):
+        store(gradient, j, 0.0)
+    for first in range(0, len(order), _FETCHED):
+        count = min(_FETCHED, len(order) - first)
+        for slot in range(count):
+            row = order[first + slot]
+            _fetch(rows, row, fetched, slot)
+            y[slot] = (rows.y[row] - level) * y_scale + lift if y_scale else 0.0
+            weights[slot] = rows.weights[row] if rows.weights.size else 1.0
+        for slot in range(count):
+            estimate = splat(0.0)
+            for j in range(0, width, WIDTH):
+                estimate += load(fetched, (slot, j)) * load(theta, j)
+            error = weights[slot] * (total(estimate) - y[slot])
+            for j in range(0, width, WIDTH):
+                store(gradient, j, load(gradient, j) + error * load(fetched, (slot, j)))
+            in_batch += 1
+            if in_batch == batch_size or first + slot == len(order) - 1:
+                share, in_batch = 1 / in_batch, 0
+                for j in range(0, width, WIDTH):
+                    pull = load(damping, j) * load(theta, j) + load(drift, j)
+                    store(theta, j, load(theta, j) - rate * (load(gradient, j) * share + pull))
+                    store(gradient, j, 0.0)

@@ -1,0 +1,116 @@
+"""A summary of rows that merges with others, for least squares on streams and clusters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from nearfit.errors import InputError
+from nearfit.linear.arithmetic import lengths
+from nearfit.linear.basis import Basis, newton_basis, shifted_basis
+from nearfit.linear.factor import CHOLESKY_INFLATION, Factor, design_for, factorize, from_triangle
+from nearfit.linear.fitting import Outcome, measure, record, warned_if_dependent
+from nearfit.linear.model import LinearModel
+from nearfit.linear.solve import solve
+from nearfit.linear.terms import checked_degree
+from nearfit.model import Floats, Sample
+from nearfit.options import is_auto, number
+
+_CANCELLED = 1e-13  # of the longest term: what a change of basis leaves of an exact zero
+
+
+@dataclass(frozen=True, eq=False)
+class LinearSummary:
+    """The triangular factor of all rows so far. ``update`` and ``merge`` return a new summary.
+
+    Each chunk is factored in a basis that suits it, and merging moves both factors to a basis
+    that suits their union, so the range of x need not be known.
+    """
+
+    degree: int = 1
+    ridge: float = 0.0
+    intercept: bool = True
+    factor: Factor | None = None  # None until there are rows
+    landmarks: Floats | None = None  # above degree 1, the values of x that stand for the rest
+
+    def __post_init__(self) -> None:
+        for name in "degree", "ridge":
+            if is_auto(getattr(self, name)):
+                raise InputError(
+                    f'{name}="auto" needs every row in memory, to leave each out in turn. '
+                    f"Choose {name} on a sample of the rows, and pass that number."
+                )
+        number("ridge", self.ridge, zero=True)
+        checked_degree(self.degree, 1, self.intercept)
+
+    @property
+    def count(self) -> int:
+        return 0 if self.factor is None else self.factor.count
+
+    def update(self, sample: Sample, n_jobs: int | None = None) -> Self:
+        """The summary with these rows too. x may be in C or Fortran order, and is not kept."""
+        if not len(sample.y):
+            return self
+        degree, intercept = (
+            checked_degree(self.degree, sample.x.shape[1], self.intercept),
+            bool(self.intercept),
+        )
+        basis, landmarks = (
+            (None, None) if degree == 1 else newton_basis(sample.x, degree, intercept)
+        )
+        design, factor = factorize(design_for(sample, basis, intercept, n_jobs))
+        if factor.inflation <= CHOLESKY_INFLATION and len(factor.upper) > factor.basis.size:
+            # Cholesky finds the misfit by a subtraction, which cancels when the fit is close.
+            coefficients = solve(factor).coefficients
+            cancelled = lengths(lengths(factor.upper) * np.r_[coefficients, 1.0])
+            if abs(factor.upper[-1, -1]) < 1e-2 * cancelled:
+                factor.upper[-1, -1] = measure(design, coefficients).misfit
+        return self.merge(replace(self, factor=factor, landmarks=landmarks))
+
+    def merge(self, other: Self) -> Self:
+        """The summary of the rows of both."""
+        for name in "degree", "ridge", "intercept":
+            if (mine := getattr(self, name)) != (theirs := getattr(other, name)):
+                raise InputError(
+                    f"Summaries merge only if {name} is the same; got {mine} and {theirs}."
+                )
+        if self.factor is None or other.factor is None:
+            return other if self.factor is None else self
+        factors = self.factor, other.factor
+        if (before := factors[0].basis.columns) != (now := factors[1].basis.columns):
+            raise InputError(f"x has {now} columns, but the earlier rows had {before}.")
+        heavier = max(factors, key=lambda factor: abs(factor.upper[0, 0]))
+        if self.landmarks is None or other.landmarks is None:
+            basis, landmarks = (
+                shifted_basis(heavier.basis.nodes[:, 0], heavier.basis.intercept),
+                None,
+            )
+        else:
+            both = np.vstack([self.landmarks, other.landmarks])
+            basis, landmarks = newton_basis(both, self.degree, heavier.basis.intercept)
+        stacked = np.vstack([_moved(factor, basis, heavier.level) for factor in factors])
+        if basis.degree > 1:
+            norms = lengths(stacked[:, :-1])
+            stacked[:, :-1] *= norms > _CANCELLED * norms.max()
+        count, log_weights = self.count + other.count, sum(f.log_weights for f in factors)
+        upper = np.linalg.qr(stacked, mode="r")
+        merged = from_triangle(basis, heavier.level, 1.0, upper, count, log_weights)
+        return replace(self, factor=merged, landmarks=landmarks)
+
+    def fit(self, *, names: Sequence[str]) -> LinearModel:
+        """The model of all rows so far. It keeps none of them."""
+        if self.factor is None:
+            raise InputError("There are no rows to fit yet. Call update() with some complete rows.")
+        solution = solve(self.factor, self.ridge)
+        best = solution.coefficients
+        outcome = Outcome(best, np.zeros(len(best)), None, self.factor.misfit(best))
+        fields = record(None, self.factor, solution, names, float(self.ridge), outcome)
+        return warned_if_dependent(LinearModel(**fields))
+
+
+def _moved(factor: Factor, basis: Basis, level: float) -> Floats:
+    """Rows with the factor's products, in another basis and for ``y - level``."""
+    terms = basis.convert(factor.upper[:, :-1].T, factor.basis, transposed=True).T
+    response = factor.upper[:, -1] / factor.y_scale + (factor.level - level) * factor.upper[:, 0]
+    return np.column_stack([terms, response])

@@ -1,0 +1,293 @@
+"""The commands, their options and their help. An option that is not given is None."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from nearfit import __version__
+from nearfit.cli import parser as types
+from nearfit.cli.parser import Parser, Several
+
+_FILE = "a CSV, TSV, Parquet or xlsx table, or - for standard input"
+_EXAMPLES = {
+    "smooth": """\
+  nearfit smooth co2.csv --x date --y co2 --span 0.15 --plot co2.png -o trend.csv
+  nearfit smooth co2.csv --x date --y co2 --bandwidth 2y --derivative --per year
+  nearfit smooth growth.xlsx --x age --y height --by sex --grid 50 --level 0.95""",
+    "fit": """\
+  nearfit fit houses.csv --y price --x area rooms town --save houses.nearfit
+  nearfit fit census.csv --y people --x year --degree auto --json""",
+    "predict": """\
+  nearfit predict houses.nearfit listings.csv --level 0.9 --interval prediction""",
+}
+
+
+def parse(argv: Sequence[str] | None) -> Namespace:
+    """The arguments. ``options`` among them holds those given for the fitting function."""
+    top = Parser(
+        prog="nearfit",
+        description="Fit curves to the columns of a table.",
+        epilog="examples:\n" + "\n".join(lines.split("\n")[0] for lines in _EXAMPLES.values()),
+    )
+    top.add_argument("--version", action="version", version=f"nearfit {__version__}")
+    commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
+    for add_command in (_smooth, _fit, _predict):
+        add_command(commands)
+    arguments, unknown = top.parse_known_args(argv)
+    command = commands.choices.get(arguments.command, top)
+    if unknown:
+        command.refuse(unknown[0])
+    if arguments.command is None:
+        top.print_help(sys.stderr)
+        top.error("give a command")
+    _finish(command, arguments)
+    return arguments
+
+
+def _finish(command: Parser, arguments: Namespace) -> None:
+    if arguments.file is None and hasattr(arguments, "maybe_file"):
+        option, place = arguments.maybe_file
+        arguments.file = getattr(arguments, option).pop(place)
+    if arguments.file is None:
+        command.error("give the FILE to read, or - for standard input")
+    for needed in arguments.needed:
+        if not getattr(arguments, needed):
+            command.error(f"--{needed} is required")
+    for option, base in (("interval", "level"), ("per", "derivative"), ("plot_kind", "plot")):
+        if getattr(arguments, option, None) is not None and getattr(arguments, base) is None:
+            command.error(f"--{option.replace('_', '-')} needs --{base}")
+    if getattr(arguments, "bandwidth", None):
+        arguments.bandwidth = types.sizes(arguments.bandwidth)
+    given = ((name, getattr(arguments, name)) for name in arguments.flags)
+    arguments.options = {name: value for name, value in given if value is not None}
+
+
+def _command(commands: Any, name: str, usage: str, summary: str, details: str) -> Parser:
+    command = commands.add_parser(
+        name,
+        help=summary,
+        usage=f"nearfit {name} {usage} [options]",
+        description=f"{summary.capitalize()}.\n{details}",
+        epilog=f"examples:\n{_EXAMPLES[name]}",
+    )
+    command.set_defaults(flags={}, needed=())
+    return command
+
+
+def _passed_on(command: Parser, title: str) -> Any:
+    """A way to add options that go straight to the fitting function, under the same name."""
+    group = command.add_argument_group(title)
+
+    def add(flag: str, text: str, **settings: Any) -> None:
+        action = group.add_argument(flag, help=text, default=None, **settings)
+        command.get_default("flags")[action.dest] = flag
+
+    return add
+
+
+def _smooth(commands: Any) -> None:
+    command = _command(
+        commands,
+        "smooth",
+        "FILE --x COL --y COL",
+        "fit a curve or surface of unknown shape",
+        "Writes the input's rows as CSV with a 'fitted' column, and a summary to standard\n"
+        "error. Without --span or --bandwidth, the smoothness is chosen from the data.",
+    )
+    command.set_defaults(needed=("x", "y"))
+    _add_columns(command, "numbers, dates or times; two or more give a surface")
+    command.add_argument(
+        "--method",
+        choices=["local", "lowess", "loess"],
+        default="local",
+        help="locally weighted regression (the default), or R's lowess or loess",
+    )
+    add = _passed_on(command, "smoothness")
+    add("--span", "share of rows in each window, or auto", type=types.number_or_auto, metavar="S")
+    add(
+        "--bandwidth",
+        "fixed size in x's units: a number, a duration such as 30d, one for each --x, or auto",
+        action=Several,
+        metavar="B",
+    )
+    add(
+        "--degree",
+        "of the local polynomials: 0 to 3 (loess: 0 to 2)",
+        type=types.whole,
+        metavar="D",
+    )
+    add("--jobs", "threads (default: all cores)", dest="n_jobs", type=types.whole, metavar="N")
+    add = _passed_on(command, "with --method local")
+    add(
+        "--kernel",
+        "gaussian (default with a bandwidth), tricube (default with a span), epanechnikov, "
+        "biweight, triweight, triangular or uniform",
+        metavar="NAME",
+    )
+    add("--robust", "reweight so that outliers lose their pull", action="store_true")
+    add("--period", "x wraps around after this, such as 24 or 1y", type=types.size, metavar="P")
+    add("--criterion", "what an automatic choice minimises", choices=["aicc", "gcv", "loo"])
+    _add_r_options(command)
+    _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=True)
+    _add_reading(command)
+
+
+def _add_r_options(command: Parser) -> None:
+    add = _passed_on(command, "with --method lowess or loess")
+    add(
+        "--iterations",
+        "lowess: robust refits (default 3); loess: fits in all, if symmetric (default 4)",
+        type=types.whole,
+        metavar="N",
+    )
+    add("--delta", "lowess: interpolate within this distance (default 0)", type=types.size)
+    add("--family", "loess: symmetric resists outliers", choices=["gaussian", "symmetric"])
+    add("--surface", "loess: direct fits at every point", choices=["interpolate", "direct"])
+    add("--no-normalize", "loess: keep columns' own scales", dest="normalize", action="store_false")
+    add("--parametric", "loess: columns fitted globally", action=Several, metavar="COL")
+    add("--drop-square", "loess: columns without a square term", action=Several, metavar="COL")
+    add("--cell", "loess: size of the tree's cells (default 0.2)", type=types.number)
+
+
+def _fit(commands: Any) -> None:
+    command = _command(
+        commands,
+        "fit",
+        "FILE --y COL [--x COL ...]",
+        "fit a line, plane or polynomial by least squares",
+        "Prints the coefficient table. Text columns become indicators, and dates count days.",
+    )
+    command.set_defaults(needed=("y",))
+    columns = _add_columns(command, "the predictors (default: every other column)")
+    columns.add_argument(
+        "--categorical", action=Several, metavar="COL", help="predictors whose numbers are labels"
+    )
+    command.add_argument(
+        "--solver",
+        choices=["direct", "batch", "stochastic", "minibatch"],
+        default="direct",
+        help="the exact solution (the default), or a kind of gradient descent",
+    )
+    add = _passed_on(command, "model")
+    add(
+        "--degree",
+        "fit a polynomial of this degree, or auto",
+        type=types.whole_or_auto,
+        metavar="D",
+    )
+    add("--ridge", "penalty on the coefficients, or auto", type=types.number_or_auto, metavar="R")
+    add("--no-intercept", "leave out the constant term", dest="intercept", action="store_false")
+    add("--jobs", "threads (default: all cores)", dest="n_jobs", type=types.whole, metavar="N")
+    add = _passed_on(command, "gradient descent")
+    add("--learning-rate", "the step (default: auto)", type=types.number_or_auto, metavar="RATE")
+    add("--no-standardize", "descend on raw columns", dest="standardize", action="store_false")
+    add("--batch-size", "rows in a mini-batch", type=types.whole, metavar="N")
+    add("--max-epochs", "most passes over the data", type=types.whole, metavar="N")
+    add("--tol", "scale-free tolerance at which to stop", type=types.number)
+    add("--seed", "seeds the order of the rows (default 0)", type=types.whole, metavar="N")
+    _add_results(command, "(- for standard output)", derivatives=False, fits=True)
+    _add_reading(command)
+
+
+def _predict(commands: Any) -> None:
+    command = _command(
+        commands,
+        "predict",
+        "MODEL FILE",
+        "apply a saved fit to the rows of a table",
+        "Writes the rows as CSV with a 'fitted' column. Columns are matched by name.",
+    )
+    command.add_argument(
+        "model", type=types.path, metavar="MODEL", help="a file from --save, or from fit.save()"
+    )
+    command.add_argument("file", metavar="FILE", help=_FILE)
+    command.add_argument(
+        "--x",
+        action=Several,
+        metavar="COL",
+        help="the model's columns in order, if named otherwise",
+    )
+    _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=False)
+    _add_reading(command)
+
+
+def _add_columns(command: Parser, x: str) -> Any:
+    command.add_argument("file", metavar="FILE", nargs="?", help=_FILE)
+    group = command.add_argument_group("columns")
+    group.add_argument("--x", action=Several, metavar="COL", help=x)
+    group.add_argument("--y", action=Several, metavar="COL", help="the response, or several")
+    group.add_argument("--by", action=Several, metavar="COL", help="make one fit for each group")
+    group.add_argument("--weights", metavar="COL", help="precision weights; 0 removes a row")
+    return group
+
+
+def _add_results(command: Parser, default: str, derivatives: bool, fits: bool) -> None:
+    group = command.add_argument_group("results")
+    add = group.add_argument
+    add(
+        "-o",
+        "--output",
+        type=types.path,
+        metavar="OUT",
+        help=f"rows as .csv, .tsv, .parquet or .xlsx {default}",
+    )
+    add("--level", type=types.level, metavar="L", help="add 'lower' and 'upper', such as at 0.95")
+    add(
+        "--interval",
+        choices=["confidence", "prediction", "simultaneous"],
+        help="what the band covers: the curve at each point (default), a new y, or the whole curve",
+    )
+    if derivatives:
+        add(
+            "--band",
+            choices=["corrected", "textbook"],
+            help="textbook assumes equal noise, no bias",
+        )
+        add(
+            "--derivative",
+            type=types.whole,
+            nargs="?",
+            const=1,
+            metavar="ORDER",
+            help="add a 'derivative' column (default order: 1)",
+        )
+        add("--per", metavar="UNIT", help="the derivative's unit of time (default: day)")
+    else:
+        command.set_defaults(band=None, derivative=None, per=None)
+    if fits:
+        _add_fit_results(group)
+
+
+def _add_fit_results(group: Any) -> None:
+    add, where = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    where(
+        "--at", type=types.path, metavar="FILE", help="write results at this table's rows instead"
+    )
+    where("--grid", type=types.whole, metavar="N", help="or at N even steps along each --x")
+    add("--plot", type=types.path, metavar="IMAGE", help="draw the fit, as .png, .svg or .pdf")
+    add(
+        "--plot-kind",
+        metavar="KIND",
+        help="fit (default), diagnostics, residuals, selection, history or coefficients",
+    )
+    add(
+        "--save",
+        type=types.path,
+        metavar="MODEL",
+        help="save the fit, for nearfit predict or nearfit.load",
+    )
+    add("--json", action="store_true", help="print the fit's figures as JSON; rows then need -o")
+    add("-q", "--quiet", action="store_true", help="no summary on standard error")
+
+
+def _add_reading(command: Parser) -> None:
+    add = command.add_argument_group("reading, where the file does not make it plain").add_argument
+    add("--separator", type=types.separator, metavar="CHAR", help="such as ';', tab or space")
+    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: '.' or ','")
+    add("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/2024")
+    add("--date-format", metavar="FORMAT", help="any other spelling, such as '%%d.%%m.%%Y %%Hh'")
+    add("--header-row", type=types.whole, metavar="N", help="0 for none: columns are 1, 2, ...")
+    add("--encoding", type=types.encoding, default="utf-8", metavar="NAME", help="default: utf-8")
+    add("--sheet", metavar="NAME", help="the sheet of a workbook")
+    add("--keep-all-rows", action="store_true", help="read rows of units, totals and notes as data")

@@ -1,0 +1,117 @@
+"""Which columns of a table a command uses, and what each must hold."""
+
+from argparse import Namespace
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from nearfit.cli.tables.rows import Rows
+from nearfit.cli.tables.spellings import Kind
+from nearfit.cli.tables.table import Table
+from nearfit.errors import InputError
+from nearfit.inputs.codings import Category, Time
+from nearfit.inputs.columns import DATE
+
+
+class Roles(NamedTuple):
+    """The columns of a fit, as the file spells them."""
+
+    x: list[str]
+    y: list[str]
+    by: list[str]
+    weights: str | None
+    categorical: list[str]
+    x_kinds: Kind
+
+    def read(self, rows: Rows) -> dict[str, Any]:
+        """The data arguments of a fitting function."""
+        x = {
+            name: rows.labels(name) if name in self.categorical else rows.values(name, self.x_kinds)
+            for name in self.x
+        }
+        return {
+            "x": x,
+            "y": {name: rows.values(name, Kind.NUMBER) for name in self.y},
+            "by": {name: rows.labels(name) for name in self.by} or None,
+            "weights": self.weights and {self.weights: rows.values(self.weights, Kind.NUMBER)},
+        }
+
+
+def mentioned(arguments: Namespace) -> list[str]:
+    names = [*(arguments.x or ()), *arguments.y, *(arguments.by or ()), arguments.weights or ""]
+    return [part for name in names if name for part in {name, *name.split(",")}]
+
+
+def find_all(table: Table, names: Iterable[str] | None) -> list[str]:
+    """Columns as the file spells them. "a,b" is two, unless a column has that very name."""
+    found: list[str] = []
+    for name in names or ():
+        parts = name.split(",")
+        is_list = not table.has(name) and any(map(table.has, parts))
+        found += map(table.find, parts if is_list else [name])
+    return list(dict.fromkeys(found))
+
+
+def assign_roles(table: Table, arguments: Namespace) -> Roles:
+    """The columns that were named. If none was for x, see ``with_all_other_columns``."""
+    x, y, by = (find_all(table, names) for names in (arguments.x, arguments.y, arguments.by))
+    weights = None if arguments.weights is None else table.find(arguments.weights)
+    if both := [name for name in x if name in y]:
+        raise InputError(f"The column {both[0]!r} is given as both --x and --y.")
+    categorical = find_all(table, getattr(arguments, "categorical", None))
+    x += [name for name in categorical if x and name not in x]
+    return Roles(
+        x, y, by, weights, categorical, Kind.ANY if arguments.command == "fit" else Kind.AXIS
+    )
+
+
+def with_all_other_columns(roles: Roles, table: Table, rows: Rows) -> Roles:
+    """Nameless columns are passed over: they are the row labels that pandas and R write."""
+    taken = {*roles.y, *roles.by, roles.weights, ""}
+    x = [table.find(name) for name in table.names if name not in taken and not rows.is_empty(name)]
+    if not x:
+        raise InputError(f"{table.label} has no other column to use as --x.")
+    return roles._replace(x=x)
+
+
+def refuse_empty_columns(roles: Roles, table: Table, rows: Rows) -> None:
+    for name in (*roles.x, *roles.y[:1] * (len(roles.y) == 1), *filter(None, [roles.weights])):
+        if name not in roles.categorical and rows.is_empty(name):
+            raise InputError(f"{table.label}, column {name!r} has no values.")
+
+
+def group_names(fit: Any) -> tuple[str, ...]:
+    return tuple(getattr(_first_response(fit), "by_names", ()))
+
+
+def find_query_columns(table: Table, fit: Any, x: Sequence[str] | None = None) -> dict[str, str]:
+    """The file's column for each of a fit's own."""
+    found = find_all(table, x) if x else [table.find(name) for name in fit.x_names]
+    if len(found) != len(fit.x_names):
+        raise InputError(f"--x needs a column for each of the model's: {', '.join(fit.x_names)}.")
+    groups = {name: table.find(name) for name in group_names(fit)}
+    return dict(zip(fit.x_names, found, strict=True)) | groups
+
+
+def read_query(rows: Rows, fit: Any, columns: dict[str, str]) -> dict[str, Any]:
+    """The columns that a fit needs, each read as what it was in training."""
+    query = {
+        coding.name: rows.labels(columns[coding.name], coding.levels)
+        if isinstance(coding, Category)
+        else rows.values(columns[coding.name], _kind_of(coding))
+        for coding in fit._any_layout.codings
+    }
+    names, grouped = group_names(fit), _first_response(fit)
+    for place, name in enumerate(names):
+        keys = [*grouped.groups, *grouped.failures]
+        query[name] = rows.labels(columns[name], [k[place] if len(names) > 1 else k for k in keys])
+    return query
+
+
+def _kind_of(coding: Any) -> Kind:
+    if not isinstance(coding, Time):
+        return Kind.NUMBER
+    return Kind.DATE if coding.kind == DATE else Kind.DURATION
+
+
+def _first_response(fit: Any) -> Any:
+    return next(iter(fit.responses.values())) if hasattr(type(fit), "responses") else fit

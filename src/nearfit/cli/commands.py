@@ -1,0 +1,170 @@
+"""What the three commands do: read, call the library, and write."""
+
+import inspect
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import fields
+from typing import Any
+
+import duckdb
+
+import nearfit
+from nearfit.cli import columns, report
+from nearfit.cli.messages import say, show
+from nearfit.cli.outputs import STANDARD_STREAM, Draft, all_or_nothing, check_outputs
+from nearfit.cli.results import grid, results_at
+from nearfit.cli.tables.rows import Rows
+from nearfit.cli.tables.source import Reading
+from nearfit.cli.tables.sql import first_line
+from nearfit.cli.tables.table import Table, open_table
+from nearfit.cli.tables.writing import Page, is_typed, write_table
+from nearfit.errors import InputError
+
+
+def run(arguments: Namespace) -> None:
+    reading = Reading(**{field.name: getattr(arguments, field.name) for field in fields(Reading)})
+    try:
+        (_predict if arguments.command == "predict" else _fit)(arguments, reading)
+    except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
+        raise OSError(first_line(error)) from None
+
+
+def _predict(arguments: Namespace, reading: Reading) -> None:
+    check_outputs({"-o": arguments.output}, [arguments.model, arguments.file])
+    fit = nearfit.load(arguments.model)
+    wanted = [*(arguments.x or fit.x_names), *columns.group_names(fit)]
+    with open_table(arguments.file, reading, wanted) as table, all_or_nothing() as draft:
+        pages = _predictions(fit, table, arguments, arguments.x)
+        _write_rows(pages, arguments.output or STANDARD_STREAM, draft)
+
+
+def _fit(arguments: Namespace, reading: Reading) -> None:
+    function = _choose_function(arguments)
+    _check_destinations(arguments)
+    with ExitStack() as stack:
+        wanted = columns.mentioned(arguments)
+        table = stack.enter_context(open_table(arguments.file, reading, wanted))
+        roles = columns.assign_roles(table, arguments)
+        if arguments.at is not None:
+            at = stack.enter_context(open_table(arguments.at, reading.of_another_file(), wanted))
+        rows = table.read()
+        if not roles.x:
+            roles = columns.with_all_other_columns(roles, table, rows)
+        columns.refuse_empty_columns(roles, table, rows)
+        with rows.naming_rows():
+            fit = function(**roles.read(rows), **_options(arguments, table))
+        if arguments.at is not None:
+            _deliver(fit, _predictions(fit, at, arguments), arguments)
+        else:
+            _deliver(fit, _own_results(fit, rows, arguments), arguments)
+
+
+def _choose_function(arguments: Namespace) -> Callable[..., Any]:
+    """The library's function, once it is known to take every option that was given."""
+    if arguments.command == "smooth":
+        name = "smooth" if arguments.method == "local" else arguments.method
+        choice = f"--method {arguments.method}"
+    else:
+        name = "polynomial" if "degree" in arguments.options else "least_squares"
+        name = name if arguments.solver == "direct" else "gradient_descent"
+        choice = f"--solver {arguments.solver}"
+    function = getattr(nearfit, name)
+    for option in arguments.options.keys() - inspect.signature(function).parameters:
+        raise InputError(f"{arguments.flags[option]} does not apply to {choice}.")
+    return function
+
+
+def _options(arguments: Namespace, table: Table) -> dict[str, Any]:
+    options = dict(arguments.options)
+    for name in options.keys() & {"parametric", "drop_square"}:
+        options[name] = columns.find_all(table, options[name])
+    if arguments.command == "fit" and arguments.solver != "direct":
+        options["method"] = arguments.solver
+    return options
+
+
+def _check_destinations(arguments: Namespace) -> None:
+    outputs = {"-o": arguments.output, "--plot": arguments.plot, "--save": arguments.save}
+    check_outputs(outputs, [arguments.file, arguments.at])
+    if arguments.file == arguments.at == STANDARD_STREAM:
+        raise InputError("FILE and --at cannot both be standard input.")
+    if arguments.json and _rows_destination(arguments) == STANDARD_STREAM:
+        raise InputError("--json takes standard output, so name a file for the rows with -o.")
+    if arguments.plot is not None:
+        from nearfit.cli.picture import check_picture
+
+        check_picture(arguments)
+
+
+def _rows_destination(arguments: Namespace) -> str | None:
+    if _is_json_file(arguments.output):
+        return None
+    asks_for_rows = arguments.at is not None or arguments.grid is not None
+    if arguments.command == "smooth":
+        asks_for_rows |= not arguments.json
+    else:
+        asks_for_rows |= arguments.level is not None and arguments.plot is None
+    return arguments.output or (STANDARD_STREAM if asks_for_rows else None)
+
+
+def _is_json_file(name: str | None) -> bool:
+    return name is not None and name.lower().endswith(".json")
+
+
+def _own_results(fit: Any, rows: Rows, arguments: Namespace) -> Iterator[Page]:
+    if arguments.grid is None:
+        yield rows.page(results_at(fit, None, arguments), is_typed(arguments.output or ""))
+    else:
+        points = grid(fit, arguments.grid)
+        yield Page.of_arrays(rows.database, points, results_at(fit, points, arguments))
+
+
+def _predictions(
+    fit: Any, table: Table, arguments: Namespace, x: list[str] | None = None
+) -> Iterator[Page]:
+    found = columns.find_query_columns(table, fit, x)
+    for rows in table.chunks():
+        with rows.naming_rows():
+            results = results_at(fit, columns.read_query(rows, fit, found), arguments)
+        yield rows.page(results, is_typed(arguments.output or ""))
+
+
+def _deliver(fit: Any, pages: Iterable[Page], arguments: Namespace) -> None:
+    destination = _rows_destination(arguments)
+    to_print = to_say = None
+    if arguments.json and not _is_json_file(arguments.output):
+        to_print = report.as_json(fit)
+    elif arguments.command == "fit" and destination != STANDARD_STREAM:
+        to_print = report.as_text(fit, in_full=True)
+    elif not arguments.quiet:
+        to_say = report.as_text(fit, in_full=arguments.command == "fit")
+    with all_or_nothing() as draft:
+        _write_fit(fit, arguments, draft)
+        if destination is not None:
+            _write_rows(pages, destination, draft)
+    if to_print is not None:
+        show(to_print)
+    if to_say is not None:
+        say(to_say)
+
+
+def _write_fit(fit: Any, arguments: Namespace, draft: Draft) -> None:
+    if _is_json_file(arguments.output):
+        draft(arguments.output).write_text(report.as_json(fit) + "\n")
+    if arguments.save is not None:
+        fit.save(draft(arguments.save))
+    if arguments.plot is not None:
+        from nearfit.cli.picture import write_picture
+
+        write_picture(fit, arguments, draft(arguments.plot))
+
+
+def _write_rows(pages: Iterable[Page], name: str, draft: Draft) -> None:
+    if name == STANDARD_STREAM:
+        write_table(pages, name, sys.stdout.buffer)
+        sys.stdout.flush()
+    else:
+        with draft(name).open("wb") as file:
+            write_table(pages, name, file)

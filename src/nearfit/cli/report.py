@@ -1,0 +1,64 @@
+"""A fit's figures as JSON for programs, or as text for people."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from nearfit.cli.columns import group_names
+
+_FIGURES = (
+    *("names", "coef", "stderr", "tvalues", "pvalues", "r2", "adj_r2", "f", "f_pvalue"),
+    *("loglik", "aic", "bic", "rank", "df_residual", "ridge", "converged"),
+    *("span", "bandwidth", "degree", "kernel", "enp", "edf", "sigma", "n_dropped"),
+)
+
+
+def as_json(fit: Any) -> str:
+    return json.dumps(_plain(_figures(fit)), indent=2, allow_nan=False)
+
+
+def as_text(fit: Any, in_full: bool) -> str:
+    """The summary; ``in_full``, that of every group or response."""
+    members = _members(fit)
+    if not members:
+        return str(fit.summary())
+    if not in_full:  # less the advice that is meant for Python
+        lines = fit.summary().replace("; see .failures", "").splitlines()
+        return "\n".join(line for line in lines if not line.startswith("Use fit["))
+    by = ", ".join(group_names(fit)) if hasattr(type(fit), "groups") else ""
+    return "\n\n".join(
+        f"{by}: {key}\n" * bool(by) + as_text(member, in_full) for key, member in members.items()
+    )
+
+
+def _members(fit: Any) -> Any:
+    return next((getattr(fit, n) for n in ("responses", "groups") if hasattr(type(fit), n)), {})
+
+
+def _figures(fit: Any) -> dict[str, Any]:
+    """Named like the members of a fit in Python."""
+    failures = [{"key": key, "reason": why} for key, why in getattr(fit, "failures", {}).items()]
+    if hasattr(type(fit), "responses"):
+        return {"responses": list(map(_figures, fit.responses.values())), "failures": failures}
+    figures = {"y": fit.y_name, "x": fit.x_names}
+    if hasattr(type(fit), "groups"):
+        groups = [{"key": key} | _figures(member) for key, member in fit.groups.items()]
+        return figures | {"by": fit.by_names, "groups": groups, "failures": failures}
+    if fit.has_rows:
+        figures["rows"] = len(fit.y) - fit.n_dropped
+    return figures | {name: getattr(fit, name) for name in _FIGURES if hasattr(type(fit), name)}
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN and no durations: they become null, and text that --bandwidth takes."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.timedelta64):
+        return np.format_float_positional(value / np.timedelta64(1, "D"), trim="-") + "d"
+    if isinstance(value, np.generic):
+        value = value.item()
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,81 @@
+"""The columns that the commands add to their rows, and the rows of a grid."""
+
+from argparse import Namespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfit.cli.columns import group_names
+from nearfit.errors import InputError
+from nearfit.plot.grids import evenly_spaced
+
+MOST_GRID_ROWS = 10_000_000
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def results_at(fit: Any, query: dict[str, Any] | None, arguments: Namespace) -> Arrays:
+    """Results at the query's rows, or for None at the training rows."""
+    if hasattr(type(fit), "responses"):
+        return {
+            f"{name}_{response}": values
+            for response, member in fit.responses.items()
+            for name, values in results_at(member, query, arguments).items()
+        }
+    results = {"fitted": fit.fitted if query is None else fit.predict(query)}
+    if arguments.level is not None:
+        band = _band(fit, query, arguments)
+        results |= {"lower": band.lower, "upper": band.upper}
+    if arguments.derivative is not None:
+        results |= _derivatives(fit, query, arguments)
+    return results
+
+
+def _band(fit: Any, query: dict[str, Any] | None, arguments: Namespace, **options: Any) -> Any:
+    if arguments.band is not None:
+        _require_local(fit, "--band")
+        options["method"] = arguments.band
+    return fit.interval(query, arguments.level, arguments.interval or "confidence", **options)
+
+
+def _derivatives(fit: Any, query: dict[str, Any] | None, arguments: Namespace) -> Arrays:
+    _require_local(fit, "--derivative")
+    slopes = fit.derivative(query, arguments.derivative, per=arguments.per)
+    if slopes.ndim > 1:
+        return {f"derivative_{x}": slope for x, slope in zip(fit.x_names, slopes.T, strict=True)}
+    if arguments.level is None or arguments.interval == "prediction":
+        return {"derivative": slopes}
+    band = _band(fit, query, arguments, derivative=arguments.derivative, per=arguments.per)
+    return {"derivative": slopes, "derivative_lower": band.lower, "derivative_upper": band.upper}
+
+
+def _require_local(fit: Any, option: str) -> None:
+    one = next(iter(fit.groups.values())) if group_names(fit) else fit
+    if not hasattr(one, "derivative"):
+        raise InputError(f"{option} applies to fits from 'nearfit smooth', and this one is linear.")
+
+
+def grid(fit: Any, steps: int) -> Arrays:
+    """Even steps over the range of each x, and for each group over its own range."""
+    if hasattr(type(fit), "responses"):
+        return grid(next(iter(fit.responses.values())), steps)
+    if steps < 2:
+        raise InputError(f"--grid needs 2 steps or more; got {steps}.")
+    names = group_names(fit)
+    members = fit.groups if names else {(): fit}
+    _check_size(steps * len(members))
+    parts = []
+    for key, member in members.items():
+        axes = [evenly_spaced(values, steps) for values in member.x_columns.values()]
+        _check_size(len(members) * np.prod([len(axis) for axis in axes], dtype=float))
+        points = [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")]
+        labels = [np.full(len(points[0]), k, object) for k in ([key] if len(names) == 1 else key)]
+        parts.append(labels + points)
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    return dict(zip((*names, *fit.x_names), columns, strict=True))
+
+
+def _check_size(rows: float) -> None:
+    if rows > MOST_GRID_ROWS:
+        raise InputError(f"--grid would make over {MOST_GRID_ROWS:,} rows. Use fewer steps.")

@@ -1,0 +1,1 @@
+"""Tables in files: sources load cells into DuckDB, and spellings turn the cells into values."""

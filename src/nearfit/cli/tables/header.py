@@ -1,0 +1,94 @@
+"""Finds the separator and the header from the first lines of a text file."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
+
+from nearfit.cli.tables.source import Reading
+from nearfit.errors import InputError
+
+SEPARATORS = ",;\t| "  # a space stands for any run of spaces and tabs
+_ROWS_SEARCHED = 200
+_ROWS_COMPARED = 8
+# A number with its sign and unit, or a date.
+_VALUE = re.compile(r"\W*\d[\d\W]*(\w{1,9}\W*[\d\W]*)?|[^\W\d]{3,9}\.? \d\d?,? \d{4}")
+
+
+class Header(NamedTuple):
+    separator: str
+    names: list[str]
+    lines: int  # the lines above the data
+    rows: int  # the same in rows, since a quoted cell may span lines
+
+
+def is_value(cell: str) -> bool:
+    return _VALUE.fullmatch(cell.strip()) is not None
+
+
+def folded(name: str) -> str:
+    """A column name without the differences that a person would overlook."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def single_spaced(text: str) -> str:
+    return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+
+
+def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def find_header(label: str, lines: list[str], wanted: Collection[str], reading: Reading) -> Header:
+    """The row that holds most of the wanted names, or failing that, looks most like a header."""
+    declared = re.fullmatch(r'"?sep=([^"])"?\s*', lines[0]) if lines else None
+    separators = reading.separator or (declared[1] if declared else SEPARATORS)
+    keys = {folded(name) for name in wanted}
+    found = [
+        candidate
+        for separator in separators
+        for candidate in _candidates(lines, separator, keys, reading.header_row)
+    ]
+    if not found:
+        row = reading.header_row
+        raise InputError(f"{label} has no header in row {row}." if row else f"{label} is empty.")
+    return max(found, key=lambda candidate: candidate[0])[1]
+
+
+def _candidates(
+    lines: list[str], separator: str, wanted: set[str], header_row: int | None
+) -> Iterator[tuple[tuple[int, ...], Header]]:
+    rows = _filled_rows(lines, separator)
+    for place, row in enumerate(rows[: 1 if header_row == 0 else None]):
+        if not header_row and place >= _ROWS_SEARCHED:
+            return
+        if header_row and row.rows != header_row:
+            continue
+        below = [other.names for other in rows[place + 1 : place + 1 + _ROWS_COMPARED]]
+        cells = [cell for cell in row.names if cell.strip()]
+        words = sum(not is_value(cell) for cell in cells)
+        named = len(wanted.intersection(map(folded, cells))) if words or not place else 0
+        as_wide = 2 * sum(len(other) == len(row.names) for other in below) >= len(below)
+        divides = as_wide and len(row.names) > 1
+        above_values = bool(below) and any(map(is_value, below[0]))
+        if header_row == 0:  # a semicolon among values is a separator; a comma may not be
+            numbers = [str(number + 1) for number in range(len(row.names))]
+            yield (divides, separator in ";\t|"), Header(separator, numbers, 0, 0)
+        else:
+            score = named, divides and separator != " ", divides, words, as_wide, above_values
+            yield score, row
+
+
+def _filled_rows(lines: list[str], separator: str) -> list[Header]:
+    """Each row that is not blank, as the header that it would be."""
+    reader = split(map(single_spaced, lines) if separator == " " else lines, separator)
+    rows = []
+    try:
+        for number, cells in enumerate(reader, 1):
+            if any(map(str.strip, cells)):
+                names = [cell.strip() for cell in cells]
+                rows.append(Header(separator, names, reader.line_num, number))  # type: ignore[attr-defined]
+    except csv.Error:
+        pass  # a stray quote, which loading will name if this is the separator
+    return rows

@@ -1,0 +1,117 @@
+"""Decides how a column of text is spelled. Where the cells allow two readings, it asks."""
+
+import re
+from collections.abc import Callable, Sequence
+
+import duckdb
+
+from nearfit.cli.tables import spellings
+from nearfit.cli.tables.source import Reading
+from nearfit.cli.tables.spellings import MISSING, Kind, Spelling
+from nearfit.cli.tables.sql import Database, first_line
+from nearfit.errors import InputError
+
+_SAMPLE = 100
+_FEW_LEVELS = 10
+# Numbers that can only have a decimal point, and only a decimal comma.
+_PROOF = {
+    mark: re.compile(rf"-?(\d+[{other}\d]*[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+)")
+    for mark, other in (".,", ",.")
+}
+
+
+class Learner:
+    """Looks at the loaded cells. ``place`` words a rowid and a column for a message."""
+
+    def __init__(
+        self,
+        database: Database,
+        reading: Reading,
+        separator: str | None,
+        place: Callable[[int, int], str],
+    ) -> None:
+        self._database, self._reading = database, reading
+        self._separator, self._place = separator, place
+
+    def learn(self, column: int, kinds: Kind) -> Spelling | None:
+        """The spelling that reads the most cells, or None if all are missing."""
+        cells = f"(SELECT rowid AS id, c{column}::VARCHAR AS cell FROM cells)"
+        filled = f"(FROM {cells} WHERE NOT {MISSING})"
+        sampled = f"(FROM {filled} LIMIT {_SAMPLE})"
+        sample = [cell for _, cell in self._database.execute(sampled).fetchall()]
+        if not sample:
+            return None
+        if Kind.DATE in kinds and (date := self._date_in_disguise(sample, sampled, filled)):
+            return date
+        rivals, count = self._best(self._numbers(sample) if Kind.NUMBER in kinds else [], sampled)
+        if count < len(sample):
+            others = [spellings.TRUTH, spellings.CLOCK, *spellings.dates(self._reading.date_order)]
+            rivals, count = self._best(rivals + [s for s in others if s.kind in kinds], sampled)
+        if Kind.LABEL in kinds and 2 * count <= len(sample) and not _look_measured(sample):
+            return spellings.LABEL
+        if len(rivals) == 1 or not count:
+            return rivals[0]
+        return self._settle(self._best(rivals, cells)[0], cells, column)
+
+    def _date_in_disguise(self, sample: list[str], sampled: str, filled: str) -> Spelling | None:
+        """Dates that might pass for numbers: in the user's own format, or such as 20240131."""
+        if self._reading.date_format:
+            given = spellings.formatted_date(self._reading.date_format)
+            try:
+                return given if 2 * self._best([given], sampled)[1] > len(sample) else None
+            except duckdb.InvalidInputException as error:
+                raise InputError(f"--date-format is not valid: {first_line(error)}") from None
+        if not all(len(cell.strip()) == len("20240131") for cell in sample):
+            return None
+        misfits = f"FROM {filled} WHERE {spellings.COMPACT_DATE.value} IS NULL LIMIT 1"
+        return None if self._database.execute(misfits).fetchall() else spellings.COMPACT_DATE
+
+    def _numbers(self, sample: list[str]) -> list[Spelling]:
+        marks = self._reading.decimal or (",." if self._likely_marks() == {","} else ".,")
+        return [spellings.number(mark, spellings.shared_unit(sample)) for mark in marks]
+
+    def _likely_marks(self) -> set[str]:
+        """The decimal marks that the first rows prove, in any column."""
+        rows = self._database.execute(f"SELECT COLUMNS(*)::VARCHAR FROM cells LIMIT {_SAMPLE}")
+        cells = {cell.strip() for row in rows.fetchall() for cell in row if cell and len(cell) < 40}
+        return {mark for mark, proof in _PROOF.items() if any(map(proof.fullmatch, cells))}
+
+    def _best(self, rivals: Sequence[Spelling], cells: str) -> tuple[list[Spelling], int]:
+        """The spellings that tie for reading the most cells, and how many they read."""
+        if not rivals:
+            return [], 0
+        tallies = ", ".join(f"count({rival.value})" for rival in rivals)
+        counts = self._database.execute(f"SELECT {tallies} FROM {cells}").fetchall()[0]
+        return [r for r, n in zip(rivals, counts, strict=True) if n == max(counts)], max(counts)
+
+    def _settle(self, rivals: list[Spelling], cells: str, column: int) -> Spelling:
+        """The first of spellings that read as many cells, if the choice is safe."""
+        first = rivals[0]
+        for rival in rivals[1:]:
+            if rival.kind != first.kind:
+                continue
+            one, other = first.value, rival.value
+            query = f"SELECT id, cell, {one}, {other} FROM {cells} WHERE {one} <> {other} LIMIT 1"
+            for rowid, cell, *readings in self._database.execute(query).fetchall():
+                if first.kind == Kind.NUMBER and self._mark_is_plain(cell):
+                    return first
+                shown = [re.sub(r"\.0$| 00:00:00$", "", str(reading)) for reading in readings]
+                raise InputError(
+                    f"{self._place(rowid, column)}: {cell!r} could be {shown[0]} or {shown[1]}, "
+                    f"and no other cell settles it. Give {first.option} for the first reading, "
+                    f"or {rival.option} for the second."
+                )
+        return first
+
+    def _mark_is_plain(self, cell: str) -> bool:
+        """Whether the rest of the file says how to read a number such as 1.234 or 1,234."""
+        marks = self._likely_marks()
+        if "." in cell and self._separator != ";":
+            marks.add(".")
+        return len(marks) == 1
+
+
+def _look_measured(sample: list[str]) -> bool:
+    """Whether text is more likely numbers or dates in an unknown spelling than categories."""
+    numeric = {cell for cell in sample if re.match(r"\W*\d", cell)}
+    return len(numeric) > max(_FEW_LEVELS, len(sample) / 2)

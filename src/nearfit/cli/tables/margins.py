@@ -1,0 +1,57 @@
+"""Rows among the loaded cells that are not data: blank ones, units, totals and notes."""
+
+import re
+from typing import NamedTuple
+
+from nearfit.cli.tables.header import is_value
+from nearfit.cli.tables.spellings import is_missing
+from nearfit.cli.tables.sql import Database
+
+_LONGEST_FOOTER = 20
+_TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
+
+
+class Margin(NamedTuple):
+    first: int  # rowids
+    last: int
+    what: str
+
+
+def drop_blank_rows(database: Database, width: int) -> None:
+    cells = ", ".join(f"c{place}" for place in range(width))
+    database.execute(  # the first cell alone clears nearly every row
+        "DELETE FROM cells WHERE CASE WHEN c0 IS NULL OR c0 < '!' "
+        f"THEN trim(concat({cells}), ' \t') = '' END"
+    )
+
+
+def find_units(database: Database) -> Margin | None:
+    """A first row without any value, which has words where the next rows have values."""
+    rowids, rows = _fetch(database, "ORDER BY rowid LIMIT 4")
+    if len(rows) < 4 or any(map(is_value, rows[0])):
+        return None
+    units = [top for top, *below in zip(*rows, strict=True) if all(map(is_value, below))]
+    if len(units) < 2 or all(map(is_missing, units)):
+        return None
+    return Margin(rowids[0], rowids[0], "a row of units")
+
+
+def find_footer(database: Database) -> Margin | None:
+    """The totals and notes that end a report."""
+    rowids, rows = _fetch(database, f"ORDER BY rowid DESC LIMIT {10 * _LONGEST_FOOTER}")
+    labels = [next(filter(None, cells), "") for cells in rows]
+
+    def is_data(cells: list[str], label: str) -> bool:
+        if _TOTAL.fullmatch(label):
+            return labels.count(label) > 1  # a label that recurs names a group
+        return len(cells) == 1 or any(cells[1:]) or is_value(label) or is_missing(label)
+
+    size = next((place for place, row in enumerate(rows) if is_data(row, labels[place])), 0)
+    if not 0 < size <= _LONGEST_FOOTER:
+        return None
+    return Margin(rowids[size - 1], rowids[0], f"the footer that begins {labels[size - 1][:40]!r}")
+
+
+def _fetch(database: Database, clauses: str) -> tuple[list[int], list[list[str]]]:
+    rows = database.execute(f"SELECT rowid, * FROM cells {clauses}").fetchall()
+    return [row[0] for row in rows], [[(cell or "").strip() for cell in row[1:]] for row in rows]

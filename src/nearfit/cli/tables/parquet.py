@@ -1,0 +1,44 @@
+"""Parquet files, whose columns keep their own types."""
+
+import glob
+import math
+import operator
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from nearfit.cli.tables.source import Batch
+from nearfit.cli.tables.sql import Database, first_line, identifier, literal
+from nearfit.errors import InputError
+
+PARQUET = b"PAR1"
+_BYTES_IN_A_CELL = 16
+
+
+class ParquetSource:
+    separator: str | None = None
+
+    def __init__(self, label: str, path: Path, database: Database) -> None:
+        self.label = label
+        pattern = literal(glob.escape(str(path.absolute())))  # DuckDB would expand * and [ ]
+        self._scan = f"read_parquet({pattern}, hive_partitioning = false)"
+        self.names = [row[0] for row in self._run(database, f"DESCRIBE FROM {self._scan}")]
+        self._rows = self._run(database, f"SELECT count(*) FROM {self._scan}")[0][0]
+
+    def load(self, database: Database, size: float) -> Iterator[Batch]:
+        total = max(self._rows, 1)
+        step = math.ceil(min(size / (_BYTES_IN_A_CELL * len(self.names)), total))
+        columns = ", ".join(f"{identifier(name)} AS c{i}" for i, name in enumerate(self.names))
+        for start in range(0, total, step):
+            rows = f"{self._scan} LIMIT {step} OFFSET {start}" if step < total else self._scan
+            self._run(database, f"CREATE OR REPLACE TABLE cells AS SELECT {columns} FROM {rows}")
+            yield Batch(partial(operator.add, start + 1), min(step, total - start) / total)
+
+    def _run(self, database: Database, query: str) -> list[tuple]:
+        try:
+            return database.execute(query).fetchall()
+        except duckdb.Error as error:
+            cause = first_line(error)
+            raise InputError(f"{self.label} cannot be read as Parquet: {cause}") from None

@@ -1,0 +1,186 @@
+"""The ways in which people write numbers, dates and labels, each as SQL over a text ``cell``."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from enum import Flag, auto
+from typing import NamedTuple
+
+from nearfit.cli.tables.sql import literal
+
+
+class Kind(Flag):
+    NUMBER = auto()
+    DATE = auto()
+    DURATION = auto()
+    LABEL = auto()
+    AXIS = NUMBER | DATE | DURATION
+    ANY = AXIS | LABEL
+
+
+class Spelling(NamedTuple):
+    kind: Kind
+    value: str  # the cell's value, or NULL if it is not written this way
+    words: str  # completes "... is not"
+    option: str = ""  # what a user types to choose it over a rival
+    is_standard: str = "false"  # whether the cell can go into a CSV file as it is
+
+
+_NO_LABEL = ("", "n/a", "#n/a", "<na>")  # NA may be Namibia, and None a treatment
+_NO_VALUE = (
+    *_NO_LABEL,
+    *("na", "n.a.", "nan", "-nan", "nat", "null", "none", "missing", "\\n", ".", "..", "?"),
+    *("-", "--", "–", "—", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+)
+_TRIMMED = "trim(cell, ' \t\n\u00a0\u202f')"
+MISSING = f"(cell IS NULL OR lower({_TRIMMED}) IN ({', '.join(map(literal, _NO_VALUE))}))"
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip().lower() in _NO_VALUE
+
+
+def tidy_label(cell: str) -> str | None:
+    label = unicodedata.normalize("NFC", cell).replace("\u00a0", " ").strip()
+    return None if label.lower() in _NO_LABEL else label
+
+
+def _replace(text: str, pattern: str, by: str) -> str:
+    return f"regexp_replace({text}, {literal(pattern)}, {literal(by)})"
+
+
+def _if_it_matches(text: str, pattern: str, value: str) -> str:
+    return f"CASE WHEN regexp_full_match({text}, {literal(pattern)}) THEN {value} END"
+
+
+LABEL = Spelling(Kind.LABEL, "cell", "a label")
+TRUTH = Spelling(
+    Kind.NUMBER,
+    f"CASE lower({_TRIMMED}) WHEN 'true' THEN 1::DOUBLE WHEN 'false' THEN 0 END",
+    "true or false",
+)
+CLOCK = Spelling(
+    Kind.DURATION,
+    _if_it_matches(_TRIMMED, r"-?\d+:\d\d(:\d\d(\.\d+)?)?", f"try_cast({_TRIMMED} AS INTERVAL)"),
+    "a time such as 14:30:00",
+    is_standard=f"NOT {MISSING}",
+)
+
+# Numbers
+
+_PREFIX = r"[-−(]?([A-Z]{0,2}[$€£¥₹])\s*-?[\d.,].*"
+_SUFFIX = r".*\d\s*([%°$€£¥₹]\D{0,3}|\s[^\d\s]{1,8})"
+_UNIT = re.compile(f"{_PREFIX}|{_SUFFIX}")
+
+
+def shared_unit(sample: Sequence[str]) -> str:
+    """The currency sign or unit that most cells carry, if there is one."""
+    matches = (_UNIT.fullmatch(cell.strip()) for cell in sample if len(cell) < 50)
+    units = Counter((found[1] or found[2]).strip(" \u00a0\u202f)") for found in matches if found)
+    return next((unit for unit, cells in units.items() if 2 * cells > len(sample)), "")
+
+
+def number(mark: str, unit: str = "") -> Spelling:
+    """Numbers with a decimal point or comma, and perhaps with thousands set apart."""
+    other = "," if mark == "." else "."
+    text = f"replace(cell, {literal(unit)}, '')" if unit else "cell"
+    tidy = f"trim(translate({text}, '０１２３４５６７８９．−–\u00a0\u202f\u2009’', '0123456789.--   '''))"
+    signed = _replace(tidy, r"^\( *(.*?) *\)$|^(.*\d) *-$|^- +", r"-\1\2")
+    groups = rf"[1-9]\d{{0,2}}([{other} ']\d{{3}})+|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}}"
+    digits = f"translate({signed}, '{mark}{other} ''', '.')"
+    pattern = rf"[-+]?({groups}|\d*)([{mark}]\d*)?([eE][-+]?\d+)?"
+    dressed = _if_it_matches(signed, pattern, f"try_cast({digits} AS DOUBLE)")
+    # The plain form is tried first only because it is many times quicker.
+    plain = "cell" if mark == "." else "replace(replace(cell, '.', '?'), ',', '.')"
+    plain = f"try_cast(CASE WHEN NOT contains(cell, '_') THEN {plain} END AS DOUBLE)"
+    words = "a number" if mark == "." else "a number with a decimal comma"
+    option = f"--decimal {mark}"
+    if unit:
+        value = f"CASE WHEN contains(cell, {literal(unit)}) THEN {dressed} END"
+        return Spelling(Kind.NUMBER, value, f"{words} in {unit!r}", option)
+    is_standard = "isfinite(try_cast(cell AS DOUBLE))" if mark == "." else "false"
+    return Spelling(Kind.NUMBER, f"coalesce({plain}, {dressed})", words, option, is_standard)
+
+
+# Dates. DuckDB's own cast is guarded: it takes 01/02/03 for the year 1, and ignores a final PM.
+
+_ISO = r"\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?)?"
+_ZONE = r" ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)"
+_ZONE_ATTACHED = _replace(_replace(_TRIMMED, " ?(Z|UTC|GMT)$", "Z"), " ([-+])", r"\1")
+_TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
+_WITH_SLASHES = _replace(_TRIMMED, r"^(\w+)[-/. ]+(\w+)[-/., ]+(\d+)(?:$|[T, ]+)", r"\1/\2/\3 ")
+_ORDERS = {
+    "dmy": ("day first", "%d/%m/{}", "%d/%b/{}", "%d/%B/{}"),
+    "mdy": ("month first", "%m/%d/{}", "%b/%d/{}", "%B/%d/{}"),
+    "ymd": ("year first", "{}/%m/%d", "{}/%b/%d"),
+}
+
+ISO_DATE = Spelling(
+    Kind.DATE,
+    _if_it_matches("cell", rf" *{_ISO} *", "try_cast(cell AS TIMESTAMP)"),
+    "a date such as 2024-01-31",
+    is_standard=f"NOT {MISSING}",
+)
+_ZONED_DATE = Spelling(
+    Kind.DATE,
+    _if_it_matches(
+        _TRIMMED,
+        _ISO + _ZONE,
+        f"try_cast({_ZONE_ATTACHED} AS TIMESTAMPTZ)::TIMESTAMP",
+    ),
+    "a date with a time zone, such as 2024-01-31T14:30+01:00",
+    is_standard=f"NOT {MISSING}",
+)
+
+
+def _parsed(text: str, formats: Sequence[str], guard: str = r".*\d.*") -> str:
+    """The guard at least keeps out the words that DuckDB reads as dates, such as 'epoch'."""
+    parsed = f"try_strptime({text}, [{', '.join(map(literal, formats))}])::TIMESTAMP"
+    return _if_it_matches(_TRIMMED, guard, parsed)
+
+
+COMPACT_DATE = Spelling(
+    Kind.DATE, _parsed(_TRIMMED, ["%Y%m%d"], r"(1[89]|2[01])\d{6}"), "a date such as 20240131"
+)
+_MONTH = Spelling(
+    Kind.DATE,
+    _parsed(
+        f"translate({_TRIMMED}, '/ ', '--')",
+        ["%Y-%m", "%m-%Y", "%b-%Y", "%B-%Y"],
+        r"[12]\d{3}[-/]\w+|\w+[-/ ][12]\d{3}",
+    ),
+    "a month such as 2024-01",
+)
+
+
+def _ordered_date(order: str) -> Spelling:
+    words, *days = _ORDERS[order]
+    formats = [day.format(year) + time for time in _TIMES for day in days for year in ("%y", "%Y")]
+    # Two digits from 50 to 68 would be read as 2050 to 2068, and could as well be the past.
+    year = r"(\d{4}|[0-47-9]\d|69)"
+    guard = rf"{year}\W.*" if order == "ymd" else rf"\w+\W+\w+\W+{year}(\D.*)?"
+    value = _parsed(f"rtrim({_WITH_SLASHES})", formats, guard)
+    return Spelling(Kind.DATE, value, f"a date written {words}", f"--date-order {order}")
+
+
+def dates(order: str | None) -> list[Spelling]:
+    return [ISO_DATE, _ZONED_DATE, _MONTH, *map(_ordered_date, [order] if order else _ORDERS)]
+
+
+def formatted_date(pattern: str) -> Spelling:
+    return Spelling(Kind.DATE, _parsed(_TRIMMED, [pattern]), f"a date of the form {pattern}")
+
+
+def of_type(sql_type: str) -> Spelling | None:
+    """The spelling of a column that is not text, if it holds numbers or times."""
+    if re.fullmatch(r"U?\w*INT(EGER)?|DOUBLE|FLOAT|BOOLEAN|DECIMAL\(.*\)", sql_type):
+        return Spelling(Kind.NUMBER, "cell::DOUBLE", "a number")
+    if re.fullmatch(r"DATE|TIMESTAMP[\w ]*", sql_type):
+        return Spelling(Kind.DATE, "cell" if "_NS" in sql_type else "cell::TIMESTAMP", "a date")
+    return Spelling(Kind.DURATION, "cell", "a duration") if sql_type == "INTERVAL" else None
+
+
+def applied(sql: str, column: int) -> str:
+    """SQL over ``cell`` as SQL over one column of the table. Quoted text is left alone."""
+    return re.sub(r"('[^']*')|\bcell\b", lambda found: found[1] or f"c{column}", sql)

@@ -1,0 +1,33 @@
+"""The private DuckDB database of one table, and the only ways text enters its queries."""
+
+from pathlib import Path
+from typing import TypeAlias
+
+import duckdb
+
+Database: TypeAlias = duckdb.DuckDBPyConnection
+
+
+def connect(scratch: Path) -> Database:
+    database = duckdb.connect(
+        config={
+            "autoinstall_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": str(scratch / "spill"),  # by default, the user's working folder
+        }
+    )
+    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    return database
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""').replace("\0", "") + '"'
+
+
+def first_line(error: duckdb.Error) -> str:
+    """What went wrong, without DuckDB's advice about its own options."""
+    return str(error).splitlines()[0].partition("Error: ")[2]

@@ -1,0 +1,52 @@
+"""Pictures of fits. matplotlib is imported only when something is drawn."""
+
+from dataclasses import fields
+from importlib import import_module
+from typing import Any
+
+from nearfit.errors import HeldWarnings, InputError
+from nearfit.options import confidence_level, one_of
+from nearfit.plot.subjects import Drawable, Style
+
+KINDS = {
+    "fit": "overview",
+    "diagnostics": "diagnostics",
+    "residuals": "diagnostics",
+    "qq": "diagnostics",
+    "scale": "diagnostics",
+    "leverage": "diagnostics",
+    "selection": "training",
+    "history": "training",
+    "coefficients": "coefficients",
+}
+
+
+def draw(fit: Drawable, ax: Any = None, *, kind: str = "fit", **options: Any) -> Any:
+    """Draw a fit, and return the axes: the first, if the picture has several panels.
+
+    Parameters
+    ----------
+    ax
+        Axes to draw on, an empty figure to fill, or None for a new pyplot figure.
+    kind
+        "fit"; "residuals", "qq", "scale" or "leverage", or "diagnostics" for those four;
+        "selection" for the errors of an automatic choice; "history" for the cost of a descent;
+        "coefficients" for those of a linear fit.
+    level, interval, method
+        The band's level (0.95), kind ("confidence") and, for a local fit, method.
+    band, points
+        Whether to draw the band, and the training rows.
+    x
+        Points whose range the picture covers, in place of the training x.
+    color, label, linestyle, linewidth, alpha
+        The look of the curve, and its name in the legend.
+    """
+    module = KINDS[one_of("kind", kind, KINDS)]
+    known = [field.name for field in fields(Style)]
+    for name in options.keys() - known:
+        raise InputError(f"plot has no option {name!r}. It takes kind, {', '.join(known)}.")
+    style = Style(**options)
+    if style.level is not None:
+        confidence_level(style.level)
+    with HeldWarnings():  # a fallback at a point that only the picture asked for is no news
+        return getattr(import_module(f"nearfit.plot.{module}"), f"draw_{kind}")(fit, ax, style)

@@ -1,0 +1,106 @@
+"""Fits on one axis: points, curve and band, in a colour for each group, response or level."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from numpy.typing import NDArray
+
+from nearfit.model import Floats
+from nearfit.plot import canvas, grids, subjects
+from nearfit.plot.canvas import GREY, MOST_COLOURS, MOST_DOTS, Scale
+from nearfit.plot.subjects import Columns, Drawable, Style
+
+MOST_CURVES = 500
+_STEPS = 800
+_STEPS_IN_A_CROWD = 80
+
+
+class Curve(NamedTuple):
+    label: str
+    fit: Any
+    extent: NDArray[Any]  # the x to cover
+    fixed: Columns  # the level of the fit's other column, if it has one
+    rows: tuple[NDArray[Any], Floats] | None
+
+
+def draw_curves(fit: Drawable, target: Any, style: Style) -> Axes:
+    curves, total = list(_curves(fit, style)), subjects.count_members(fit)
+    name, *others = sorted(fit.x_names, key=lambda name: name in curves[0].fixed)
+    (ax,) = canvas.panels(target, 1)
+    place = canvas.scale_for(ax.xaxis, name, curves[0].extent, fit.time_zone)
+    canvas.name_axes(ax, y=subjects.response_name(fit))
+    if len(curves) > MOST_COLOURS:
+        _draw_crowd(ax, curves, name, place, style)
+        noun = "responses" if subjects.offers(fit, "responses") else "groups"
+        share = f"{len(curves):,} of " * (len(curves) < total)
+        canvas.name_axes(ax, title=f"{share}{total:,} {noun}")
+        return ax
+    _draw_each(ax, curves, name, place, style)
+    canvas.list_labelled_lines(ax, others[0] if others else subjects.members_name(fit))
+    return ax
+
+
+def _curves(fit: Drawable, style: Style) -> Iterator[Curve]:
+    for label, member in subjects.members_of(fit, MOST_CURVES):
+        extent = subjects.extent_of(member, style)
+        name, *others = sorted(extent, key=lambda name: grids.is_label(extent[name]))
+        x = None
+        if member.has_rows and style.points:
+            x = extent if style.x is None else member.x_columns
+        if not others:
+            yield Curve(label, member, extent[name], {}, x and (x[name], member.y))  # type: ignore[arg-type]
+            continue
+        labels = others[0]
+        for level in grids.evenly_spaced(extent[labels], 0):
+            covered = extent[name][extent[labels] == level] if style.x is None else extent[name]
+            rows = x and (x[name][x[labels] == level], member.y[x[labels] == level])
+            yield Curve(str(level), member, covered, {labels: np.array([level], object)}, rows)  # type: ignore[arg-type]
+
+
+def _draw_each(ax: Axes, curves: list[Curve], name: str, place: Scale, style: Style) -> None:
+    lines, bands = [], []
+    for curve in curves:
+        grid = grids.fine_grid(curve.extent, _STEPS)
+        points = {name: grid} | {key: level.repeat(len(grid)) for key, level in curve.fixed.items()}
+        band = style.band_of(curve.fit, points) if style.has_band else None
+        values = curve.fit.predict(points) if band is None else band.fit
+        look: Any = {"linewidth": 1.8, "marker": "_" if len(grid) == 1 else "", "markersize": 20}
+        (line,) = ax.plot(place(grid), values, color=style.color, zorder=3, **look | style.line)
+        canvas.label_line(line, ", ".join(filter(None, [style.label, curve.label])) or None)
+        lines.append(line)
+        bands.append(band)
+    _draw_rows(ax, curves, place, [line.get_color() for line in lines] if lines[1:] else None)
+    for line, band in zip(lines, bands, strict=True):
+        if band is not None:
+            canvas.draw_band(ax, line.get_xdata(), band.lower, band.upper, line.get_color())  # type: ignore[arg-type]
+
+
+def _draw_rows(ax: Axes, curves: list[Curve], place: Scale, colours: list[Any] | None) -> None:
+    clouds = [curve.rows for curve in curves if curve.rows is not None]
+    total = sum(len(y) for _, y in clouds)
+    if colours is not None and total <= MOST_DOTS:
+        for (x, y), colour in zip(clouds, colours, strict=False):
+            canvas.draw_points(ax, place(x), y, colour, among=total)
+    elif clouds:
+        x, y = map(np.concatenate, zip(*clouds, strict=True))
+        canvas.draw_points(ax, place(x), y, GREY)
+
+
+def _draw_crowd(ax: Axes, curves: list[Curve], name: str, place: Scale, style: Style) -> None:
+    """Too many curves to name: thin lines, shaded in the order of their keys, with no bands."""
+    _draw_rows(ax, curves, place, None)
+    paths = []
+    for curve in curves:
+        grid = grids.fine_grid(curve.extent, _STEPS_IN_A_CROWD)
+        paths.append(np.column_stack([place(grid), curve.fit.predict({name: grid})]))
+    crowd = np.log10(len(paths))
+    look: dict[str, Any] = {"color": style.color}
+    if style.color is None:
+        look = {"array": np.arange(len(paths)), "cmap": "viridis", "clim": (0, 1.15 * len(paths))}
+    look |= {"linewidth": np.interp(crowd, (1, 2.7), (1.3, 0.5))}
+    look |= {"alpha": np.interp(crowd, (1, 2.7), (0.9, 0.35))}
+    ax.add_collection(LineCollection(paths, zorder=3, **look | style.line))
+    ax.autoscale_view()

@@ -1,0 +1,30 @@
+"""Picks the picture that suits a fit's columns."""
+
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from nearfit.inputs.codings import Category
+from nearfit.plot.canvas import MOST_COLOURS
+from nearfit.plot.coefficients import draw_coefficients
+from nearfit.plot.curves import draw_curves
+from nearfit.plot.diagnostics import draw_observed
+from nearfit.plot.effects import draw_effects
+from nearfit.plot.subjects import Drawable, Style, count_members, members_of, offers
+from nearfit.plot.surfaces import MOST_SURFACES, draw_surfaces
+
+
+def draw_fit(fit: Drawable, target: Any, style: Style) -> Any:
+    count, codings = count_members(fit), fit._any_layout.codings
+    if not fit.has_rows and style.x is None and offers(members_of(fit, 1)[0].fit, "coef"):
+        return draw_coefficients(fit, target, style)
+    levels = [len(coding.levels) for coding in codings if isinstance(coding, Category)]
+    axes = len(codings) - len(levels)
+    if axes == 1 and (not levels or (len(levels) == count == 1 and levels[0] <= MOST_COLOURS)):
+        return draw_curves(fit, target, style)
+    if axes == 2 and not levels and count <= MOST_SURFACES:
+        return draw_surfaces(fit, target, style)
+    lacks_room = isinstance(target, Axes) and len(codings) > 1
+    if fit.has_rows and (count > 1 or lacks_room):
+        return draw_observed(fit, target, style)
+    return draw_effects(fit, target, style)

@@ -1,0 +1,130 @@
+"""What a picture needs of a fit, and what a user may ask of a picture."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfit.errors import InputError
+from nearfit.inputs.layout import Layout
+from nearfit.model import Floats, Interval
+
+Columns = dict[str, NDArray[Any]]
+
+
+class Drawable(Protocol):
+    """Members that only some fits have, such as ``groups`` or ``coef``, are looked up as needed."""
+
+    @property
+    def x_names(self) -> tuple[str, ...]: ...
+    @property
+    def x_columns(self) -> Columns: ...
+    @property
+    def y(self) -> Floats: ...
+    @property
+    def has_rows(self) -> bool: ...
+    @property
+    def time_zone(self) -> str | None: ...
+    @property
+    def _any_layout(self) -> Layout: ...
+
+    def predict(self, x: Any = None) -> Any: ...
+    def interval(self, x: Any = None, level: float = ..., kind: str = ...) -> Interval: ...
+
+
+@dataclass(frozen=True)
+class Style:
+    level: float | None = 0.95
+    interval: str = "confidence"
+    method: str | None = None
+    band: bool = True
+    points: bool = True
+    x: Any = None
+    color: Any = None
+    label: str | None = None
+    linestyle: Any = None
+    linewidth: float | None = None
+    alpha: float | None = None
+
+    @property
+    def has_band(self) -> bool:
+        return self.band and self.level is not None
+
+    @property
+    def line(self) -> dict[str, Any]:
+        given = {"linestyle": self.linestyle, "linewidth": self.linewidth, "alpha": self.alpha}
+        return {name: value for name, value in given.items() if value is not None}
+
+    def band_of(self, fit: Any, points: Mapping[str, Any]) -> Interval:
+        method = {} if self.method is None else {"method": self.method}
+        return fit.interval(points, self.level, self.interval, **method)
+
+
+class Member(NamedTuple):
+    """One model of a fit, with the name of its response or group if there are several."""
+
+    label: str
+    fit: Any
+
+
+def offers(fit: Any, member: str) -> bool:
+    """Asks the class, since a collection of fits would compute the member for each."""
+    return hasattr(type(fit), member)
+
+
+def parts_of(fit: Any) -> Mapping[Any, Any]:
+    return next((getattr(fit, name) for name in ("responses", "groups") if offers(fit, name)), {})
+
+
+def count_members(fit: Any) -> int:
+    parts = parts_of(fit)
+    if offers(fit, "responses"):
+        return sum(map(count_members, parts.values()))
+    return len(parts) or 1
+
+
+def members_of(fit: Any, most: int) -> list[Member]:
+    """The models of a fit; if there are over ``most``, that many taken evenly."""
+    return list(_members(fit, most, ()))
+
+
+def _members(fit: Any, most: int, labels: tuple[Any, ...]) -> Iterator[Member]:
+    parts = parts_of(fit)
+    if not parts:
+        yield Member(", ".join(map(str, labels)), fit)
+        return
+    keys = list(parts)
+    taken = np.linspace(0, len(keys) - 1, min(most, len(keys))).round().astype(int)
+    for key in (keys[place] for place in taken):
+        own = key if isinstance(key, tuple) else (key,)
+        yield from _members(parts[key], most // len(taken), (*labels, *own))
+
+
+def response_name(fit: Any) -> str:
+    if not offers(fit, "responses"):
+        return str(fit.y_name)
+    return ", ".join(fit.y_names) if len(fit.y_names) <= 3 else "response"
+
+
+def members_name(fit: Any) -> str:
+    """A title for the legend."""
+    return ", ".join(fit.by_names) if offers(fit, "groups") else ""
+
+
+def extent_of(fit: Drawable, style: Style) -> Columns:
+    """The columns whose range a picture covers."""
+    if style.x is not None:
+        layout = fit._any_layout
+        table = layout.read(style.x)
+        gaps, points = table.gaps("x"), layout.encode(table)
+        points = points if gaps is None else points[~gaps]
+        if len(points):
+            return layout.decode(points)
+    elif fit.has_rows:
+        return fit.x_columns
+    raise InputError(
+        "This picture has no x to cover, as happens when a fit keeps no training rows. "
+        "Say where to draw it, as in plot(x=[0, 10])."
+    )

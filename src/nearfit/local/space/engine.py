@@ -9,7 +9,10 @@ from nearfit.lanes import WIDTH
 from nearfit.lazy import lazy
 from nearfit.local.engine import UNSOLVED, LocalFits, Request, Window, empty_fits, take_fits
 from nearfit.local.kernels import GAUSSIAN, KERNELS
+from nearfit.local.space.boxes import Boxes, dense_boxes
 from nearfit.local.space.direct import Leaves, fit_directly
+from nearfit.local.space.gather import fit_from_grids
+from nearfit.local.space.grid import Grid, bin_points
 from nearfit.local.space.labels import label
 from nearfit.local.space.layout import lay_out
 from nearfit.local.space.neighbours import neighbour_distances, spaced_sample
@@ -23,6 +26,9 @@ from nearfit.threads import run_chunks, thread_count
 _BRIEF = 3e8
 _BRIEF_PER_ROW = 1e4
 _LEAST_CHUNK, _MOST_CHUNK = 3e6, 3e8
+# What box sums cost, in rows of a direct sum: for each query by columns, and for each row of three.
+_GATHER_COST = {2: 1000, 3: 8000}
+_SPREAD_COST = 3000
 _MANY_TERMS = 500  # beyond it, each thread's scratch runs to tens of megabytes or more
 
 
@@ -48,8 +54,19 @@ class Places:
 class Source:
     """Channels summed over tied rows, and arranged for each path when it first needs them."""
 
-    def __init__(self, engine: "SpaceEngine", channels: Floats) -> None:
-        self._engine, self.channels = engine, channels
+    def __init__(self, engine: "SpaceEngine", channels: Floats, responses: int) -> None:
+        self._engine, self.channels, self._plain = engine, channels, 1 + responses
+
+    @lazy
+    def grids(self) -> list[Grid]:
+        """One for the weights and responses, and one for any noises; none if rows are sparse."""
+        engine = self._engine
+        parts = [(engine.boxes, self.channels[: self._plain])]
+        if len(self.channels) > self._plain:
+            parts.append((engine.squared_boxes, self.channels[self._plain :]))
+        if not all(boxes for boxes, _ in parts):
+            return []
+        return [boxes.load(channels, engine.n_jobs) for boxes, channels in parts if boxes]
 
     @lazy
     def leaves(self) -> Leaves:
@@ -64,7 +81,7 @@ class SpaceEngine:
     """Leaves the rows in their order, and merges tied rows into one site if ties are common."""
 
     def __init__(self, x: Floats, window: Window, n_jobs: int | None = None) -> None:
-        self.window, self._kernel, self._n_jobs = window, KERNELS[window.kernel], n_jobs
+        self.window, self._kernel, self.n_jobs = window, KERNELS[window.kernel], n_jobs
         self._rows = np.require(x, np.float64, ["C", "W"])
         self.order = np.arange(len(x))
         self._sites, self._site_of_row = _merge_ties(self._rows)
@@ -74,12 +91,24 @@ class SpaceEngine:
         extent = float((np.ptp(spaced, axis=0) / scale).max())
         unit = math.ldexp(1.0, math.frexp(extent)[1])
         self._metric, self._size = 1 / (scale * unit), window.size / unit
+        self._bandwidth = window.size * scale
 
     @lazy
     def tree(self) -> Tree:
         return build_tree(self._sites, self._metric)
 
+    @lazy
+    def boxes(self) -> Boxes | None:
+        return dense_boxes(self._sites, self._bandwidth)
+
+    @lazy
+    def squared_boxes(self) -> Boxes | None:
+        """The square of the kernel is a narrower Gaussian."""
+        return dense_boxes(self._sites, self._bandwidth / math.sqrt(2))
+
     def is_quick(self, request: Request) -> bool:
+        if len(self._metric) == 2 and self._prefers_boxes(len(self._sites)):
+            return True
         cost = self._query_cost(request, 1 + request.responses)
         return cost <= _BRIEF_PER_ROW or cost * len(self._sites) <= _BRIEF
 
@@ -91,18 +120,19 @@ class SpaceEngine:
     def load(self, channels: Floats, request: Request) -> Source:
         if self._site_of_row is not None:
             channels = np.array([np.bincount(self._site_of_row, channel) for channel in channels])
-        return Source(self, channels)
+        return Source(self, channels, request.responses)
 
     def fit(self, places: Places, source: Source, request: Request) -> LocalFits:
         if not len(places.queries):
             return empty_fits(request, len(source.channels), 0)
-        fits = self._fit_directly(places.windows, source.leaves, request)
+        if self._prefers_boxes(len(places.queries)) and source.grids:
+            fits = self._fit_by_boxes(places.queries, source, request)
+        else:
+            fits = self._fit_directly(places.windows, source.leaves, request)
         return fits if places.index is None else take_fits(fits, places.index)
 
     def find_windows(self, queries: Floats) -> _Windows:
         order, _ = split(queries, self._metric, WIDTH)
-        position = np.empty_like(order)
-        position[order] = np.arange(len(order))
         queries, sizes = queries.take(order, axis=0), np.full(len(order), self._size)
         if self.window.neighbours:
             (tree, sample), count = self._neighbour_tree, self.window.neighbours
@@ -112,8 +142,8 @@ class SpaceEngine:
                 sizes[start:stop] = np.maximum(self.window.stretch * radii, self._size)
 
             cost = 10 * min(self._rows.size, len(self._metric) * (count + 1000))
-            run_chunks(widen, len(order), _chunk(len(order), cost), self._n_jobs)
-        return _Windows(queries, sizes, position)
+            run_chunks(widen, len(order), _chunk(len(order), cost), self.n_jobs)
+        return _Windows(queries, sizes, _inverse(order))
 
     @lazy
     def _neighbour_tree(self) -> tuple[Tree, Floats]:
@@ -121,11 +151,33 @@ class SpaceEngine:
         tree = self.tree if self._site_of_row is None else build_tree(self._rows, self._metric)
         return tree, spaced_sample(tree)
 
+    def _prefers_boxes(self, queries: int) -> bool:
+        """Never by what is already built, so that a result does not depend on earlier calls."""
+        (sites, columns), window = self._sites.shape, self.window
+        if self._kernel.code != GAUSSIAN or window.neighbours or not window.size or columns > 3:
+            return False
+        if columns == 2:
+            return sites > _GATHER_COST[2]
+        return queries * (self._rows_reached - _GATHER_COST[3]) > _SPREAD_COST * sites
+
+    def _fit_by_boxes(self, queries: Floats, source: Source, request: Request) -> LocalFits:
+        grids = source.grids
+        bins = self.boxes.bins if self.boxes and queries is self._sites else None
+        order = (bins or bin_points(grids[0].axes, queries)).order
+        fits = fit_from_grids(grids, queries.take(order, axis=0), request, False, self.n_jobs)
+        fits = take_fits(fits, _inverse(order))
+        left = np.flatnonzero(fits.degree == UNSOLVED)
+        if len(left):
+            direct = self._fit_directly(self.find_windows(queries[left]), source.leaves, request)
+            for part, replacement in zip(fits, direct, strict=True):
+                part[..., left] = replacement
+        return fits
+
     def _fit_directly(self, windows: _Windows, leaves: Leaves, request: Request) -> LocalFits:
         queries, sizes, position = windows
         kernel, layout = self._kernel, lay_out(request.powers)
         fits = empty_fits(request, len(leaves.channels), len(queries))
-        terms, n_jobs = len(request.powers), self._n_jobs
+        terms, n_jobs = len(request.powers), self.n_jobs
         if terms > _MANY_TERMS:
             n_jobs = min(thread_count(n_jobs), 2)
 
@@ -162,6 +214,12 @@ class SpaceEngine:
         near = max(np.mean(distances <= reach * self._size) - 1 / len(spaced), 0.0) * sites
         near = max(near, self.window.neighbours * (reach * self.window.stretch) ** columns)
         return min((near ** (1 / columns) + 2 * LEAF ** (1 / columns)) ** columns, sites)
+
+
+def _inverse(order: Ints) -> Ints:
+    position = np.empty_like(order)
+    position[order] = np.arange(len(order))
+    return position
 
 
 def _chunk(items: int, cost: float) -> int:

@@ -1,10 +1,13 @@
 """The F test between two fits of the same data."""
 
+from importlib import import_module
+
 import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.fits.linear import LinearFit
 from nearfit.fits.local import LoessFit
+from nearfit.inputs.rows import Rows
 from nearfit.model import Anova
 
 
@@ -28,18 +31,20 @@ def anova(a: LinearFit | LoessFit, b: LinearFit | LoessFit) -> Anova:
     >>> bool(nf.anova(nf.least_squares(x, y), nf.polynomial(x, y, degree=2)).p < 0.001)
     True
     """
-    if isinstance(a, LinearFit) and isinstance(b, LinearFit):
-        from nearfit.linear.anova import compare
-    elif isinstance(a, LoessFit) and isinstance(b, LoessFit):
-        from nearfit.local.loess.anova import compare  # type: ignore[assignment]
-    else:
+    linear = isinstance(a, LinearFit) and isinstance(b, LinearFit)
+    if not linear and not (isinstance(a, LoessFit) and isinstance(b, LoessFit)):
         raise InputError(
             f"anova compares two linear fits or two loess fits; got {type(a).__name__} and "
             f"{type(b).__name__}. For groups or responses, pass one of each: fit[key]."
         )
-    if a._rows and b._rows and not np.array_equal(a._rows.dropped(), b._rows.dropped()):
+    if a._rows and b._rows and _dropped_differ(a._rows, b._rows):
         raise InputError(
-            "anova needs two fits of the same rows, but these differ in their rows or in which "
-            "were left out for missing values. Drop the incomplete rows before fitting both."
+            "anova needs two fits of the same rows, but these left out different rows for missing "
+            "values. Drop the incomplete rows before fitting both."
         )
-    return compare(a._model, b._model)
+    test = import_module("nearfit.linear.anova" if linear else "nearfit.local.loess.anova")
+    return test.compare(a._model, b._model)
+
+
+def _dropped_differ(a: Rows, b: Rows) -> bool:
+    return a.total == b.total and not np.array_equal(a.dropped(), b.dropped())

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from nearfit.inputs.dataset import NO_ROWS, Observations
 from nearfit.inputs.groups import Grouping, Partition, group_labels
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import Rows
+from nearfit.inputs.tables import all_finite
 from nearfit.model import Floats, Ints, Sample
 from nearfit.progress import Progress
 
@@ -22,6 +23,12 @@ Job = tuple[Sample, Layout] | str  # or why there is nothing to fit
 Troubles = dict[int, str]
 
 _ROWS_IN_A_BATCH = 250_000
+
+
+class _Batch(NamedTuple):
+    layout: Layout
+    places: list[int]
+    samples: list[Sample]
 
 
 def fit_many(method: Method, options: Options, given: Observations) -> Any:
@@ -114,7 +121,8 @@ def _alone(
     rows = [given.rows(y, method.policy) for y in columns]
     jobs: list[Job] = []
     shared: Job | None = None
-    for y, complete, (_, used, *_) in zip(columns, ~np.isnan(columns).any(1), rows, strict=True):
+    for y, (_, used, *_) in zip(columns, rows, strict=True):
+        complete = all_finite(y)
         if complete and isinstance(shared, tuple):
             sample, layout = shared
             jobs.append((Sample(sample.x, y if used is None else y[used], sample.weights), layout))
@@ -165,24 +173,25 @@ def _solve(method: Method, options: Options, jobs: Sequence[Job]) -> tuple[list[
     return models, troubles
 
 
-def _batches(jobs: Sequence[Job]) -> list[tuple[Layout, list[int], list[Sample]]]:
+def _batches(jobs: Sequence[Job]) -> list[_Batch]:
     """Jobs that can be fitted in one call. Tiny ones go alone, as they are sure to be named."""
-    batches: list[tuple[Layout, list[int], list[Sample]]] = []
-    current, rows = None, 0
+    batches: list[_Batch] = []
+    current: _Batch | None = None
+    rows = 0
     for place, job in enumerate(jobs):
         if isinstance(job, str):
             continue
         sample, layout = job
         if _is_tiny(sample):
-            batches.append((layout, [place], [sample]))
+            batches.append(_Batch(layout, [place], [sample]))
             continue
-        if not current or layout is not current[0] or rows > _ROWS_IN_A_BATCH:
-            current, rows = (layout, [], []), 0
+        if current is None or layout is not current.layout or rows > _ROWS_IN_A_BATCH:
+            current, rows = _Batch(layout, [], []), 0
             batches.append(current)
-        if not current[2] or sample.x is not current[2][0].x:
+        if not current.samples or sample.x is not current.samples[0].x:
             rows += len(sample.y)
-        current[1].append(place)
-        current[2].append(sample)
+        current.places.append(place)
+        current.samples.append(sample)
     return batches
 
 

@@ -40,7 +40,7 @@ class Fit(ABC):
     @property
     def residuals(self) -> Any:
         """``y - fitted``."""
-        return self._present(self._per_row("y") - self._per_row("fitted"), "residuals")
+        return self._present(self._per_row("residuals"), "residuals")
 
     @property
     def leverage(self) -> Any:
@@ -116,7 +116,7 @@ class Fit(ABC):
 
     @abstractmethod
     def _per_row(self, member: str) -> Floats:
-        """ "y", or a model's member, for every input row."""
+        """A member such as "y" or "leverage", for every input row."""
 
     @property
     @abstractmethod
@@ -161,7 +161,7 @@ def _without_caches(value: Any, done: dict[int, Any]) -> Any:
     """Records with their fields alone. What was shared stays shared."""
     if type(value) is tuple:
         return tuple(_without_caches(item, done) for item in value)
-    if not is_dataclass(value) or isinstance(value, Fit):
+    if not is_dataclass(value) or isinstance(value, Fit | type):
         return value
     if id(value) not in done:
         bare = done[id(value)] = copy.copy(value)

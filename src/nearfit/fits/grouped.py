@@ -1,7 +1,6 @@
 """A fit for each group of rows."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ from nearfit.inputs.layout import Layout
 from nearfit.inputs.queries import read_groups
 from nearfit.inputs.rows import Rows, labelled
 from nearfit.inputs.tables import Table
+from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
 
 
@@ -76,7 +76,8 @@ class GroupedFit(CombinedFit):
         models = [self._models[group] for group in self._places.values()]
         layouts = [self._layouts[group] for group in self._places.values()]
         if all(layout is layouts[0] for layout in layouts):
-            parts = [self._any_layout.decode(np.concatenate([m.sample.x for m in models]))]
+            x = np.concatenate([self._kind._of_sample(model, "x") for model in models])
+            parts = [self._any_layout.decode(x)]
         else:
             parts = [self._member(group)._decoded() for group in self._places.values()]
         return {
@@ -89,7 +90,7 @@ class GroupedFit(CombinedFit):
         by = ", ".join(self.by_names)
         return self._table(f"Fits of {self.y_name} on {', '.join(self.x_names)}, by {by}", by)
 
-    @cached_property
+    @lazy
     def _places(self) -> dict[Any, int]:
         keys, models = self._grouping.keys, self._models
         return {key: group for group, key in enumerate(keys) if not isinstance(models[group], str)}
@@ -127,7 +128,7 @@ class GroupedFit(CombinedFit):
         full[rows] = values
         return full
 
-    @cached_property
+    @lazy
     def _known_per_row(self) -> dict[str, Floats]:
         return {}
 
@@ -138,7 +139,7 @@ class GroupedFit(CombinedFit):
 
     def _collected(self, member: str) -> Floats:
         rows, models = self._kept_rows, [self._models[group] for group in self._places.values()]
-        parts = [model.sample.y if member == "y" else getattr(model, member) for model in models]
+        parts = [self._kind._of_sample(model, member) for model in models]
         values = self._scattered(np.concatenate(parts), self._used_rows())
         if rows.weightless is not None and self._partition is not None:
             for group in self._partition.groups_holding(rows.weightless.positions):

@@ -67,6 +67,16 @@ class LinearFit(SingleFit):
             notes.append(f"Rows left out for missing values: {self.n_dropped:,}.")
         return "\n".join([f"Response: {self.y_name}", self._model.summary(), *notes])
 
+    @staticmethod
+    def _of_sample(model: Any, member: str) -> Floats:
+        if member == "x":
+            return model.rows.checked_x()
+        return getattr(model.rows if member in ("y", "residuals") else model, member)
+
+    @property
+    def _n_used(self) -> int:
+        return self._model.count
+
     def _figures(self) -> dict[str, str]:
         return super()._figures() | {"r2": f"{self.r2:.4f}"}
 

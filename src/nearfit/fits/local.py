@@ -143,6 +143,16 @@ class LocalFit(SingleFit):
             lines["Derivatives"] = "per day, unless per= gives another unit"
         return f"Local fit of {self.y_name} on {', '.join(self.x_names)}\n{aligned(lines)}"
 
+    @staticmethod
+    def _of_sample(model: Any, member: str) -> Floats:
+        if member == "residuals":
+            return model.sample.y - model.fitted
+        return getattr(model.sample if member in ("x", "y") else model, member)
+
+    @property
+    def _n_used(self) -> int:
+        return len(self._model.sample.y)
+
     def _figures(self) -> dict[str, str]:
         fixed = self._model.bandwidth is not None
         size = self._size_in_words(self._model.bandwidth) if fixed else f"span {self.span:.3g}"
@@ -206,7 +216,7 @@ class LoessFit(LocalFit):
         method: str | None = None,
         per: Any = None,
     ) -> Interval:
-        """R's band, which assumes equal noise and no bias, at each row of x or of the training x."""
+        """R's band, which assumes equal noise and no bias; otherwise as for any local fit."""
         if method not in (None, "textbook"):
             raise InputError(
                 f"loess has only R's textbook band; got method={method!r}. "

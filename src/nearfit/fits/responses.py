@@ -1,7 +1,6 @@
 """A fit for each column of y."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -14,6 +13,7 @@ from nearfit.fits.grouped import GroupedFit
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import Rows, labelled
 from nearfit.inputs.tables import Table
+from nearfit.lazy import lazy
 from nearfit.model import Floats
 
 
@@ -64,7 +64,7 @@ class MultiResponseFit(CombinedFit):
     def _keys(self) -> Any:
         return self.y_names if self._named else range(len(self._fits))
 
-    @cached_property
+    @lazy
     def _places(self) -> dict[Any, int]:
         return {key: i for i, key in enumerate(self._keys) if not isinstance(self._fits[i], str)}
 

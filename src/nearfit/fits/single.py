@@ -1,5 +1,6 @@
 """A fit of one model: the part that local and linear fits share."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -13,7 +14,7 @@ from nearfit.inputs.columns import Mask
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import Rows, labelled, spread
 from nearfit.inputs.tables import Table
-from nearfit.model import Floats, Interval, Sample, Selection
+from nearfit.model import Floats, Interval, Selection
 
 Question = Callable[[Floats], Sequence[Floats]]
 
@@ -44,7 +45,7 @@ class SingleFit(Fit):
 
     @property
     def selection(self) -> Selection | None:
-        """The candidates of an automatic choice with their errors, or None if nothing was chosen."""
+        """The candidates of an automatic choice with their errors; None if there was none."""
         chosen = self._model.selection
         if chosen is None:
             return None
@@ -109,9 +110,9 @@ class SingleFit(Fit):
     def _training_points(self) -> tuple[Floats, Mask | None]:
         rows = self._kept_rows
         if rows.weightless is None or rows.used is None:
-            return self._sample.x, rows.used
+            return self._of_sample(self._model, "x"), rows.used
         positions, extra = self._weightless_points()
-        points, complete = spread(self._sample.x, rows.used), rows.used.copy()
+        points, complete = spread(self._of_sample(self._model, "x"), rows.used), rows.used.copy()
         points[positions], complete[positions] = extra, True
         return points[complete], complete
 
@@ -124,36 +125,36 @@ class SingleFit(Fit):
 
     def _per_row(self, member: str) -> Floats:
         rows = self._kept_rows
-        values = self._sample.y if member == "y" else getattr(self._model, member)
-        if rows.used is None:
+        values = spread(self._of_sample(self._model, member), rows.used)
+        if rows.weightless is None or member == "cooks_distance":
             return values
-        values = spread(values, rows.used)
-        if rows.weightless is None:
-            return values
-        if member == "y":
-            values[rows.weightless.positions] = rows.weightless.y
-        elif member == "leverage":
+        if member == "leverage":
             values[rows.weightless.positions] = self._WEIGHTLESS_LEVERAGE
-        elif member == "fitted":
+        elif member == "y":
+            values[rows.weightless.positions] = rows.weightless.y
+        else:
             positions, points = self._weightless_points()
             with HeldWarnings():  # reading a fit's values again and again must stay quiet
-                values[positions] = self._model.predict(points) if len(points) else []
+                fitted = self._ask(lambda x: [self._model.predict(x)], points)[0]
+            y = self._per_row("y")[positions]
+            values[positions] = fitted if member == "fitted" else y - fitted
         return values
 
+    @staticmethod
+    @abstractmethod
+    def _of_sample(model: Any, member: str) -> Floats:
+        """A member such as "x", "y" or "residuals", for the rows that the model saw."""
+
     @property
-    def _sample(self) -> Sample:
-        return self._model.sample
+    @abstractmethod
+    def _n_used(self) -> int: ...
 
     @property
     def _any_layout(self) -> Layout:
         return self._layout
 
-    @property
-    def _n_used(self) -> int:
-        return len(self._sample.y)
-
     def _decoded(self) -> dict[str, NDArray[Any]]:
-        return self._layout.decode(self._sample.x)
+        return self._layout.decode(self._of_sample(self._model, "x"))
 
     def _figures(self) -> dict[str, str]:
         """This fit's line in a summary of many."""

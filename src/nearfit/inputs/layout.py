@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from nearfit.errors import InputError
 from nearfit.inputs.codings import Category, Coding, Number, Time
 from nearfit.inputs.columns import NUMBER, TEXT, Column, Mask, reads_as_number
 from nearfit.inputs.tables import Table, default_names, listed, read_table, recognise, select
+from nearfit.lazy import lazy
 from nearfit.model import Floats
 
 MAX_LEVELS = 5_000
@@ -35,16 +36,16 @@ class Layout:
     codings: tuple[Coding, ...]
     named: bool  # whether later dataframes are matched by name
 
-    @cached_property
+    @lazy
     def names(self) -> tuple[str, ...]:
         return tuple(coding.name for coding in self.codings)
 
-    @cached_property
+    @lazy
     def terms(self) -> tuple[str, ...]:
         """A name for each column of the coded matrix."""
         return tuple(term for coding in self.codings for term in coding.terms)
 
-    @cached_property
+    @lazy
     def is_plain(self) -> bool:
         return all(isinstance(coding, Number) and not coding.origin for coding in self.codings)
 
@@ -146,10 +147,10 @@ def learn_layout(table: Table, policy: Policy) -> Layout:
 def check_labels(table: Table, policy: Policy) -> None:
     """Refuse labels where they cannot be fitted, or where they look like a mistake."""
     for column in table.columns:
-        if column.is_label and not column.gaps().all():
-            if remedy := _objection_to(column, policy, table.named):
-                subject = table.describe("x", column)
-                raise InputError(f"{subject} has the {column.kind} {column.example()}. {remedy}")
+        has_labels = column.is_label and not column.gaps().all()
+        if has_labels and (remedy := _objection_to(column, policy, table.named)):
+            subject = table.describe("x", column)
+            raise InputError(f"{subject} has the {column.kind} {column.example()}. {remedy}")
 
 
 def _objection_to(column: Column, policy: Policy, named: bool) -> str | None:

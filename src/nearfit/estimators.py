@@ -1,0 +1,212 @@
+"""scikit-learn regressors: each validates its input, calls a fitting function and keeps the fit.
+
+The fit is ``fit_``, with its bands, derivatives and summary. Unlike the functions, and as
+scikit-learn requires, the estimators refuse missing values.
+"""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+
+try:
+    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.utils.metaestimators import available_if
+    from sklearn.utils.validation import check_is_fitted, validate_data
+except ImportError as error:
+    raise ImportError(
+        "nearfit.estimators needs scikit-learn 1.6 or later: pip install 'nearfit[sklearn]'"
+    ) from error
+
+from nearfit.api.linear import gradient_descent, least_squares, polynomial
+from nearfit.api.local import loess, smooth
+from nearfit.errors import InputError
+from nearfit.inputs.dataset import read_observations
+from nearfit.inputs.layout import Policy
+from nearfit.inputs.tables import all_finite, from_matrix
+from nearfit.model import Floats
+
+__all__ = [
+    "GradientDescentRegressor",
+    "LeastSquaresRegressor",
+    "LocalRegressor",
+    "LoessRegressor",
+    "PolynomialRegressor",
+]
+
+
+class _Regressor(RegressorMixin, BaseEstimator):
+    _function: Callable[..., Any]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit X to y. ``sample_weight`` holds precision weights, and 0 removes a row."""
+        x, y, weights = self._validated(X, y, sample_weight, reset=True)
+        self.fit_ = self._function(x, y, weights=weights, **self._options())
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The fit's value at each row of X."""
+        check_is_fitted(self)
+        return self.fit_.predict(validate_data(self, X, reset=False, dtype=np.float64))
+
+    def _options(self) -> dict[str, Any]:
+        return self.get_params(deep=False)
+
+    def _validated(self, X: Any, y: Any, weights: Any, reset: bool) -> tuple[Any, Floats, Any]:
+        X, y = validate_data(self, X, y, reset=reset, dtype=np.float64, y_numeric=True)
+        if weights is not None:
+            weights = np.asarray(weights, np.float64)
+            weights = np.full(len(y), weights) if weights.ndim == 0 else weights
+            if np.isnan(weights).any():
+                raise InputError("sample_weight contains NaN; use 0 to leave a row out.")
+        if hasattr(self, "feature_names_in_"):
+            X = from_matrix(self.feature_names_in_.tolist(), X, named=True)
+        return X, y, weights
+
+
+class _LinearRegressor(_Regressor):
+    intercept: bool
+
+    @property
+    def coef_(self) -> Floats:
+        """The coefficients without the intercept."""
+        return self._coefficients[bool(self.intercept) :]
+
+    @property
+    def intercept_(self) -> float:
+        return float(self._coefficients[0]) if self.intercept else 0.0
+
+    @property
+    def _coefficients(self) -> Floats:
+        check_is_fitted(self)
+        return self.fit_.coef
+
+
+class LocalRegressor(_Regressor):
+    """Locally weighted regression, with the options of :func:`nearfit.smooth`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.linspace(0, 3, 100)[:, None]
+    >>> LocalRegressor(bandwidth=0.1).fit(X, X[:, 0] ** 2).predict([[2.0]]).round(1)
+    array([4.])
+    """
+
+    _function = staticmethod(smooth)
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Any = None,
+        span: float | str | None = None,
+        kernel: str | None = None,
+        degree: int | None = None,
+        robust: bool = False,
+        period: float | None = None,
+        criterion: str = "aicc",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.span = span
+        self.kernel = kernel
+        self.degree = degree
+        self.robust = robust
+        self.period = period
+        self.criterion = criterion
+        self.n_jobs = n_jobs
+
+
+class LoessRegressor(_Regressor):
+    """R's LOESS on one to four features, with the options of :func:`nearfit.loess`."""
+
+    _function = staticmethod(loess)
+
+    def __init__(
+        self,
+        *,
+        span: float = 0.75,
+        degree: int = 2,
+        family: str = "gaussian",
+        surface: str = "interpolate",
+        normalize: bool = True,
+        parametric: Any = (),
+        drop_square: Any = (),
+        cell: float = 0.2,
+        iterations: int = 4,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.span = span
+        self.degree = degree
+        self.family = family
+        self.surface = surface
+        self.normalize = normalize
+        self.parametric = parametric
+        self.drop_square = drop_square
+        self.cell = cell
+        self.iterations = iterations
+        self.n_jobs = n_jobs
+
+
+class LeastSquaresRegressor(_LinearRegressor):
+    """Least squares or ridge, with the options of :func:`nearfit.least_squares`."""
+
+    _function = staticmethod(least_squares)
+
+    def __init__(
+        self, *, ridge: float | str = 0.0, intercept: bool = True, n_jobs: int | None = None
+    ) -> None:
+        self.ridge = ridge
+        self.intercept = intercept
+        self.n_jobs = n_jobs
+
+
+class PolynomialRegressor(_LinearRegressor):
+    """A polynomial in all the features, with the options of :func:`nearfit.polynomial`."""
+
+    _function = staticmethod(polynomial)
+
+    def __init__(
+        self,
+        *,
+        degree: int | str = "auto",
+        ridge: float | str = 0.0,
+        intercept: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.degree = degree
+        self.ridge = ridge
+        self.intercept = intercept
+        self.n_jobs = n_jobs
+
+
+class GradientDescentRegressor(_LinearRegressor):
+    """Gradient descent, with the options of :func:`nearfit.gradient_descent`.
+
+    ``partial_fit`` learns from one chunk of rows at a time.
+    """
+
+    _function = staticmethod(gradient_descent)
+
+    def __init__(
+        self,
+        *,
+        method: str = "batch",
+        learning_rate: float | str = "auto",
+        ridge: float = 0.0,
+        intercept: bool = True,
+        standardize: bool = True,
+        batch_size: int | None = None,
+        max_epochs: int | None = None,
+        tol: float | None = None,
+        seed: int = 0,
+    ) -> None:
+        self.method = method
+        self.learning_rate = learning_rate
+        self.ridge = ridge
+        self.intercept = intercept
+        self.standardize = standardize
+        self.batch_size = batch_size
+        self.max_epochs = max_epochs
+        self.tol = tol
+        self.seed = seed

@@ -11,6 +11,7 @@ import numpy as np
 from nearfit.jit import compiled, helper, inlined
 from nearfit.lanes import WIDTH, Lanes, load, splat, sqrt, store, total
 from nearfit.linear import arithmetic
+from nearfit.linear.memory import prefetch, transposed
 from nearfit.model import Floats, Ints
 
 _TILE = 4
@@ -37,13 +38,39 @@ class Table(NamedTuple):
 @helper
 def _gather(table: Table, start: int, count: int, raw: Floats) -> None:
     """Column j of the rows goes to ``raw[j + 1]``; the last row pads it to whole lanes."""
-    x, row_step = table.x, np.uint64(table.row_step)  # unsigned: no test for negative indices
-    for column in range(table.columns):
-        at = np.uint64(start * table.row_step + column * table.column_step)
-        for row in range(np.uint64(count)):
-            raw[column + 1, row] = x[at + row * row_step]
-        for padding in range(count, count + -count % WIDTH):
-            raw[column + 1, padding] = raw[column + 1, count - 1]
+    x, columns = table.x, table.columns
+    whole = count - count % WIDTH
+    if table.row_step == 1:
+        for column in range(columns):
+            at = column * table.column_step + start
+            for row in range(0, whole, WIDTH):
+                prefetch(x, at + row + count)
+                store(raw, (column + 1, row), load(x, at + row))
+    elif columns >= WIDTH:
+        for row in range(0, whole, WIDTH):
+            for first in range(0, columns, WIDTH):
+                column = min(first, columns - WIDTH)
+                _turn_square(x, (start + row) * columns + column, columns, raw, column + 1, row)
+    else:
+        whole = 0
+    for column in range(columns):
+        at = column * table.column_step + start * table.row_step
+        for row in range(whole, count + -count % WIDTH):
+            raw[column + 1, np.uint64(row)] = x[np.uint64(at + min(row, count - 1) * table.row_step)]
+
+
+@inlined
+def _turn_square(x: Floats, at: int, step: int, raw: Floats, term: int, row: int) -> None:
+    for k in range(WIDTH):
+        prefetch(x, at + (k + 4 * WIDTH) * step)
+    square = transposed(_four_apart(x, at, step) + _four_apart(x, at + 4 * step, step))
+    for k in range(WIDTH):
+        store(raw, (term + k, row), square[k])
+
+
+@inlined
+def _four_apart(x: Floats, at: int, step: int) -> Any:
+    return load(x, at), load(x, at + step), load(x, at + 2 * step), load(x, at + 3 * step)
 
 
 @helper

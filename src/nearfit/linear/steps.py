@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.jit import compiled, helper
+from nearfit.jit import compiled, inlined
 from nearfit.lanes import WIDTH, load, scratch, splat, store, total
 from nearfit.linear.landscape import Landscape
+from nearfit.linear.memory import prefetch
 from nearfit.linear.threaded import read_only
 from nearfit.model import Floats, Ints, Sample
 from nearfit.threads import run_chunks
@@ -109,7 +110,7 @@ class Stepper:
         return padded
 
 
-@helper
+@inlined
 def _fetch(rows: _Rows, row: int, fetched: Floats, slot: int) -> None:
     columns = rows.x.shape[1]
     whole = columns - columns % WIDTH
@@ -120,6 +121,17 @@ def _fetch(rows: _Rows, row: int, fetched: Floats, slot: int) -> None:
         fetched[slot, j] = (rows.x[row, j] - rows.node[j]) * rows.stretch[j] - rows.shift[j]
     for j in range(columns, whole + WIDTH):
         fetched[slot, j] = -rows.shift[j]
+
+
+@inlined
+def _prefetch_row(rows: _Rows, row: int, with_y: bool) -> None:
+    columns = rows.x.shape[1]
+    for j in range(0, columns + WIDTH - 1, WIDTH):
+        prefetch(rows.x, row * columns + min(j, columns - 1))
+    if with_y:
+        prefetch(rows.y, row)
+    if rows.weights.size:
+        prefetch(rows.weights, row)
 
 
 @compiled
@@ -164,6 +176,7 @@ def _descend(
             y[slot] = (rows.y[row] - level) * y_scale + lift if y_scale else 0.0
             weights[slot] = rows.weights[row] if rows.weights.size else 1.0
         for slot in range(count):
+            _prefetch_row(rows, order[min(first + slot + _FETCHED, len(order) - 1)], y_scale != 0)
             estimate = splat(0.0)
             for j in range(0, width, WIDTH):
                 estimate += load(fetched, (slot, j)) * load(theta, j)

@@ -46,6 +46,11 @@ class Axes(NamedTuple):
     high: Floats
 
 
+def column_ranges(x: Floats) -> tuple[Floats, Floats]:
+    """Column by column, which for a few columns is many times quicker than ``axis=0``."""
+    return np.array([column.min() for column in x.T]), np.array([column.max() for column in x.T])
+
+
 def axes_for(bandwidth: Floats, low: Floats, high: Floats) -> Axes:
     # A step of few bits has exact multiples, so an offset in x costs no digits.
     fraction, exponent = np.frexp(bandwidth / _NODES_PER_BANDWIDTH)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.local.space.axes import Axes, axes_for, can_place
+from nearfit.local.space.axes import Axes, axes_for, can_place, column_ranges
 from nearfit.local.space.grid import Bins, Grid, bin_points, blocks_seen, dilate, spread
 from nearfit.local.space.labels import label
 from nearfit.model import Floats
@@ -37,8 +37,3 @@ def dense_boxes(x: Floats, bandwidth: Floats) -> Boxes | None:
     wanted = dilate(cells.keys[is_dense] - 1, [3] * x.shape[1])
     is_wanted = label(np.concatenate([wanted, cells.keys]))[1][len(wanted) :] < len(wanted)
     return Boxes(axes, blocks_seen(axes, bins.boxes[is_wanted[cell]]), bins)
-
-
-def column_ranges(x: Floats) -> tuple[Floats, Floats]:
-    """Column by column, which for a few columns is many times quicker than ``axis=0``."""
-    return np.array([column.min() for column in x.T]), np.array([column.max() for column in x.T])

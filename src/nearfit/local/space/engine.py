@@ -29,6 +29,7 @@ _LEAST_CHUNK, _MOST_CHUNK = 3e6, 3e8
 # What box sums cost, in rows of a direct sum: for each query by columns, and for each row of three.
 _GATHER_COST = {2: 1000, 3: 8000}
 _SPREAD_COST = 3000
+_BOX_LENIENCE = 10.0  # box sums overstate their rounding errors by at least this factor
 _MANY_TERMS = 500  # beyond it, each thread's scratch runs to tens of megabytes or more
 
 
@@ -164,7 +165,8 @@ class SpaceEngine:
         grids = source.grids
         bins = self.boxes.bins if self.boxes and queries is self._sites else None
         order = (bins or bin_points(grids[0].axes, queries)).order
-        fits = fit_from_grids(grids, queries.take(order, axis=0), request, False, self.n_jobs)
+        lenient = request._replace(worst_condition=_BOX_LENIENCE * request.worst_condition)
+        fits = fit_from_grids(grids, queries.take(order, axis=0), lenient, False, self.n_jobs)
         fits = take_fits(fits, _inverse(order))
         left = np.flatnonzero(fits.degree == UNSOLVED)
         if len(left):

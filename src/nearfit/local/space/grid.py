@@ -71,14 +71,20 @@ def _sort_by_box(boxes: Floats, places: Floats) -> Bins:
     return Bins(labels.keys, box.take(order), places.take(order, axis=0), order)
 
 
-def blocks_seen(axes: Axes, boxes: Floats) -> Floats:
+def blocks_seen(axes: Axes, boxes: Floats, most: float = np.inf) -> Floats:
     """The keys of the blocks that some boxes see."""
-    return dilate(boxes, [BLOCKS if step else NARROW_NODES // WIDTH for step in axes.step])
+    return dilate(boxes, _spans(axes), most)
 
 
-def dilate(keys: Floats, counts: list[int]) -> Floats:
-    """The distinct keys made by adding from 0 to count - 1 along each axis."""
+def _spans(axes: Axes) -> list[int]:
+    return [BLOCKS if step else NARROW_NODES // WIDTH for step in axes.step]
+
+
+def dilate(keys: Floats, counts: list[int], most: float = np.inf) -> Floats:
+    """The distinct keys made by adding 0 to count - 1 along each axis; or any over ``most``."""
     for column, count in enumerate(counts):
+        if len(keys) > most:
+            break
         keys = keys.repeat(count, axis=0)
         keys.reshape(-1, count, len(counts))[:, :, column] += np.arange(count)
         keys = label(keys)[0].keys
@@ -153,7 +159,7 @@ def _spread_nodes(old: Axes, new: Axes) -> Grid:
 
 def empty_window(axes: Axes) -> Ints:
     """Room for the numbers of the blocks that one box sees."""
-    spans = [BLOCKS if step else NARROW_NODES // WIDTH for step in axes.step]
+    spans = _spans(axes)
     return np.empty([1] * (MOST_COLUMNS - len(spans)) + spans, dtype=np.int64)
 
 

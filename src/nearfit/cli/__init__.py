@@ -1,9 +1,11 @@
 """The command line. It loads nothing heavy until the arguments are known to be sound."""
 
 import os
+import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from nearfit.cli.arguments import parse
@@ -17,7 +19,8 @@ INTERRUPTED = 130  # as a shell reports Ctrl-C
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
     try:
-        _run(argv)
+        with _tidying_up_if_terminated():
+            _run(argv)
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
     except InputError as error:
@@ -27,9 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("There is not enough memory for this job.")
     except BaseException as error:
-        if not _was_interrupted(error):
+        if (status := _status_if_stopped(error)) is None:
             raise
-        return INTERRUPTED
+        return status
     return 0
 
 
@@ -43,6 +46,20 @@ def _run(argv: Sequence[str] | None) -> None:
     sys.stdout.flush()
 
 
+@contextmanager
+def _tidying_up_if_terminated() -> Iterator[None]:
+    """By default, a request to end would leave drafts and copies of the input behind."""
+    try:
+        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    except ValueError:  # only the main thread hears signals
+        before = None
+    try:
+        yield
+    finally:
+        if before is not None:
+            signal.signal(signal.SIGTERM, before)
+
+
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     say(f"nearfit: warning: {message}")
 
@@ -52,8 +69,8 @@ def _fail(message: str) -> int:
     return BAD_INPUT
 
 
-def _was_interrupted(error: BaseException | None) -> bool:
-    """Compiled libraries raise errors of their own from a KeyboardInterrupt."""
-    while error is not None and not isinstance(error, KeyboardInterrupt):
+def _status_if_stopped(error: BaseException | None) -> Any:
+    """Compiled libraries answer a signal with errors of their own, so look at the causes too."""
+    while error is not None and not isinstance(error, KeyboardInterrupt | SystemExit):
         error = error.__cause__ or error.__context__
-    return error is not None
+    return error and (error.code if isinstance(error, SystemExit) else INTERRUPTED)

@@ -100,6 +100,13 @@ def read_query(rows: Rows, fit: Any, columns: dict[str, str]) -> dict[str, Any]:
         else rows.values(columns[coding.name], _kind_of(coding))
         for coding in fit._any_layout.codings
     }
+    for coding in fit._any_layout.codings:
+        zone = getattr(coding, "zone", None)
+        if zone not in (None, "UTC") and rows.lacks_zone(columns[coding.name]):
+            raise InputError(
+                f"{coding.name} was fitted in the time zone {zone}, and these dates name none. "
+                "Write them with an offset, such as 2024-01-31T14:30+01:00."
+            )
     names, grouped = group_names(fit), _first_response(fit)
     for place, name in enumerate(names):
         keys = [*grouped.groups, *grouped.failures]

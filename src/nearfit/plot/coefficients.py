@@ -10,7 +10,8 @@ from nearfit.errors import InputError
 from nearfit.plot import canvas, subjects
 from nearfit.plot.subjects import Drawable, Style
 
-MOST_TERMS = 25
+MOST_TERMS = 20
+_ABOVE: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "fontsize": "x-small"}
 
 
 def draw_coefficients(fit: Drawable, target: Any, style: Style) -> Axes:
@@ -31,6 +32,9 @@ def draw_coefficients(fit: Drawable, target: Any, style: Style) -> Axes:
         if style.band and style.level is not None:
             reach = special.stdtrit(member.df_residual, (1 + style.level) / 2) * member.stderr
             ax.hlines(rows, coef - reach, coef + reach, color=dots.get_color())
+    if len(members) == 1:  # columns differ in scale, so a small coefficient is hard to read off
+        for row, value in zip(rows[~np.isnan(rows)], coef[~np.isnan(rows)], strict=True):
+            ax.annotate(f"{value:.4g}", (value, row), (0, 5), **_ABOVE)
     ax.axvline(0, color="0.2", linewidth=0.8, linestyle="--")
     ax.set_ylim(len(shown) - 0.5, -0.5)
     cuts = (len(shown), len(terms), "terms"), (len(members), subjects.count_members(fit), "fits")

@@ -11,7 +11,7 @@ from scipy import special
 
 from nearfit.errors import InputError
 from nearfit.model import Floats
-from nearfit.plot import canvas, grids, subjects
+from nearfit.plot import canvas, subjects
 from nearfit.plot.subjects import Style
 
 _GUIDE: dict[str, Any] = {"color": "0.2", "linewidth": 0.8, "linestyle": "--", "zorder": 2}
@@ -98,9 +98,7 @@ def _by_member(fit: Any, measure: Callable[[Any], Any]) -> Floats:
 
 def _standardised(fit: Any) -> Floats:
     """One model's residuals in units of their standard deviation, as in R's ``rstandard``."""
-    weights = np.full(len(fit.y), np.nan)
-    used = grids.is_present(next(iter(fit.x_columns.values())))
-    weights[used] = 1 if fit._sample.weights is None else fit._sample.weights
+    weights = subjects.weights_of(fit)
     with np.errstate(all="ignore"):  # a row that a fit passes through has no residual to judge
         return _flat(fit.residuals) * np.sqrt(weights / (1 - _flat(fit.leverage))) / fit.sigma
 

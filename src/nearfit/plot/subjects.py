@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nearfit.errors import InputError
 from nearfit.inputs.layout import Layout
+from nearfit.inputs.rows import spread
 from nearfit.model import Floats, Interval
 
 Columns = dict[str, NDArray[Any]]
@@ -99,6 +100,7 @@ def _members(fit: Any, most: int, labels: tuple[Any, ...]) -> Iterator[Member]:
     taken = np.linspace(0, len(keys) - 1, min(most, len(keys))).round().astype(int)
     for key in (keys[place] for place in taken):
         own = key if isinstance(key, tuple) else (key,)
+        own = (parts[key].y_name,) if offers(fit, "responses") else own
         yield from _members(parts[key], most // len(taken), (*labels, *own))
 
 
@@ -111,6 +113,12 @@ def response_name(fit: Any) -> str:
 def members_name(fit: Any) -> str:
     """A title for the legend."""
     return ", ".join(fit.by_names) if offers(fit, "groups") else ""
+
+
+def weights_of(fit: Any) -> Floats | float:
+    """The weight of each row of one model."""
+    weights = (fit._model.rows if offers(fit, "coef") else fit._model.sample).weights
+    return 1.0 if weights is None else spread(weights, fit._rows.used)
 
 
 def extent_of(fit: Drawable, style: Style) -> Columns:

@@ -98,8 +98,10 @@ def _frame_errors(ax: Axes, selection: Selection) -> None:
         lowest = np.clip(np.nanmin(selection.training_error), best / 3, best)
         highest = min(errors.max(), _HIGHEST_SHOWN * best)
         margin = (highest / lowest) ** 0.05
-        ax.set(yscale="log", ylim=(lowest / margin, highest * margin))
-        _label_log_scale(ax.yaxis)
+        ax.set_ylim(lowest / margin, highest * margin)
+        if highest > 5 * lowest:
+            ax.set_yscale("log")
+            _label_log_scale(ax.yaxis)
 
 
 def _label_log_scale(axis: Any) -> None:

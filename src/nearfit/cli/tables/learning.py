@@ -106,7 +106,7 @@ class Learner:
     def _mark_is_plain(self, cell: str) -> bool:
         """Whether the rest of the file says how to read a number such as 1.234 or 1,234."""
         marks = self._likely_marks()
-        if "." in cell and self._separator != ";":
+        if self._separator != ";" and ("." in cell or cell.lstrip("-(")[:1] in "$£"):
             marks.add(".")
         return len(marks) == 1
 

@@ -44,6 +44,12 @@ class Rows:
     def is_empty(self, name: str) -> bool:
         return not self._fetch(f"FROM {self._cells(name)} WHERE NOT {MISSING} LIMIT 1")
 
+    def lacks_zone(self, name: str) -> bool:
+        """Whether a column that has been read holds dates that name no time zone."""
+        native = spellings.of_type(self._types[self._source.names.index(name)])
+        spelling = native or self._spellings.get(name, LABEL)
+        return spelling.kind == Kind.DATE and not spelling.has_zone
+
     def values(self, name: str, kinds: Kind) -> Any:
         """A column as one of these kinds, ready for a fitting function. A bad cell is refused."""
         column = self._source.names.index(name)

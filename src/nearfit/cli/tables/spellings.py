@@ -25,6 +25,7 @@ class Spelling(NamedTuple):
     words: str  # completes "... is not"
     option: str = ""  # what a user types to choose it over a rival
     is_standard: str = "false"  # whether the cell can go into a CSV file as it is
+    has_zone: bool = False
 
 
 _NO_LABEL = ("", "n/a", "#n/a", "<na>")  # NA may be Namibia, and None a treatment
@@ -69,6 +70,7 @@ CLOCK = Spelling(
 
 # Numbers
 
+_TYPOGRAPHIC, _TYPED = "０１２３４５６７８９．−–\u00a0\u202f\u2009’", "0123456789.--   '"
 _PREFIX = r"[-−(]?([A-Z]{0,2}[$€£¥₹])\s*-?[\d.,].*"
 _SUFFIX = r".*\d\s*([%°$€£¥₹]\D{0,3}|\s[^\d\s]{1,8})"
 _UNIT = re.compile(f"{_PREFIX}|{_SUFFIX}")
@@ -85,7 +87,7 @@ def number(mark: str, unit: str = "") -> Spelling:
     """Numbers with a decimal point or comma, and perhaps with thousands set apart."""
     other = "," if mark == "." else "."
     text = f"replace(cell, {literal(unit)}, '')" if unit else "cell"
-    tidy = f"trim(translate({text}, '０１２３４５６７８９．−–\u00a0\u202f\u2009’', '0123456789.--   '''))"
+    tidy = f"trim(translate({text}, {literal(_TYPOGRAPHIC)}, {literal(_TYPED)}))"
     signed = _replace(tidy, r"^\( *(.*?) *\)$|^(.*\d) *-$|^- +", r"-\1\2")
     groups = rf"[1-9]\d{{0,2}}([{other} ']\d{{3}})+|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}}"
     digits = f"translate({signed}, '{mark}{other} ''', '.')"
@@ -130,6 +132,7 @@ _ZONED_DATE = Spelling(
         f"try_cast({_ZONE_ATTACHED} AS TIMESTAMPTZ)::TIMESTAMP",
     ),
     "a date with a time zone, such as 2024-01-31T14:30+01:00",
+    has_zone=True,
     is_standard=f"NOT {MISSING}",
 )
 
@@ -169,7 +172,8 @@ def dates(order: str | None) -> list[Spelling]:
 
 
 def formatted_date(pattern: str) -> Spelling:
-    return Spelling(Kind.DATE, _parsed(_TRIMMED, [pattern]), f"a date of the form {pattern}")
+    value, words = _parsed(_TRIMMED, [pattern]), f"a date of the form {pattern}"
+    return Spelling(Kind.DATE, value, words, has_zone="%z" in pattern.lower())
 
 
 def of_type(sql_type: str) -> Spelling | None:
@@ -177,7 +181,8 @@ def of_type(sql_type: str) -> Spelling | None:
     if re.fullmatch(r"U?\w*INT(EGER)?|DOUBLE|FLOAT|BOOLEAN|DECIMAL\(.*\)", sql_type):
         return Spelling(Kind.NUMBER, "cell::DOUBLE", "a number")
     if re.fullmatch(r"DATE|TIMESTAMP[\w ]*", sql_type):
-        return Spelling(Kind.DATE, "cell" if "_NS" in sql_type else "cell::TIMESTAMP", "a date")
+        value = "cell" if "_NS" in sql_type else "cell::TIMESTAMP"
+        return Spelling(Kind.DATE, value, "a date", has_zone="ZONE" in sql_type)
     return Spelling(Kind.DURATION, "cell", "a duration") if sql_type == "INTERVAL" else None
 
 

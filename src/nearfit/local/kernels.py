@@ -8,7 +8,6 @@ from nearfit.lanes import Lanes, absolute, exp, maximum, splat, where
 GAUSSIAN, TRICUBE, EPANECHNIKOV, BIWEIGHT, TRIWEIGHT, TRIANGULAR, UNIFORM, LOWESS = range(8)
 
 GAUSSIAN_REACH = 11.5  # weights beyond it are under 2e-29 of the peak
-GAUSSIAN_SIZES_PER_RADIUS = 2.5
 _OPEN_EDGE = 1 - 1e-12  # a point on the edge has no weight, whichever way its distance rounds
 _LOWESS_PLATEAU = 0.001
 
@@ -31,6 +30,11 @@ KERNELS = {
     "lowess": Kernel(LOWESS, 0.999, _LOWESS_PLATEAU, 9),  # the tricube with Cleveland's cut-offs
 }
 PUBLIC_KERNELS = tuple(name for name in KERNELS if name != "lowess")
+
+
+def sizes_per_radius(kernel: str) -> float:
+    """A Gaussian smooths like a compact kernel whose radius is 2.5 bandwidths."""
+    return 2.5 if kernel == "gaussian" else 1.0
 
 
 @inlined

@@ -1,13 +1,14 @@
 """LOWESS (Cleveland 1979): robust local lines over the nearest rows, with R's numbers."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.jit import compiled
 from nearfit.lazy import lazy
-from nearfit.local.engine import LOST, LocalFits, Request, Window
+from nearfit.local.engine import LOST, LocalFits, Request, Window, ask
 from nearfit.local.line.engine import LineEngine, Places
 from nearfit.local.line.tree import Tree
 from nearfit.local.line.windows import search
@@ -20,14 +21,20 @@ from nearfit.threads import thread_count
 _LEAST_SPREAD = 0.001  # of the range of x; a narrower window gives its weighted mean
 
 
-def fit_lowess(
+def fit_lowess(sample: Sample, **options: Any) -> LocalModel:
+    """Takes the options of ``settle_lowess``."""
+    return settle_lowess(sample, **options).warmed()
+
+
+def settle_lowess(
     sample: Sample,
     *,
     span: float = 2 / 3,
     iterations: int = 3,
     delta: float = 0.0,
     n_jobs: int | None = None,
-) -> "LowessModel":
+) -> LocalModel:
+    """Check the options. The rows are not yet fitted."""
     rows, columns = sample.x.shape
     if columns != 1:
         raise InputError(f"lowess takes one column of x, not {columns}. Use loess or smooth.")
@@ -36,9 +43,7 @@ def fit_lowess(
     if n_jobs is not None:
         thread_count(n_jobs)
     window = Window("lowess", neighbours=min(max(int(span * rows + 1e-7), 2), rows))
-    model = LowessModel(sample, window, 1, span, refits, None, n_jobs, delta)
-    _ = model.fitted
-    return model
+    return LowessModel(sample, window, 1, span, refits, None, n_jobs, delta)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +70,16 @@ class LowessModel(LocalModel):
             predicted[inside] = curve + self.smoother.centre
         return predicted
 
+    def derivative(self, x: Floats, order: int = 1) -> Floats:
+        if order == 0:
+            return self.predict(x)
+        # The slope of the local line, even in windows so narrow that the curve takes their mean.
+        return super()._evaluate(x, ask(1, 1, (0, *self._terms_of(order)))).estimate[1, 0]
+
+    def _evaluate(self, x: Floats, request: Request) -> LocalFits:
+        least_spread = self.smoother.request.least_spread
+        return super()._evaluate(x, request._replace(least_spread=least_spread))
+
     @property
     def _rules(self) -> Rules:
         return Rules(self.refits, False, _LEAST_SPREAD)
@@ -83,8 +98,7 @@ class _LowessSmoother(Smoother):
         self._anchors = engine.place_sorted(_anchors(engine.sites, delta)) if delta else None
 
     def evaluate(self, queries: Floats | None, request: Request) -> LocalFits:
-        places = self.rows if queries is None else self.engine.place(queries)
-        return self._fit(places, self._source(len(self.passes) - 1), request)
+        return self._fit(self.place(queries), self._source(len(self.passes) - 1), request)
 
     def _fit_rows(self, weights: Floats) -> Floats:
         fits = self._fit(self._anchors or self.rows, self._load(weights), self.request)

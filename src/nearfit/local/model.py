@@ -1,18 +1,23 @@
 """A locally weighted regression, once its window and degree are settled."""
 
+import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from nearfit.errors import InputError, warn
 from nearfit.lazy import lazy
-from nearfit.local.engine import LocalFits, Window, ask
+from nearfit.local.engine import LocalFits, Request, Window, ask
 from nearfit.local.line.small import fit_small
 from nearfit.local.paths import prepare
 from nearfit.local.smoother import Rules, Smoother, count_reduced
-from nearfit.local.terms import pure_power
+from nearfit.local.terms import pure_power, term_count
 from nearfit.model import Floats, Interval, Sample, Selection
-from nearfit.options import whole_number
+from nearfit.options import one_of, whole_number
+
+if TYPE_CHECKING:
+    from nearfit.local.bands import Bands
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +35,10 @@ class LocalModel:
         return self.window.kernel
 
     @property
+    def period(self) -> float | None:
+        return self.window.period or None
+
+    @property
     def bandwidth(self) -> float | Floats | None:
         if self.span is not None:
             return None
@@ -42,14 +51,28 @@ class LocalModel:
         return Smoother(engine, self.sample, self.degree, self._rules)
 
     @lazy
+    def bands(self) -> "Bands":
+        from nearfit.local.bands import Bands
+
+        return Bands(self.smoother, self.window, self.degree, self.n_jobs)
+
+    def warmed(self) -> Self:
+        """Fit the rows now, unless that is slow and predictions can do without it."""
+        if (
+            self.refits
+            or self._columns == 1
+            or self.smoother.engine.is_quick(self.smoother.request)
+        ):
+            _ = self.fitted
+        return self
+
+    @lazy
     def fitted(self) -> Floats:
         fitted = self._fit_small()
-        if fitted is not None:
-            return fitted
-        smoother = self.smoother
-        fitted = smoother.in_input_order(smoother.fitted)
-        fitted += smoother.centre
-        self._warn_once(smoother.reduced, len(fitted))
+        if fitted is None:
+            fitted = self.smoother.in_input_order(self.smoother.fitted)
+            fitted += self.smoother.centre
+            self.warn_once(self.smoother.reduced, len(fitted))
         return fitted
 
     @lazy
@@ -64,40 +87,65 @@ class LocalModel:
 
     @property
     def sigma(self) -> float:
-        raise NotImplementedError
+        noise = self.bands.noise(self.degree)
+        return noise.unit * math.sqrt(noise.pooled) * math.sqrt(self.smoother.weight_unit)
 
     def predict(self, x: Floats) -> Floats:
-        return self._evaluate(x, (0,)).estimate[0, 0] + self.smoother.centre
+        if self._are_rows(x):
+            return self.fitted.copy()
+        return self._polynomials(x, (0,))[0]
 
     def coefficients(self, x: Floats) -> Floats:
-        terms = tuple(range(len(self.smoother.request.powers)))
-        coefficients = self._evaluate(x, terms).estimate[:, 0].T.copy()
-        coefficients[:, 0] += self.smoother.centre
-        return coefficients
+        return self._polynomials(x, tuple(range(term_count(self._columns, self.degree)))).T.copy()
 
     def derivative(self, x: Floats, order: int = 1) -> Floats:
-        order = self._derivative_order(order)
         if order == 0:
             return self.predict(x)
-        powers = self.smoother.request.powers
-        terms = [pure_power(powers, column, order) for column in range(self._columns)]
-        partials = self._evaluate(x, (0, *terms)).estimate[1:, 0] * np.prod(range(1, order + 1))
+        partials = self._polynomials(x, (0, *self._terms_of(order)))[1:] * math.factorial(order)
         return partials[0] if self._columns == 1 else partials.T.copy()
 
     def interval(
         self, x: Floats, level: float, kind: str, *, derivative: int = 0, method: str = "corrected"
     ) -> Interval:
-        raise NotImplementedError
+        one_of("kind", kind, ("confidence", "prediction", "simultaneous"))
+        corrected = one_of("method", method, ("corrected", "textbook")) == "corrected"
+        if kind == "simultaneous" and self._columns > 1:
+            raise InputError('A simultaneous band needs one column of x. Use kind="confidence".')
+        if kind == "prediction" and derivative:
+            raise InputError('A derivative has no prediction band. Use kind="confidence".')
+        curves = self.derivative(x, derivative).reshape(len(x), -1 if len(x) else 1).T
+        terms = self._terms_of(derivative) if derivative else [0]
+        bands = [
+            self._band(curve, x, level, kind, corrected, derivative, term)
+            for curve, term in zip(curves, terms, strict=False)
+        ]
+        return bands[0] if len(terms) == 1 else Interval(*np.moveaxis(np.array(bands), 0, -1))
 
     def describe(self) -> list[tuple[str, str]]:
-        lines = [("Kernel", self.kernel), ("Degree", str(self.degree))]
+        lines = [] if self.span is None else [("Span", f"{self.span:.4g}")]
+        lines += [("Kernel", self.kernel), ("Degree", str(self.degree))]
         if self.refits:
-            lines.append(("Robust refits", str(len(self.smoother.passes) - 1)))
+            ignored = np.count_nonzero(self.smoother.passes[-1] == 0)
+            lines.append(("Robust", f"{ignored:,} row(s) given no weight"))
+        lines += [("Equivalent df", f"{self.edf:.4g}"), ("Residual sd", f"{self.sigma:.5g}")]
+        if self._columns == 1:
+            dependence = self.bands.noise(self.bands.corrected_degree()).dependence
+            if dependence.correlation:
+                lines.append((
+                    "Dependence",
+                    f"residuals are autocorrelated ({dependence.correlation:.2f} at lag 1), so "
+                    f"bands are widened {math.sqrt(dependence.curve_factor):.1f} times",
+                ))  # fmt: skip
         return lines
+
+    def warn_once(self, reduced: int, windows: int) -> None:
+        if reduced and not vars(self).get("_has_warned"):
+            vars(self)["_has_warned"] = True
+            warn_reduced(reduced, windows, self.degree, "span" if self.span else "bandwidth")
 
     @property
     def _columns(self) -> int:
-        return int(self.sample.x.shape[1])
+        return self.sample.x.shape[1]
 
     @property
     def _rules(self) -> Rules:
@@ -106,26 +154,45 @@ class LocalModel:
     def _fit_small(self) -> Floats | None:
         return fit_small(self.sample, self.window, self.degree, self._rules)
 
-    def _derivative_order(self, order: int) -> int:
-        order = whole_number("order", order)
-        if order > self.degree:
+    def _are_rows(self, x: Floats) -> bool:
+        return np.array_equal(x, self.sample.x)
+
+    def _terms_of(self, order: int) -> list[int]:
+        """The term that gives each column's derivative."""
+        if whole_number("order", order) > self.degree:
             raise InputError(
                 f"A derivative of order {order} needs local polynomials of degree {order} or "
-                f"more, and this fit has degree {self.degree}. Refit with a higher degree."
+                f"more, and this fit has degree {self.degree}. Refit with degree={min(order, 3)}."
             )
-        return order
+        powers = self.smoother.request.powers
+        return [pure_power(powers, column, order) for column in range(self._columns)]
 
-    def _evaluate(self, x: Floats, terms: tuple[int, ...]) -> LocalFits:
-        """The chosen coefficients at x. The first must be the value."""
-        request = self.smoother.request._replace(asked=ask(self._columns, self.degree, terms).asked)
+    def _polynomials(self, x: Floats, terms: tuple[int, ...]) -> Floats:
+        """The chosen coefficients at x, a row each. The first must be the value."""
+        coefficients = self._evaluate(x, ask(self._columns, self.degree, terms)).estimate[:, 0]
+        coefficients[0] += self.smoother.centre
+        return coefficients
+
+    def _evaluate(self, x: Floats, request: Request) -> LocalFits:
         fits = self.smoother.evaluate(x, request)
-        self._warn_once(count_reduced(fits, request), len(x))
+        self.warn_once(count_reduced(fits, request), len(x))
         return fits
 
-    def _warn_once(self, reduced: int, windows: int) -> None:
-        if reduced and not vars(self).get("_has_warned"):
-            vars(self)["_has_warned"] = True
-            warn_reduced(reduced, windows, self.degree, "span" if self.span else "bandwidth")
+    def _band(
+        self,
+        curve: Floats,
+        x: Floats,
+        level: float,
+        kind: str,
+        corrected: bool,
+        order: int,
+        term: int,
+    ) -> Interval:
+        if not self._are_rows(x):
+            return self.bands.around(curve, x, level, kind, corrected, order, term)
+        in_order = curve.take(self.smoother.engine.order)
+        band = self.bands.around(in_order, None, level, kind, corrected, order, term)
+        return Interval(curve, *map(self.smoother.in_input_order, band[1:]))
 
 
 def warn_reduced(reduced: int, windows: int, degree: int, size: str) -> None:

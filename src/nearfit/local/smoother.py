@@ -56,6 +56,9 @@ class Smoother:
     def fitted(self) -> Floats:
         return self._solved[1]
 
+    def place(self, queries: Floats | None) -> Any:
+        return self.rows if queries is None else self.engine.place(queries)
+
     def in_input_order(self, values: Floats) -> Floats:
         ordered = np.empty_like(values)
         ordered[self.engine.order] = values
@@ -63,7 +66,7 @@ class Smoother:
 
     def evaluate(self, queries: Floats | None, request: Request) -> LocalFits:
         """Fit y with the final weights; where those fail, with the latest that do not."""
-        places = self.rows if queries is None else self.engine.place(queries)
+        places = self.place(queries)
         step = len(self.passes) - 1
         fits = self.engine.fit(places, self._source(step), request)
         failed = self._failed(fits, queries) if step else None
@@ -84,9 +87,8 @@ class Smoother:
         noises: Sequence[Floats] = (),
     ) -> LocalFits:
         """Run the same windows over other weights and responses."""
-        places = self.rows if queries is None else self.engine.place(queries)
         source = self.engine.load(stack_channels(weights, responses, noises), request)
-        return self.engine.fit(places, source, request)
+        return self.engine.fit(self.place(queries), source, request)
 
     @lazy
     def _solved(self) -> tuple[list[Floats], Floats]:

@@ -15,12 +15,14 @@ def term_count(columns: int, degree: int) -> int:
     return math.comb(columns + degree, degree)
 
 
-def check_term_count(columns: int, degree: int) -> None:
+def check_term_count(
+    columns: int, degree: int, remedy: str = "Lower the degree or use fewer columns."
+) -> None:
     count = term_count(columns, degree)
     if count > MOST_TERMS:
         raise InputError(
             f"Degree {degree} in {columns} columns makes {count:,} terms in each local fit, and "
-            f"the limit is {MOST_TERMS:,}. Lower the degree or use fewer columns."
+            f"the limit is {MOST_TERMS:,}. {remedy}"
         )
 
 

@@ -1,0 +1,1 @@
+"""Smoothness chosen from the data, and curves that stay tame away from it."""

@@ -1,0 +1,153 @@
+"""Confidence, prediction and simultaneous bands for a local fit.
+
+The corrected band is that of a fit of higher degree in the same windows, whose smoothing bias is
+of smaller order (Calonico, Cattaneo and Farrell 2018), with a sandwich variance.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from nearfit.lazy import lazy
+from nearfit.local.engine import Request, Window, stack_channels
+from nearfit.local.noise import Noise, measure_noise, pseudovalues, rough
+from nearfit.local.paths import prepare
+from nearfit.local.sizes import span_window
+from nearfit.local.smoother import Smoother
+from nearfit.local.terms import check_term_count
+from nearfit.model import Floats, Interval
+
+_HIGHEST_DEGREE = 4
+_LEAST_FREEDOM = 2.0
+_FREEDOM_PER_INVERSE_SQUARES = 0.8  # sum(l²)² / sum(l⁴) is close to this over sum(l²)
+_TURNS_PER_EDF = 1.8  # the length of the smoother's path on the unit sphere, for any smooth kernel
+
+
+class Bands:
+    """Keeps the residual analysis and the loaded sums, so that later bands are quick."""
+
+    def __init__(self, smoother: Smoother, window: Window, degree: int, n_jobs: int | None) -> None:
+        self._smoother, self._window, self._degree = smoother, window, degree
+        self._n_jobs = n_jobs
+        self._columns = smoother.sample.x.shape[1]
+        self._noises: dict[int, Noise] = {}
+        self._sources: dict[tuple[int, bool], Any] = {}
+
+    def noise(self, degree: int) -> Noise:
+        if degree not in self._noises:
+            self._noises[degree] = measure_noise(self._smoother, self._y, self._request(degree, 0))
+        return self._noises[degree]
+
+    def corrected_degree(self, order: int = 0) -> int:
+        """The next degree whose bias is of higher order, if the data leave it any freedom."""
+        degree = min(order + 2 * (max(self._degree - order, 0) // 2 + 1), _HIGHEST_DEGREE)
+        if self._columns > 1:
+            degree = max(min(degree, 3), self._degree + 1, order)
+        check_term_count(self._columns, degree, 'Use method="textbook".')
+        return degree if self.noise(degree).freedom >= _LEAST_FREEDOM else max(self._degree, order)
+
+    def around(
+        self,
+        curve: Floats,
+        x: Floats | None,
+        level: float,
+        kind: str,
+        corrected: bool,
+        order: int = 0,
+        term: int = 0,
+    ) -> Interval:
+        """The band at x (None for the rows, in the engine's order), reaching at least the curve.
+
+        ``term`` is the coefficient that gives a derivative of the given order.
+        """
+        smoother = self._smoother
+        degree = self.corrected_degree(order) if corrected else self._degree
+        noise, request = self.noise(degree), self._request(degree, term)
+        if not noise.freedom:
+            return Interval(curve, *np.full((3, len(curve)), np.nan))
+        fits = smoother.engine.fit(smoother.place(x), self._source(degree, corrected), request)
+        unit, dependence = math.factorial(order) * noise.unit, noise.dependence
+        se = unit * fits.spread[-1, 0]
+        centre, freedom = curve, np.array([noise.freedom])
+        if corrected:
+            se *= math.sqrt(dependence.curve_factor)
+            centre = fits.estimate[-1, 0] * math.factorial(order) + (
+                0 if order else smoother.centre
+            )
+            local = _FREEDOM_PER_INVERSE_SQUARES / fits.spread[0, 1] ** 2
+            freedom = np.minimum(np.maximum(local, _LEAST_FREEDOM), noise.freedom)
+            if dependence.correlation:
+                freedom = 1 / (1 / freedom + 2 * dependence.curve_factor / noise.freedom)
+        tail = (1 - level) / 2
+        if kind == "simultaneous":
+            tail = _tube_tail(tail, _TURNS_PER_EDF * noise.edf * math.sqrt(2 * order + 1))
+        half = se * _t_quantile(freedom, tail)
+        if kind == "prediction":
+            sd, sd_freedom = self._local_noise(x, degree) if corrected else _pooled(noise)
+            sd = sd * noise.unit * math.sqrt(smoother.weight_unit)
+            half = np.hypot(half, sd * _t_quantile(np.array([sd_freedom]), tail))
+        return Interval(
+            curve, se, np.minimum(centre - half, curve), np.maximum(centre + half, curve)
+        )
+
+    @lazy
+    def _y(self) -> Floats:
+        return pseudovalues(self._smoother)
+
+    def _request(self, degree: int, term: int) -> Request:
+        request = rough(self._columns, degree, (0, term) if term else (0,))
+        if degree == self._degree and not term:
+            return request._replace(least_spread=self._smoother.request.least_spread)
+        return request
+
+    def _source(self, degree: int, corrected: bool) -> Any:
+        if (degree, corrected) not in self._sources:
+            noise, weights = self.noise(degree), self._smoother.prior
+            noises = (
+                [noise.variances, np.ones(len(weights))] if corrected else [noise.pooled / weights]
+            )
+            channels = stack_channels(weights, [self._y], noises)
+            source = self._smoother.engine.load(channels, self._request(degree, 0))
+            self._sources[degree, corrected] = source
+        return self._sources[degree, corrected]
+
+    def _local_noise(self, x: Floats | None, degree: int) -> tuple[Floats, float]:
+        """The sd of a new y near each x, and its degrees of freedom.
+
+        It has windows of its own: the noise may change where the curve does not.
+        """
+        smoother, noise = self._smoother, self.noise(degree)
+        rows = smoother.sample.x
+        neighbours = min(max(len(rows) ** 0.7, 15 * self._columns), len(rows))
+        window = span_window("epanechnikov", neighbours / len(rows), rows, self._window.period)
+        engine, request = prepare(rows, window, self._n_jobs), rough(self._columns, 0)
+        scaled = smoother.in_input_order(noise.variances * smoother.prior).take(engine.order)
+        source = engine.load(stack_channels(np.ones(len(rows)), [scaled]), request)
+        queries = rows.take(smoother.engine.order, axis=0) if x is None else x
+        variance = np.maximum(engine.fit(engine.place(queries), source, request).estimate[0, 0], 0)
+        freedom = neighbours * 0.8 * noise.freedom / len(rows) / noise.dependence.curve_factor**0.5
+        return np.sqrt(variance * noise.dependence.noise_factor), max(freedom, 1.0)
+
+
+def _pooled(noise: Noise) -> tuple[Any, float]:
+    return math.sqrt(noise.pooled), noise.freedom
+
+
+def _t_quantile(freedom: Floats, tail: float) -> Floats:
+    """Upper t quantiles. Many are read from a table, on which they are smooth in 1 / freedom."""
+    freedom = np.maximum(freedom, 0.5)
+    if len(freedom) <= 256:
+        return -special.stdtrit(freedom, tail)
+    inverse = 1 / freedom
+    table = np.linspace(inverse.min(), inverse.max(), 256)
+    return np.exp(np.interp(inverse, table, np.log(-special.stdtrit(1 / table, tail))))
+
+
+def _tube_tail(tail: float, length: float) -> float:
+    """The pointwise tail that leaves ``tail`` for the whole curve (Sun and Loader 1994)."""
+    critical = np.linspace(10, 0, 2001)
+    pointwise = special.ndtr(-critical)
+    anywhere = pointwise + length / (2 * np.pi) * np.exp(-(critical**2) / 2)
+    return float(np.interp(tail, anywhere, pointwise))

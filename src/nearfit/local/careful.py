@@ -32,6 +32,7 @@ class Rows(NamedTuple):
     basis: Floats  # (terms + 1, rows), scratch
     norms: Floats  # (terms,), scratch
     functionals: Floats  # (answers + 1, terms), scratch: each answer, then the value, per term
+    lengths: Floats  # (terms,), scratch: the squared length of each power of x - query
 
 
 @allocating
@@ -46,6 +47,7 @@ def room_for(count: int, channels: int, request: Request) -> Rows:
         np.empty((terms + 1, count)),
         np.empty(terms),
         np.empty((len(request.asked) + 1, terms)),
+        np.empty(terms),
     )
 
 
@@ -63,8 +65,12 @@ def solve_rows(
         for term in range(len(rows.norms)):
             rows.norms[term] = np.nan
     else:
+        if request.minimum_norm:
+            _measure_terms(rows, count, request)
         narrowest = request.least_spread * _lay_out_terms(rows, count, heaviest, request)
         degree, trusted = _orthogonalise(rows, count, request, narrowest)
+        if request.minimum_norm:
+            _shorten(rows)
     fits.degree[query] = degree
     _answer(rows, count, peak, request, fits, query)
     return trusted
@@ -162,11 +168,44 @@ def _orthogonalise(rows: Rows, count: int, request: Request, narrowest: float) -
         elif not norms[a] > max(_DEPENDENT**2 * before, 1e-290 * norms[0]):
             norms[a] = 0.0
             determined = degree - 1 if determined < 0 else determined
-            if not abs(functionals[value, a]) <= _DEPENDENT * size:
+            if not (request.minimum_norm or abs(functionals[value, a]) <= _DEPENDENT * size):
                 for dropped in range(first_of_degree, terms):
                     norms[dropped] = 0.0
                 break
     return (degree if determined < 0 else determined), trusted
+
+
+@helper
+def _measure_terms(rows: Rows, count: int, request: Request) -> None:
+    terms = len(rows.norms)
+    for term in range(terms):
+        length = splat(0.0)
+        for row in range(0, count, WIDTH):
+            square = load(rows.basis, (terms, row))
+            for column in range(len(rows.query)):
+                for _ in range(2 * request.powers[term, column]):
+                    square *= load(rows.x, (column, row)) - rows.query[column]
+            length += square
+        rows.lengths[term] = total(length) or 1.0
+
+
+@helper
+def _shorten(rows: Rows) -> None:
+    """Give the solution the least norm, as measured on terms of unit length.
+
+    What is left of a dependent term is 0 on the rows, so any multiple of it can be subtracted.
+    """
+    norms, functionals, terms = rows.norms, rows.functionals, len(rows.norms)
+    for null in range(terms):
+        for a in range(terms):
+            if norms[null] == 0 and (a > null or norms[a] != 0):
+                inner = square = 0.0
+                for term in range(terms):
+                    weighted = rows.lengths[term] * functionals[term, null]
+                    inner += weighted * functionals[term, a]
+                    square += weighted * functionals[term, null]
+                for answer in range(len(functionals)):
+                    functionals[answer, a] -= inner / square * functionals[answer, null]
 
 
 @helper
@@ -191,14 +230,14 @@ def _answer(
 
     dual = basis[terms]
     for answer in range(answers):
-        influence = 0.0
+        influence, other = 0.0, request.asked[answer, 2] if request.asked.shape[1] > 2 else answers
         for row in range(0, count, WIDTH):
             store(dual, row, 0.0)
         for a in range(request.asked[answer, 1]):
             if norms[a] != 0:
                 share = functionals[answer, a] / norms[a]
-                influence += share * functionals[answers, a] * peak
-                for row in range(0, count, WIDTH):
+                influence += share * functionals[other, a] * peak
+                for row in range(0, count if fits.spread.shape[1] else 0, WIDTH):
                     part = load(rows.kernel, row) * load(basis, (a, row)) * share
                     store(dual, row, load(dual, row) + part)
         fits.influence[answer, query] = influence

@@ -44,13 +44,19 @@ class Window(NamedTuple):
 
 
 class Request(NamedTuple):
-    """What to compute at each query."""
+    """What to compute at each query.
+
+    Loess has two extras. Each needs the leading answers to be all the terms, in order, and a
+    ``worst_condition`` of 0. One is ``minimum_norm``. The other is a third column of ``asked``,
+    which names a second term: ``influence`` is then the entry of (X'WX)^-1 for the two.
+    """
 
     powers: Ints  # (terms, columns), by rising degree
     asked: Ints  # (answers, 2): the coefficient of which term, in a fit of how many leading terms
     responses: int = 1
     worst_condition: float = EXACT  # beyond it, a window is solved from its rows
     least_spread: float = 0.0  # lowess: take the weighted mean where x has at most this sd
+    minimum_norm: bool = False  # keep every term of a singular fit, as a pseudoinverse does
 
 
 class LocalFits(NamedTuple):

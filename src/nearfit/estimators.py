@@ -5,13 +5,13 @@ scikit-learn requires, the estimators refuse missing values.
 """
 
 from collections.abc import Callable
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
-    from sklearn.utils.metaestimators import available_if
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
     raise ImportError(
@@ -20,10 +20,9 @@ except ImportError as error:
 
 from nearfit.api.linear import gradient_descent, least_squares, polynomial
 from nearfit.api.local import loess, smooth
+from nearfit.api.partial import descend_further
 from nearfit.errors import InputError
-from nearfit.inputs.dataset import read_observations
-from nearfit.inputs.layout import Policy
-from nearfit.inputs.tables import all_finite, from_matrix
+from nearfit.inputs.tables import from_matrix
 from nearfit.model import Floats
 
 __all__ = [
@@ -41,7 +40,7 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit X to y. ``sample_weight`` holds precision weights, and 0 removes a row."""
         x, y, weights = self._validated(X, y, sample_weight, reset=True)
-        self.fit_ = self._function(x, y, weights=weights, **self._options())
+        self.fit_ = _complete(self._function(x, y, weights=weights, **self.get_params()))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -49,19 +48,28 @@ class _Regressor(RegressorMixin, BaseEstimator):
         check_is_fitted(self)
         return self.fit_.predict(validate_data(self, X, reset=False, dtype=np.float64))
 
-    def _options(self) -> dict[str, Any]:
-        return self.get_params(deep=False)
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fit_")
 
     def _validated(self, X: Any, y: Any, weights: Any, reset: bool) -> tuple[Any, Floats, Any]:
-        X, y = validate_data(self, X, y, reset=reset, dtype=np.float64, y_numeric=True)
-        if weights is not None:
-            weights = np.asarray(weights, np.float64)
-            weights = np.full(len(y), weights) if weights.ndim == 0 else weights
-            if np.isnan(weights).any():
-                raise InputError("sample_weight contains NaN; use 0 to leave a row out.")
+        # The fit looks for NaN and infinity in any case, so X is spared a second pass here.
+        X, y = validate_data(
+            self, X, y, reset=reset, dtype=np.float64, y_numeric=True, ensure_all_finite=False
+        )
+        if isinstance(weights, Real):
+            weights = np.full(len(y), weights)
         if hasattr(self, "feature_names_in_"):
             X = from_matrix(self.feature_names_in_.tolist(), X, named=True)
-        return X, y, weights
+        return X, y, None if weights is None else np.asarray(weights)
+
+
+def _complete(fit: Any) -> Any:
+    if fit.n_dropped:
+        raise InputError(
+            f"X or sample_weight contains NaN in {fit.n_dropped:,} row(s). Impute or drop them; "
+            "or call nearfit's functions, which leave such rows out."
+        )
+    return fit
 
 
 class _LinearRegressor(_Regressor):
@@ -210,3 +218,19 @@ class GradientDescentRegressor(_LinearRegressor):
         self.max_epochs = max_epochs
         self.tol = tol
         self.seed = seed
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Descend from zero, forgetting any earlier fit."""
+        super().fit(X, y, sample_weight)
+        self._state, self.n_iter_ = None, len(self.fit_.history)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take one more epoch, over these rows. With method="batch" that is a single step."""
+        earlier = getattr(self, "fit_", None)
+        x, y, weights = self._validated(X, y, sample_weight, reset=earlier is None)
+        options = self.get_params()
+        del options["max_epochs"], options["tol"]
+        fit, state = descend_further(earlier, getattr(self, "_state", None), x, y, weights, options)
+        self.fit_, self._state, self.n_iter_ = _complete(fit), state, state.epochs
+        return self

@@ -20,14 +20,15 @@ class Method(NamedTuple):
     settle: Callable[[Options, Layout], Options]  # words the options in the sample's own terms
     fit: Callable[..., Any]
     fit_many: Callable[..., Sequence[Any]] | None = None
+    not_finite: tuple[type[Exception], ...] = ()  # what it raises, if its policy is to check x
 
 
 def fit_data(
     method: Method, options: Options, x: Any, y: Any, weights: Any, by: Any, data: Any
 ) -> Any:
     """One fit, or one for each group or response, with at most one warning."""
-    plain = weights is None and by is None and data is None
-    dataset, y_name = clean_dataset(x, y, method.policy) if plain else None, "y"
+    plain = by is None and data is None
+    dataset, y_name = clean_dataset(x, y, weights, method.policy) if plain else None, "y"
     if dataset is None:
         given = read_observations(x, y, weights, by, data, method.policy)
         if given.by is not None or len(given.y_names) > 1:
@@ -36,8 +37,14 @@ def fit_data(
             return fit_many(method, options, given)
         dataset, y_name = given.dataset(given.y[:, 0], method.policy), given.y_names[0]
     sample, layout, rows = dataset
-    with HeldWarnings() as held:
-        model = method.fit(sample, **method.settle(options, layout))
+    try:
+        with HeldWarnings() as held:
+            model = method.fit(sample, **method.settle(options, layout))
+    except method.not_finite:
+        model = None
+    if model is None:
+        wary = method._replace(policy=method.policy._replace(checks_x=False), not_finite=())
+        return fit_data(wary, options, x, y, weights, by, data)
     if held:
         warn_once(held)
     return method.kind(model, layout, rows, y_name, rows.n_dropped)

@@ -64,11 +64,12 @@ def least_squares(
     >>> fit.names[1:], fit.coef.round(6)
     (('area', 'town[Bath]'), array([10.,  3., 50.]))
     """
-    from nearfit.linear import least_squares as solver
+    from nearfit.linear.factor import NotFiniteError
+    from nearfit.linear.least_squares import fit_least_squares, fit_least_squares_many
 
-    policy = Policy(linear=True, intercept=bool(intercept))
+    policy = Policy(linear=True, intercept=bool(intercept), checks_x=True)
     method = Method(
-        LinearFit, policy, _with_names, solver.fit_least_squares, solver.fit_least_squares_many
+        LinearFit, policy, _with_names, fit_least_squares, fit_least_squares_many, (NotFiniteError,)
     )
     options = {"ridge": ridge, "intercept": intercept, "n_jobs": n_jobs}
     return fit_data(method, options, x, y, weights, by, data)
@@ -166,6 +167,7 @@ def gradient_descent(
     (True, 300)
     """
     from nearfit.linear.descent import fit_descent
+    from nearfit.linear.factor import NotFiniteError
 
     options = {
         "method": method,
@@ -178,8 +180,8 @@ def gradient_descent(
         "tol": tol,
         "seed": seed,
     }
-    policy = Policy(linear=True, intercept=bool(intercept))
-    descent = Method(DescentFit, policy, _with_names, fit_descent)
+    policy = Policy(linear=True, intercept=bool(intercept), checks_x=True)
+    descent = Method(DescentFit, policy, _with_names, fit_descent, None, (NotFiniteError,))
     return fit_data(descent, options, x, y, weights, by, data)
 
 

@@ -68,6 +68,7 @@ def _group_jobs(method: Method, given: Observations, y: Floats, groups: Partitio
     (x, y_sorted, weights), layout = given.sample(y, groups.order, method.policy)
     if method.policy.linear and not layout.is_plain:
         return [_job(method, given, y, groups[group]) for group in range(len(groups))]
+    x = np.ascontiguousarray(x)  # so that each slice of rows is in one piece
     may_weigh_nothing = weights is not None and method.policy.keeps_zero_weights
     jobs: list[Job] = []
     for start, stop in pairwise(groups.bounds.tolist()):

@@ -135,6 +135,9 @@ class Fit(ABC):
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
         return labelled(values, index, name)
 
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"A fit cannot be changed, so {name!r} cannot be set.")
+
     def __reduce__(self) -> tuple[Any, ...]:
         parts = tuple(getattr(self, field.name) for field in fields(self))  # type: ignore[arg-type]
         return type(self), _without_caches(parts, {})

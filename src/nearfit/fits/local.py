@@ -134,10 +134,12 @@ class LocalFit(SingleFit):
     def summary(self) -> str:
         """The method, its settings and how well it fits, as text."""
         lines = {"Rows": self._rows_in_words()}
-        for name in ("bandwidth", "period", "delta"):
-            size = getattr(self._model, name, None)
-            if size is not None and np.any(size):
-                lines[name.capitalize()] = self._size_in_words(size)
+        sizes = {
+            "Bandwidth": self._model.bandwidth,
+            "Period": getattr(getattr(self._model, "window", None), "period", None),
+            "Delta": getattr(self._model, "delta", None),
+        }
+        lines |= {name: self._size_in_words(size) for name, size in sizes.items() if np.any(size)}
         lines.update(self._model.describe())
         if self._has_times:
             lines["Derivatives"] = "per day, unless per= gives another unit"

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from nearfit.errors import HeldWarnings
 from nearfit.fits.base import Fit, read_only, warn_once
 from nearfit.inputs.columns import Mask
+from nearfit.inputs.dataset import clean_points
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import Rows, labelled, spread
-from nearfit.inputs.tables import Table
 from nearfit.model import Floats, Interval, Selection
 
 Question = Callable[[Floats], Sequence[Floats]]
@@ -78,13 +78,7 @@ class SingleFit(Fit):
         self, x: Any, names: Sequence[str], question: Question, columns: Any = None
     ) -> list[Any]:
         """Put a question to the model at the complete rows of x, and lay out the answers like x."""
-        if x is None:
-            points, complete = self._training_points()
-            index, single = self._kept_rows.labels, False
-        else:
-            table = self._layout.read(x)
-            points, complete = self._points(table)
-            index, single = table.index, table.ndim == 0
+        points, complete, index, single = self._read(x)
         with HeldWarnings() as held:
             answers = self._ask(question, points)
         if held:
@@ -102,10 +96,17 @@ class SingleFit(Fit):
         with HeldWarnings():  # a stand-in point checks the options and gives the answers' shapes
             return [answer[:0] for answer in question(np.zeros((1, points.shape[1])))]
 
-    def _points(self, table: Table) -> tuple[Floats, Mask | None]:
-        gaps = table.gaps("x")
-        points = self._layout.encode(table, borrow=self._BORROWS_QUERIES)
-        return (points, None) if gaps is None else (points[~gaps], ~gaps)
+    def _read(self, x: Any) -> tuple[Floats, Mask | None, Any, bool]:
+        """The complete rows, which those are, x's row labels, and whether x is a single value."""
+        if x is None:
+            return *self._training_points(), self._kept_rows.labels, False
+        if (points := clean_points(x, self._layout, self._BORROWS_QUERIES)) is not None:
+            return points, None, None, False
+        table = self._layout.read(x)
+        gaps, points = table.gaps("x"), self._layout.encode(table, borrow=self._BORROWS_QUERIES)
+        if gaps is None:
+            return points, None, table.index, table.ndim == 0
+        return points[~gaps], ~gaps, table.index, table.ndim == 0
 
     def _training_points(self) -> tuple[Floats, Mask | None]:
         rows = self._kept_rows

@@ -7,7 +7,14 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.inputs.columns import Mask
-from nearfit.inputs.layout import Layout, Policy, check_labels, learn_layout, plain_layout
+from nearfit.inputs.layout import (
+    Layout,
+    Policy,
+    check_labels,
+    handed_over,
+    learn_layout,
+    plain_layout,
+)
 from nearfit.inputs.rows import Rows, Weightless
 from nearfit.inputs.tables import Table, all_finite, either, read_table, recognise, select
 from nearfit.model import Floats, Ints, Sample
@@ -15,12 +22,7 @@ from nearfit.model import Floats, Ints, Sample
 _FLOAT64 = np.dtype(np.float64)
 
 
-class Dataset(NamedTuple):
-    """A sample, with what is needed to word its results in the user's terms."""
-
-    sample: Sample
-    layout: Layout
-    rows: Rows
+Dataset = tuple[Sample, Layout, Rows]  # with what it takes to word results in the user's terms
 
 
 class Observations(NamedTuple):
@@ -55,38 +57,49 @@ class Observations(NamedTuple):
         if not len(y) or (weights is not None and not weights.any()):
             raise InputError(NO_ROWS)
         layout = learn_layout(x, policy)
-        borrow = policy.linear or rows is not None
-        weights = None if weights is None else _handed_over(weights, borrow)
-        return Sample(layout.encode(x, borrow=borrow), _handed_over(y, borrow), weights), layout
+        borrow = policy.linear
+        weights = None if weights is None else handed_over(weights, borrow)
+        return Sample(layout.encode(x, borrow=borrow), handed_over(y, borrow), weights), layout
 
     def dataset(self, y: Floats, policy: Policy) -> Dataset:
         rows = self.rows(y, policy)
-        return Dataset(*self.sample(y, rows.used, policy), rows)
+        return *self.sample(y, rows.used, policy), rows
 
 
 NO_ROWS = "No rows are left to fit: each has a missing value or a weight of 0."
 
 
-def _handed_over(values: Floats, borrow: bool) -> Floats:
-    return np.ascontiguousarray(values) if borrow else values.copy()
+def clean_dataset(x: Any, y: Any, weights: Any, policy: Policy) -> Dataset | None:
+    """A shortcut, which small fits feel, for arrays of floats in which every row counts."""
+    if not (_are_floats(x, 2) and _are_floats(y, 1) and len(x) == len(y)):
+        return None
+    if weights is not None:
+        if not (_are_floats(weights, 1) and len(weights) == len(y) and weights.min() > 0):
+            return None
+        weights = handed_over(weights, policy.linear)
+    x, y = handed_over(x, policy.linear), handed_over(y, policy.linear)
+    x_will_do = policy.checks_x or all_finite(x)
+    if not (x_will_do and all_finite(y) and (weights is None or all_finite(weights))):
+        return None
+    x = x[:, None] if x.ndim == 1 else x
+    return Sample(x, y, weights), plain_layout(x.shape[1]), Rows(len(y))
 
 
-def clean_dataset(x: Any, y: Any, policy: Policy) -> Dataset | None:
-    """A shortcut, for small fits, where x and y are arrays of finite floats and need nothing."""
-    if not (
-        type(x) is type(y) is np.ndarray
-        and x.dtype is y.dtype is _FLOAT64
-        and y.ndim == 1
-        and 0 < x.ndim <= 2
-        and len(x) == len(y)
-        and x.size
-    ):
+def clean_points(x: Any, layout: Layout, borrow: bool) -> Floats | None:
+    """The same shortcut for a query."""
+    if not (layout.is_plain and _are_floats(x, 2)):
         return None
-    x, y = _handed_over(x, policy.linear), _handed_over(y, policy.linear)
-    if not (all_finite(x) and all_finite(y)):
-        return None
-    x = x.reshape(len(y), -1)
-    return Dataset(Sample(x, y, None), plain_layout(x.shape[1]), Rows(len(y)))
+    points = handed_over(x[:, None] if x.ndim == 1 else x, borrow)
+    return points if points.shape[1] == len(layout.codings) and all_finite(points) else None
+
+
+def _are_floats(value: Any, most_axes: int) -> bool:
+    return (
+        type(value) is np.ndarray
+        and value.dtype is _FLOAT64
+        and 0 < value.ndim <= most_axes
+        and value.size > 0
+    )
 
 
 def read_observations(
@@ -105,8 +118,9 @@ def read_observations(
     }
     _check_lengths(tables)
     check_labels(tables["x"], policy)
-    gaps = tables["x"].gaps("x")
-    tables["y"].gaps("y")
+    simple = tables["y"].gaps("y") is weights is by is None and len(tables["y"].columns) == 1
+    unchecked = policy.checks_x and simple and tables["x"].holds_floats
+    gaps = None if unchecked else tables["x"].gaps("x")
     if by is not None:
         for column in tables["by"].columns:
             gaps = either(gaps, column.gaps())

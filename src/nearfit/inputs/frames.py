@@ -19,15 +19,19 @@ class FrameColumns(Mapping[Hashable, Any]):
 
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame = frame
-        self._labels = frame.columns
-        self.index = nw.maybe_get_index(frame)
+        self._labels = dict.fromkeys(frame.columns)
+        self.index: Any = nw.maybe_get_index(frame)
 
     def __getitem__(self, label: Any) -> Any:
+        if label not in self:
+            raise KeyError(label)
         if label in self._labels:
             return self._frame.get_column(label)
-        if self.index is not None and label is not None and label in self.index.names:
-            return self.index.get_level_values(label)
-        raise KeyError(label)
+        return self.index.get_level_values(label)
+
+    def __contains__(self, label: Any) -> bool:
+        index_names = () if self.index is None or label is None else self.index.names
+        return label in self._labels or label in index_names
 
     def __iter__(self) -> Any:
         return iter(self._labels)
@@ -38,6 +42,8 @@ class FrameColumns(Mapping[Hashable, Any]):
 
 def recognise(argument: str, value: Any) -> Any:
     """A dataframe as FrameColumns, a series as a narwhals series, and anything else unchanged."""
+    if is_series(value):
+        return value
     if is_pandas_index(value):
         return nw.from_native(value.to_series(), series_only=True)
     try:

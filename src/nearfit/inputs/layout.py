@@ -18,7 +18,6 @@ from nearfit.model import Floats
 MAX_LEVELS = 5_000
 MAX_INDICATOR_CELLS = 500_000_000
 _FEW_LEVELS = 10
-_CELLS_IN_CACHE = 2**15
 
 
 class Policy(NamedTuple):
@@ -27,6 +26,7 @@ class Policy(NamedTuple):
     linear: bool = False  # takes labels, counts time in days, and only borrows its arrays
     intercept: bool = True
     keeps_zero_weights: bool = False
+    checks_x: bool = False  # finds NaN and infinity in x at no cost, so a first try need not look
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,14 +76,15 @@ class Layout:
         return read_table("x", x[None] if isinstance(x, np.ndarray) else [list(x)])
 
     def encode(self, table: Table, *, borrow: bool = False) -> Floats:
-        """A C-order matrix: a new one, unless it may ``borrow`` the caller's memory."""
+        """A new C-order matrix; or with ``borrow``, one in either order that may be the caller's."""
         if self.is_plain and table.matrix is not None:
-            return np.array(table.matrix, order="C", copy=None if borrow else True)
+            return handed_over(table.matrix, borrow)
         blocks = [coding.encode(column) for coding, column in self._pair(table)]
+        blocks = [block[:, None] if block.ndim == 1 else block for block in blocks]
         if len(blocks) == 1:
-            block = blocks[0].reshape(len(table), len(self.terms))
-            return np.array(block, order="C", copy=None if borrow else True)
-        return _side_by_side(blocks, len(self.terms))
+            return handed_over(blocks[0], borrow)
+        matrix = np.empty((len(table), len(self.terms)), order="F" if borrow else "C")
+        return np.concatenate(blocks, axis=1, out=matrix)
 
     def decode(self, matrix: Floats) -> dict[str, NDArray[Any]]:
         """Coded rows in the user's own units, by column name."""
@@ -109,15 +110,11 @@ def _is_one_point(x: Any) -> bool:
     return getattr(x, "ndim", None) == 1
 
 
-def _side_by_side(blocks: list[Floats], width: int) -> Floats:
-    """Filled a few rows at a time, so that each cache line is written just once."""
-    blocks = [block[:, None] if block.ndim == 1 else block for block in blocks]
-    matrix = np.empty((len(blocks[0]), width))
-    step = max(_CELLS_IN_CACHE // width, 256)
-    for start in range(0, len(matrix), step):
-        rows = slice(start, start + step)
-        np.concatenate([block[rows] for block in blocks], axis=1, out=matrix[rows])
-    return matrix
+def handed_over(values: Floats, borrow: bool) -> Floats:
+    """A private C-order copy; or with ``borrow``, the array itself if it is in one piece."""
+    if borrow and values.flags.forc and values.flags.aligned:
+        return values
+    return values.copy()
 
 
 @lru_cache(maxsize=32)

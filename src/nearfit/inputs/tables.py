@@ -1,9 +1,10 @@
 """An argument such as x, y or by as a table of columns, whatever container it came in."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from nearfit.model import Floats, Ints
 
 _PLAIN = (np.ndarray, list, tuple, range, Mapping, int, float, str, np.generic)
 _ONE_THREAD_DOT = 10_000  # BLAS starts threads above this, and they spin on after the call
+_CELLS_IN_CACHE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,10 @@ class Table:
     @property
     def names(self) -> tuple[str, ...]:
         return tuple(column.name for column in self.columns)
+
+    @property
+    def holds_floats(self) -> bool:
+        return all(column.values.dtype.kind == "f" for column in self.columns)
 
     def take(self, rows: Ints | Mask) -> "Table":
         """A copy of some rows, without their labels."""
@@ -76,13 +82,11 @@ class Table:
 
 def all_finite(values: Floats) -> bool:
     """One pass, with no large temporary. A False may only mean that the squares overflow."""
-    if not (values.flags.c_contiguous or values.flags.f_contiguous):
-        rows = max(1, 2**16 * len(values) // values.size)
-        return all(np.isfinite(values[i : i + rows]).all() for i in range(0, len(values), rows))
-    if values.size > _ONE_THREAD_DOT and values.size == len(values):
-        return bool(np.isfinite(values).all())
-    flat = values.ravel("K")
-    return math.isfinite(np.vdot(flat, flat))
+    if values.size <= _ONE_THREAD_DOT:
+        return math.isfinite(np.vdot(values, values))
+    values = values.ravel("K") if values.flags.forc else values
+    rows = max(1, _CELLS_IN_CACHE * len(values) // values.size)
+    return all(np.isfinite(values[i : i + rows]).all() for i in range(0, len(values), rows))
 
 
 def _refuse_infinity(subject: str, values: Floats) -> None:
@@ -143,10 +147,8 @@ def _as_array(argument: str, value: Any) -> NDArray[Any]:
         return value
     if hasattr(value, "toarray"):
         raise InputError(f"{argument} is a sparse matrix; pass {argument}.toarray().")
-    if isinstance(value, Set):
-        raise InputError(f"{argument} is a set, which has no order; pass a list or an array.")
-    if isinstance(value, Iterator) or type(value).__name__ == "dict_values":
-        value = list(value)
+    if isinstance(value, Iterable) and not hasattr(value, "__getitem__"):
+        raise InputError(f"{argument} is a {type(value).__name__}; pass a list or an array.")
     try:
         array = np.asarray(value)
     except ValueError:
@@ -189,7 +191,23 @@ def select(argument: str, data: Mapping[Any, Any], labels: Sequence[Any]) -> Tab
     columns = tuple(
         replace(part.columns[0], name=str(label)) for label, part in zip(labels, parts, strict=True)
     )
-    return Table(columns, True, getattr(data, "index", parts[0].index))
+    return Table(columns, True, getattr(data, "index", parts[0].index), _as_one_block(columns))
+
+
+def _as_one_block(columns: Sequence[Column]) -> Floats | None:
+    """Columns of floats that lie evenly spaced in one array, as pandas keeps them, uncopied."""
+    arrays = [column.values for column in columns]
+    first = arrays[0]
+    if len(arrays) == 1 or first.base is None:
+        return None
+    if any(a.dtype != np.float64 or a.base is not first.base for a in arrays):
+        return None
+    starts = [array.ctypes.data for array in arrays]
+    steps = {after - before for before, after in pairwise(starts)}
+    if len(steps) > 1 or any(array.strides != first.strides for array in arrays):
+        return None
+    shape, strides = (len(first), len(arrays)), (*first.strides, steps.pop())
+    return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
 
 
 def _look_up(argument: str, data: Mapping[Any, Any], label: Any) -> Any:

@@ -14,18 +14,18 @@ from nearfit.lanes import (
     WIDTH,
     Lanes,
     absolute,
+    any_lane,
     exp,
     load,
     maximum,
+    registers,
     splat,
     sqrt,
     store,
-    total,
     where,
 )
 from nearfit.local.engine import ROUGH, LocalFits, Request
 from nearfit.local.kernels import GAUSSIAN, Kernel, weigh
-from nearfit.local.solve import Tile
 from nearfit.local.space.layout import Layout
 from nearfit.local.space.tiles import aligned_zeros, empty_tile, solve_in_units
 from nearfit.local.space.tree import CHILD, DEEPEST, LEAF, START, STOP, Tree, push_children
@@ -36,6 +36,7 @@ _NEGLIGIBLE = 1e-20  # of a Gaussian window's weight so far: a node with less is
 _EPSILON = 1e-16
 _SLACK = (16.0, 6.0, 2.5, 1.3, 1.0)  # by degree: kernel sds from a group's centre to its edge
 _BLOCK = 8  # features summed at a time
+_TILE_ITEMS = 1 << 16
 _CENTRE, _PER_SIZE, _PER_UNIT, _LOW, _HIGH = range(5)
 _DISTANCE, _TERM = range(2)  # offsets are held in window sizes, and in the polynomial's units
 
@@ -59,6 +60,7 @@ class _Group(NamedTuple):
     features: Floats  # (features, strip)
     sums: Floats  # (features, WIDTH)
     first: Ints  # (channels,): each channel's first feature
+    counts: Ints  # (channels + 1,): how many moments each has, and last the rounding channel
     plain: int  # how many features take the kernel; the rest take its square
     stack: Ints
 
@@ -78,10 +80,16 @@ def fit_directly(
     slack = _SLACK[min(layout.degree, len(_SLACK) - 1)]
     slack *= (1.0 if kernel.code == GAUSSIAN else 0.35) * (1 + (request.worst_condition >= ROUGH))
     group = _empty_group(queries.shape[1], len(leaves.channels), layout, request.responses)
-    tile = empty_tile(layout, len(leaves.channels), WIDTH)
-    _fit_groups(
-        leaves, queries, sizes, kernel, layout, request, fits, start, stop, slack, group, tile
-    )
+    room = _TILE_ITEMS // ((len(leaves.channels) + 1) * len(layout.parent))
+    batch = min(max(room // WIDTH, 1) * WIDTH, stop - start)
+    # A group fills whole lanes even where it has fewer queries.
+    tile = empty_tile(layout, len(leaves.channels), batch + WIDTH)
+    per_unit = np.empty((queries.shape[1], batch + WIDTH))
+    for first in range(start, stop, batch):
+        chosen = slice(first, min(first + batch, stop))
+        windows = queries[chosen], sizes[chosen], kernel, slack
+        _sum_groups(leaves, *windows, layout, group, tile.moments, per_unit)
+        solve_in_units(tile, chosen.stop - first, per_unit, request, fits, first)
 
 
 def _empty_group(columns: int, channels: int, layout: Layout, responses: int) -> _Group:
@@ -100,48 +108,46 @@ def _empty_group(columns: int, channels: int, layout: Layout, responses: int) ->
         aligned_zeros(features, strip),
         aligned_zeros(features, WIDTH),
         np.array(first),
+        np.array([moments] + [layout.low] * responses + [moments] * (noises + 1)),
         plain,
         np.empty(DEEPEST, dtype=np.int64),
     )
 
 
 @compiled
-def _fit_groups(
+def _sum_groups(
     leaves: Leaves,
     queries: Floats,
     sizes: Floats,
     kernel: Kernel,
-    layout: Layout,
-    request: Request,
-    fits: LocalFits,
-    start: int,
-    stop: int,
     slack: float,
+    layout: Layout,
     group: _Group,
-    tile: Tile,
+    moments: Floats,
+    per_unit: Floats,
 ) -> None:
-    while start < stop:
-        count = _gather_group(leaves.tree, queries, sizes, start, stop, slack, group)
+    start = 0
+    while start < len(queries):
+        count = _gather_group(leaves.tree, queries, sizes, start, slack, group)
         for feature in range(len(group.sums)):
             store(group.sums, (feature, 0), 0.0)
-        left_out = splat(np.nan)
-        if sizes[start] > 0:
-            left_out = _add_window(leaves, kernel, layout, request.responses, group)
-        _move_to_queries(group, layout, request.responses, left_out, tile.moments)
-        solve_in_units(tile, count, group.frame[_PER_UNIT], request, fits, start)
+        left_out = _add_window(leaves, kernel, layout, group) if sizes[start] else splat(np.nan)
+        _move_to_queries(group, layout, left_out, moments, start)
+        for column in range(len(per_unit)):
+            store(per_unit, (column, start), group.frame[_PER_UNIT, column])
         start += count
 
 
 @inlined
 def _gather_group(
-    tree: Tree, queries: Floats, sizes: Floats, start: int, stop: int, slack: float, group: _Group
+    tree: Tree, queries: Floats, sizes: Floats, start: int, slack: float, group: _Group
 ) -> int:
     """Take as many of the next queries as can share a centre, and return how many."""
     frame, columns = group.frame, len(tree.metric)
     count, smallest, largest = 0, sizes[start], sizes[start]
     for column in range(columns):
         frame[_LOW, column] = frame[_HIGH, column] = queries[start, column]
-    while count < min(WIDTH, stop - start):
+    while count < min(WIDTH, len(queries) - start):
         size, width = sizes[start + count], 0.0
         for column in range(columns):
             x = queries[start + count, column]
@@ -169,9 +175,7 @@ def _gather_group(
 
 
 @inlined
-def _add_window(
-    leaves: Leaves, kernel: Kernel, layout: Layout, responses: int, group: _Group
-) -> Lanes:
+def _add_window(leaves: Leaves, kernel: Kernel, layout: Layout, group: _Group) -> Lanes:
     """Sum over the leaves in reach, nearest first; return a bound on any moment of the rest."""
     tree, frame, stack, strip = leaves.tree, group.frame, group.stack, len(group.kernel)
     left_out, depth, stack[0] = splat(1e-290), 1, 0
@@ -191,26 +195,24 @@ def _add_window(
             most = exp(-0.5 * square) * ((stop - start) * leaves.heaviest)
             for _ in range(layout.degree):
                 most *= 1.0 + square
-            if total(where(most > _NEGLIGIBLE * load(group.sums, (0, 0)), 1.0, 0.0)) == 0:
+            if not any_lane(most > _NEGLIGIBLE * load(group.sums, (0, 0))):
                 left_out += most
                 continue
-        elif total(where(square < 1.001, 1.0, 0.0)) == 0:
+        elif not any_lane(square < 1.001):
             continue
         if tree.nodes[node, CHILD]:
             depth = push_children(tree, node, frame[_CENTRE], stack, depth)
             continue
         for first in range(start, stop, strip):
             count = min(strip, stop - first)
-            _tabulate(leaves, first, count, layout, responses, group)
+            _tabulate(leaves, first, count, layout, group)
             _weigh_strip(kernel, count, group)
             _accumulate(count, group)
     return left_out
 
 
 @inlined
-def _tabulate(
-    leaves: Leaves, start: int, count: int, layout: Layout, responses: int, group: _Group
-) -> None:
+def _tabulate(leaves: Leaves, start: int, count: int, layout: Layout, group: _Group) -> None:
     frame, rows, features = group.frame, group.rows, group.features
     for column in range(frame.shape[1]):
         for row in range(0, count, WIDTH):
@@ -221,7 +223,7 @@ def _tabulate(
         first = group.first[channel]
         for row in range(0, count, WIDTH):
             store(features, (first, row), load(leaves.channels, (channel, start + row)))
-        for moment in range(1, _moment_count(layout, channel, responses)):
+        for moment in range(1, group.counts[channel]):
             parent, column = first + layout.parent[moment], layout.column[moment]
             for row in range(0, count, WIDTH):
                 feature = load(features, (parent, row)) * load(rows, (_TERM, column, row))
@@ -231,17 +233,15 @@ def _tabulate(
 @inlined
 def _weigh_strip(kernel: Kernel, count: int, group: _Group) -> None:
     rows, weights = group.rows[_DISTANCE], group.kernel
-    for row in range(0, count, 4):
-        s0 = s1 = s2 = s3 = splat(0.0)
-        r0, r1, r2, r3 = np.uint64(row), np.uint64(row + 1), np.uint64(row + 2), np.uint64(row + 3)
+    for first in range(0, count, WIDTH):
+        squares = registers(WIDTH)
         for column in range(len(rows)):
-            query, x = load(group.queries, (_DISTANCE, column, 0)), rows[column]
-            d0, d1, d2, d3 = x[r0] - query, x[r1] - query, x[r2] - query, x[r3] - query
-            s0, s1, s2, s3 = s0 + d0 * d0, s1 + d1 * d1, s2 + d2 * d2, s3 + d3 * d3
-        store(weights, (r0, 0), s0)
-        store(weights, (r1, 0), s1)
-        store(weights, (r2, 0), s2)
-        store(weights, (r3, 0), s3)
+            query, x = load(group.queries, (_DISTANCE, column, 0)), rows[column, first:]
+            for row in range(WIDTH):
+                offset = x[row] - query
+                store(squares, (row, 0), load(squares, (row, 0)) + offset * offset)
+        for row in range(WIDTH):
+            store(weights, (first + row, 0), load(squares, (row, 0)))
     narrowing, edge = load(group.narrowing, 0), kernel.reach * kernel.reach * CLOSED_EDGE
     if kernel.code == GAUSSIAN:
         for row in range(count):
@@ -260,37 +260,33 @@ def _accumulate(count: int, group: _Group) -> None:
         if first == group.plain:
             for row in range(count):
                 store(weights, (row, 0), load(weights, (row, 0)) * load(weights, (row, 0)))
-        f = group.features[first:]
-        s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
-        for row in range(count):
-            k, r = load(weights, (row, 0)), np.uint64(row)
-            s0, s1, s2, s3 = s0 + k * f[0, r], s1 + k * f[1, r], s2 + k * f[2, r], s3 + k * f[3, r]
-            s4, s5, s6, s7 = s4 + k * f[4, r], s5 + k * f[5, r], s6 + k * f[6, r], s7 + k * f[7, r]
-        for step, part in enumerate((s0, s1, s2, s3, s4, s5, s6, s7)):
-            store(sums, (first + step, 0), load(sums, (first + step, 0)) + part)
+        features, block = group.features[first:], registers(_BLOCK)
+        for row in range(np.uint64(count)):
+            for at in range(_BLOCK):
+                part = load(weights, (row, 0)) * features[at, row]
+                store(block, (at, 0), load(block, (at, 0)) + part)
+        for at in range(_BLOCK):
+            store(sums, (first + at, 0), load(sums, (first + at, 0)) + load(block, (at, 0)))
 
 
 @helper
 def _move_to_queries(
-    group: _Group, layout: Layout, responses: int, left_out: Lanes, moments: Floats
+    group: _Group, layout: Layout, left_out: Lanes, moments: Floats, lane: int
 ) -> None:
     """Fill a tile. Its rounding channel is the same move with no cancellation."""
     rounding = len(group.first)
     for channel in range(rounding + 1):
-        is_bound, count = channel == rounding, _moment_count(layout, channel, responses)
+        is_bound, count = channel == rounding, group.counts[channel]
         for moment in range(count):
             value = load(group.sums, (moment + (0 if is_bound else group.first[channel]), 0))
             value = absolute(value) + left_out / _EPSILON if is_bound else value
-            store(moments, (channel, moment, 0), value)
+            store(moments, (channel, moment, lane), value)
         for step in range(len(layout.shift)):
             moment, lower = layout.shift[step, 0], layout.shift[step, 1]
             if moment < count:
                 offset = load(group.queries, (_TERM, layout.shift[step, 2], 0))
                 offset = absolute(offset) if is_bound else 0.0 - offset
-                moved = offset * load(moments, (channel, lower, 0))
-                store(moments, (channel, moment, 0), load(moments, (channel, moment, 0)) + moved)
-
-
-@inlined
-def _moment_count(layout: Layout, channel: int, responses: int) -> int:
-    return layout.low if 0 < channel <= responses else len(layout.parent)
+                moved = offset * load(moments, (channel, lower, lane))
+                store(
+                    moments, (channel, moment, lane), load(moments, (channel, moment, lane)) + moved
+                )

@@ -190,7 +190,11 @@ class SpaceEngine:
             refit(leaves, queries, sizes, left[start:stop], kernel, request, fits)
 
         cost = self._query_cost(request, len(leaves.channels)) if len(queries) > WIDTH else 1.0
-        run_chunks(fast, len(queries), WIDTH * _chunk(len(queries) // WIDTH, WIDTH * cost), n_jobs)
+        if request.worst_condition:
+            chunk = WIDTH * _chunk(len(queries) // WIDTH, WIDTH * cost)
+            run_chunks(fast, len(queries), chunk, n_jobs)
+        else:
+            fits.degree.fill(UNSOLVED)
         left = np.flatnonzero(fits.degree == UNSOLVED)
         if len(left):
             cost = self._rows_reached * (terms * terms + 60)

@@ -9,7 +9,6 @@ import numpy as np
 from nearfit.jit import compiled, helper, inlined
 from nearfit.lanes import WIDTH, load, registers, splat, store, total
 from nearfit.local.engine import LocalFits, Request, empty_fits
-from nearfit.local.solve import Tile
 from nearfit.local.space.axes import BLOCKS, FAR, NEAR, NODES, Axes, query_weights, term_units
 from nearfit.local.space.grid import (
     MOST_COLUMNS,
@@ -64,7 +63,7 @@ def fit_from_grids(
                 wanted = _powers(columns, highest), per_unit
                 _gather(*source, bins, *wanted, _work(grid.axes, highest), tile.moments, channel)
                 channel += 1
-        _solve(tile, stop - start, per_unit, request, fits, start)
+        solve_in_units(tile, stop - start, per_unit[:, None], request, fits, start)
 
     run_chunks(fit, len(queries), _CHUNK[columns], n_jobs)
     return fits
@@ -89,13 +88,6 @@ def _work(axes: Axes, highest: int) -> _Work:
         aligned_zeros(rows, rows, NODES),
         np.array([(0, 1, 1)] * MOST_COLUMNS),
     )
-
-
-@compiled
-def _solve(
-    tile: Tile, count: int, per_unit: Floats, request: Request, fits: LocalFits, first: int
-) -> None:
-    solve_in_units(tile, count, per_unit, request, fits, first)
 
 
 @compiled

@@ -59,9 +59,8 @@ def _lay_out(power_bytes: bytes, columns: int) -> Layout:
 def _pascal_steps(factors: Ints, lowered: Ints) -> Ints:
     """The binomial theorem as additions: round r of a column updates its powers of r or more."""
     rounds = np.zeros_like(factors)
-    for position in range(1, factors.shape[1]):
-        repeats = factors[:, position] == factors[:, position - 1]
-        rounds[:, position] = repeats * (rounds[:, position - 1] + 1)
+    for at in range(1, factors.shape[1]):
+        rounds[:, at] = (factors[:, at] == factors[:, at - 1]) * (rounds[:, at - 1] + 1)
     moment, position = np.nonzero(factors)
     column = factors[moment, position] - 1
     steps = np.column_stack([moment, lowered[moment, position], column])

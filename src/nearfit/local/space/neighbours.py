@@ -61,7 +61,7 @@ def _search(
         while True:
             inner, outer = low, high
             if not is_tight:
-                row_distances(sample, tree.metric, query * 0, sampled, point, found)
+                row_distances(sample, tree.metric, 0, sampled, point, found)
                 above, below = int(share * sampled + margin), int(share * sampled - margin)
                 if above < sampled:
                     outer = min(high, select(found, sampled, above))

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from nearfit.jit import compiled, helper, inlined
-from nearfit.lanes import WIDTH, exp, load, sqrt, store
+from nearfit.jit import compiled, inlined
+from nearfit.lanes import WIDTH, any_lane, exp, load, splat, sqrt, store, total, where
 from nearfit.local.careful import Rows, room_for, solve_rows
 from nearfit.local.engine import LocalFits, Request
-from nearfit.local.kernels import GAUSSIAN, UNIFORM, Kernel, weigh
+from nearfit.local.kernels import GAUSSIAN, Kernel, weigh
 from nearfit.local.space.direct import CLOSED_EDGE, Leaves
 from nearfit.local.space.tree import (
     CHILD,
@@ -23,12 +23,13 @@ from nearfit.local.space.tree import (
 )
 from nearfit.model import Floats, Ints
 
+_NEAREST = -1  # in place of a kernel: the nearest rows, equally
 # Squared bandwidths beyond the nearest row: the first reach tried, and where weights vanish.
 _FIRST_REACH, _UNDERFLOW = 150.0, 1400.0
-_NEGLIGIBLE = 1e-18  # the weight of the rows left out, beside the faintest term's squared norm
+_NEGLIGIBLE = 1e-16  # the weight of the rows left out, beside the faintest term's squared norm
+_DEPENDENT = 1e-4  # stands for that norm, as a share of its square, in a term found dependent
 
 
-@compiled
 def refit(
     leaves: Leaves,
     queries: Floats,
@@ -38,119 +39,132 @@ def refit(
     request: Request,
     fits: LocalFits,
 ) -> None:
-    channels = len(leaves.channels)
-    rows = room_for(16 * LEAF, channels, request)
     stack, squares = np.empty(DEEPEST, dtype=np.int64), np.empty(LEAF)
-    for index in range(len(chosen)):
-        query = chosen[index]
-        point, size, code = queries[query], sizes[query], kernel.code
-        if size == 0:
-            code = UNIFORM
-        reach = _FIRST_REACH if code == GAUSSIAN else kernel.reach * kernel.reach
-        nearest = _nearest(leaves, point, code == GAUSSIAN, stack, squares)
-        if code != GAUSSIAN and nearest > reach * size * size * CLOSED_EDGE:
-            code, reach, size = UNIFORM, 1.0, math.sqrt(nearest)
-        if code != GAUSSIAN:
-            nearest = 0.0
-        inverse = min(1 / size, FARTHEST)
-        peak = math.exp(min(0.5 * nearest * inverse * inverse, 600.0))
-        while True:
-            limit = (nearest + reach * size * size) * CLOSED_EDGE
-            count, is_all = _gather(leaves, point, limit, stack, squares, rows)
-            if count > len(rows.kernel):
-                rows = room_for(count + count // 4, channels, request)
-                continue
-            _weigh_rows(rows, count, code, inverse, nearest)
-            solve_rows(rows, count, peak, request, fits, query)
-            if code != GAUSSIAN or is_all or reach >= _UNDERFLOW:
+    _refit(leaves, queries, sizes, chosen, kernel, request, fits, stack, squares)
+
+
+@compiled
+def _refit(
+    leaves: Leaves,
+    queries: Floats,
+    sizes: Floats,
+    chosen: Ints,
+    kernel: Kernel,
+    request: Request,
+    fits: LocalFits,
+    stack: Ints,
+    squares: Floats,
+) -> None:
+    done, needed = 0, 8 * LEAF
+    while done < len(chosen):
+        rows = room_for(needed + needed // 2 & -WIDTH, len(leaves.channels), request)
+        while done < len(chosen):
+            query = chosen[done]
+            point, size = queries[query], sizes[query]
+            code = kernel.code if size else _NEAREST
+            reach = _FIRST_REACH if code == GAUSSIAN else kernel.reach * kernel.reach
+            while reach:
+                width = 0.0 if code == _NEAREST else reach * size * size
+                needed, nearest = _gather(leaves, point, code, width, stack, squares, rows)
+                if needed > len(rows.kernel):
+                    break
+                if code != GAUSSIAN and code != _NEAREST and nearest > width * CLOSED_EDGE:
+                    code = _NEAREST
+                    continue
+                peak = _weigh_rows(rows, needed, code, size, nearest)
+                solve_rows(rows, needed, peak, request, fits, query)
+                reach = _next_reach(leaves, rows, needed, request, reach) if code == GAUSSIAN else 0
+            if reach:
                 break
-            # However faint they are, far rows shape any term that the near ones leave open.
-            needed = _reach_needed(leaves, rows)
-            if needed <= reach:
-                break
-            reach = min(needed + 20, 2 * reach)
+            done += 1
 
 
 @inlined
-def _reach_needed(leaves: Leaves, rows: Rows) -> float:
-    faintest = np.inf
-    for term in range(len(rows.norms)):
-        faintest = min(faintest, rows.norms[term] if rows.norms[term] > 0 else 0.0)
-    return -2 * np.log(_NEGLIGIBLE * faintest / (leaves.heaviest * len(leaves.tree.order)))
+def _gather(
+    leaves: Leaves, point: Floats, code: int, width: float, stack: Ints, squares: Floats, rows: Rows
+) -> tuple[int, float]:
+    """Fill ``rows``, if they have room, with squared distances in place of the kernel.
 
-
-@inlined
-def _nearest(leaves: Leaves, point: Floats, weighty: bool, stack: Ints, squares: Floats) -> float:
-    """The least squared distance of a row, or of a row with weight."""
-    tree, nearest, depth, stack[0] = leaves.tree, FARTHEST, 1, 0
+    The window's squared ``width`` counts from the nearest row unless the kernel is compact.
+    Returns the room needed, and the least squared distance; for a Gaussian, of a row with weight.
+    """
+    tree, channels, is_relative = leaves.tree, leaves.channels, code in (GAUSSIAN, _NEAREST)
+    nearest, limit = FARTHEST, FARTHEST if is_relative else width * CLOSED_EDGE
+    count, depth, stack[0] = 0, 1, 0
     while depth:
         depth -= 1
         node = stack[depth]
-        if node_distances(tree, node, point)[0] >= nearest:
+        if node_distances(tree, node, point)[0] > limit:
             continue
         if tree.nodes[node, CHILD]:
             depth = push_children(tree, node, point, stack, depth)
             continue
         start, stop = tree.nodes[node, START], tree.nodes[node, STOP]
         row_distances(tree.x, tree.metric, start, stop, point, squares)
-        for row in range(stop - start):
-            if squares[row] < nearest and (leaves.channels[0, start + row] > 0 or not weighty):
-                nearest = squares[row]
-    return nearest
-
-
-@inlined
-def _gather(
-    leaves: Leaves, point: Floats, limit: float, stack: Ints, squares: Floats, rows: Rows
-) -> tuple[int, bool]:
-    """Fill ``rows``, if they have room, with squared distances in place of the kernel.
-
-    Returns the room needed, and whether every row with weight is within the limit.
-    """
-    tree, count, is_all, depth, stack[0] = leaves.tree, 0, True, 1, 0
-    while depth:
-        depth -= 1
-        node = stack[depth]
-        if node_distances(tree, node, point)[0] > limit:
-            is_all = False
-        elif tree.nodes[node, CHILD]:
-            depth = push_children(tree, node, point, stack, depth)
-        else:
-            start, stop = tree.nodes[node, START], tree.nodes[node, STOP]
-            row_distances(tree.x, tree.metric, start, stop, point, squares)
-            for row in range(start, stop):
-                if squares[row - start] > limit:
-                    is_all = False
-                elif leaves.channels[0, row] > 0:
-                    if count + WIDTH < len(rows.kernel):
-                        _copy_row(leaves, row, squares[row - start], rows, count)
-                    count += 1
-    if count + WIDTH >= len(rows.kernel):
-        return count + 2 * WIDTH, is_all
-    store(rows.kernel, count, limit)
+        for first in range(start, stop, WIDTH):
+            if not any_lane(load(squares, first - start) <= limit):
+                continue
+            for row in range(np.uint64(first), np.uint64(min(first + WIDTH, stop))):
+                square, has_weight = squares[row - np.uint64(start)], channels[0, row] > 0
+                if square < nearest and (has_weight or code != GAUSSIAN):
+                    nearest = square
+                    limit = (nearest + width) * CLOSED_EDGE if is_relative else limit
+                if square <= limit and has_weight:
+                    to, count = np.uint64(min(count, len(rows.kernel) - 1)), count + 1
+                    rows.kernel[to] = square
+                    for column in range(len(point)):
+                        rows.x[column, to] = tree.x[column, row]
+                    for channel in range(len(channels)):
+                        rows.channels[channel, to] = channels[channel, row]
+    if count + WIDTH > len(rows.kernel):
+        return count + WIDTH, nearest
+    store(rows.kernel, count, nearest)
     for column in range(len(point)):
         rows.query[column] = point[column]
         store(rows.x, (column, count), point[column])
-    for channel in range(len(rows.channels)):
+    for channel in range(len(channels)):
         store(rows.channels, (channel, count), 0.0)
-    return (count + WIDTH - 1) & -WIDTH, is_all
+    return (count + WIDTH - 1) & -WIDTH, nearest
 
 
 @inlined
-def _copy_row(leaves: Leaves, row: int, square: float, rows: Rows, to: int) -> None:
-    source, target = np.uint64(row), np.uint64(to)
-    rows.kernel[target] = square
-    for column in range(len(rows.x)):
-        rows.x[column, target] = leaves.tree.x[column, source]
-    for channel in range(len(rows.channels)):
-        rows.channels[channel, target] = leaves.channels[channel, source]
-
-
-@helper
-def _weigh_rows(rows: Rows, count: int, code: int, inverse: float, nearest: float) -> None:
+def _weigh_rows(rows: Rows, count: int, code: int, size: float, nearest: float) -> float:
+    """Turn squared distances into the kernel, and return its value at the query itself."""
+    inverse = min(1 / size, FARTHEST)
     for row in range(0, count, WIDTH):
-        # A Gaussian is taken relative to the nearest row, so that nothing underflows.
-        square = (load(rows.kernel, row) - nearest) * inverse * inverse
-        weight = exp(-0.5 * square) if code == GAUSSIAN else weigh(code, sqrt(square))
+        square = load(rows.kernel, row)
+        if code == GAUSSIAN:  # relative to the nearest row, so that nothing underflows
+            weight = exp((nearest - square) * inverse * inverse * 0.5)
+        elif code == _NEAREST:
+            weight = where(square <= nearest * CLOSED_EDGE, 1.0, 0.0)
+        else:
+            weight = weigh(code, sqrt(square) * inverse)
         store(rows.kernel, row, weight)
         store(rows.rounding, row, 0.0)
+    return math.exp(min(0.5 * nearest * inverse * inverse, 600.0)) if code == GAUSSIAN else 1.0
+
+
+@inlined
+def _next_reach(leaves: Leaves, rows: Rows, count: int, request: Request, reach: float) -> float:
+    """A wider reach if rows beyond this one could change the solved window, or else 0.
+
+    However faint they are, far rows shape any term that the near ones leave open.
+    """
+    sites, faintest = len(leaves.tree.order), np.inf
+    for term in range(len(rows.norms)):
+        length = splat(0.0)
+        for row in range(0, 0 if rows.norms[term] > 0 else count, WIDTH):
+            square = load(rows.kernel, row) * load(rows.channels, (0, row))
+            for column in range(len(rows.query)):
+                for _ in range(2 * request.powers[term, column]):
+                    square *= load(rows.x, (column, row))
+            length += square
+        is_moot = False  # no row differs in one of its columns
+        for column in range(len(rows.query)):
+            is_constant = leaves.tree.lower[0, column] == leaves.tree.upper[0, column]
+            is_moot |= is_constant and request.powers[term, column] > 0
+        if not is_moot:
+            norm = rows.norms[term]
+            faintest = min(faintest, norm if norm > 0 else _DEPENDENT * total(length))
+    needed = -2 * np.log(_NEGLIGIBLE * faintest / (leaves.heaviest * sites))
+    return min(needed + 20, 2 * reach) if reach < min(needed, _UNDERFLOW) else 0.0

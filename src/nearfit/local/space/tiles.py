@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearfit.jit import helper
+from nearfit.jit import compiled
 from nearfit.lanes import WIDTH
 from nearfit.local.engine import LocalFits, Request
 from nearfit.local.solve import Tile, solve_tile
@@ -22,22 +22,26 @@ def aligned_zeros(*shape: int) -> Floats:
 
 def empty_tile(layout: Layout, channels: int, queries: int) -> Tile:
     terms, lanes = len(layout.product), -(-queries // WIDTH) * WIDTH
-    moments = np.zeros((channels + 1, len(layout.parent), lanes))
-    return Tile(moments, layout.product, np.ones(lanes), np.empty((terms + 3, terms, WIDTH)))
+    moments = aligned_zeros(channels + 1, len(layout.parent), lanes)
+    return Tile(moments, layout.product, np.ones(lanes), aligned_zeros(terms + 3, terms, WIDTH))
 
 
-@helper
+@compiled
 def solve_in_units(
     tile: Tile, count: int, per_unit: Floats, request: Request, fits: LocalFits, first: int
 ) -> None:
-    """``solve_tile`` for moments in powers of (x - query) * per_unit."""
+    """``solve_tile`` for moments in powers of (x - query) * per_unit[column, query].
+
+    One unit for each column serves all the queries.
+    """
     solve_tile(tile, count, request, fits, first)
     for answer in range(len(request.asked)):
         for column in range(len(per_unit)):
             for _ in range(request.powers[request.asked[answer, 0], column]):
-                for query in range(first, first + count):
-                    fits.influence[answer, query] *= per_unit[column]
+                for lane in range(count):
+                    factor = per_unit[column, min(lane, per_unit.shape[1] - 1)]
+                    fits.influence[answer, first + lane] *= factor
                     for response in range(request.responses):
-                        fits.estimate[answer, response, query] *= per_unit[column]
+                        fits.estimate[answer, response, first + lane] *= factor
                     for noise in range(fits.spread.shape[1]):
-                        fits.spread[answer, noise, query] *= per_unit[column]
+                        fits.spread[answer, noise, first + lane] *= factor

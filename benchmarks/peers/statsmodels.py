@@ -1,5 +1,7 @@
 """statsmodels."""
 
+import numpy as np
+from statsmodels.nonparametric import smoothers_lowess
 from statsmodels.nonparametric.kernel_regression import KernelReg
 from statsmodels.regression.linear_model import OLS
 from statsmodels.tools import add_constant
@@ -12,3 +14,11 @@ def standard_errors(x, y):
 def local_linear(x, y, bandwidth, queries):
     """Gaussian weights, with a bandwidth for each column."""
     return KernelReg(y, x, "c" * len(bandwidth), reg_type="ll", bw=bandwidth).fit(queries)[0]
+
+
+def lowess_by_group(frame, span):
+    """The fitted y of each site in turn."""
+    curves = frame.groupby("site").apply(
+        lambda group: smoothers_lowess.lowess(group.y, group.x, frac=span, return_sorted=False)
+    )
+    return np.concatenate(curves.tolist())

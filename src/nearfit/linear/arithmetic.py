@@ -33,6 +33,10 @@ def lengths(a: Floats, axis: int = 0) -> Floats:
     """Euclidean lengths, of numbers whose squares may be out of range."""
     if a.size < 1000:
         return np.hypot.reduce(a, axis=axis, initial=0.0)
+    with np.errstate(over="ignore"):
+        squares = np.einsum("...i,...i->...", *[np.moveaxis(a, axis, -1)] * 2)
+    if np.all((squares > 1e-280) & (squares < np.inf)):
+        return np.sqrt(squares)
     largest = np.abs(a).max(axis=axis, keepdims=True)
     scaled = a / np.where(largest > 0, largest, 1.0)
     return np.sqrt(np.vecdot(scaled, scaled, axis=axis)) * largest.squeeze(axis)
@@ -40,4 +44,4 @@ def lengths(a: Floats, axis: int = 0) -> Floats:
 
 def unit_scale(size: Any) -> Any:
     """The power of two that brings a size near 1, and so scales without rounding; 1 for 0."""
-    return np.ldexp(1.0, -np.clip(np.frexp(size)[1], -1000, 1000))
+    return np.ldexp(1.0, -np.maximum(np.frexp(size)[1], -1000))

@@ -8,10 +8,12 @@ clustered x. Degree 1 is a plain shift of the columns. Several columns multiply 
 import decimal
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from nearfit.lazy import lazy
 from nearfit.linear.arithmetic import head, two_sum, unit_scale
 from nearfit.linear.terms import descents, recipe, term_count
 from nearfit.model import Floats, Ints
@@ -58,20 +60,20 @@ class Basis:
             np.subtract(x.T, self.nodes, out=z[1:count])
             z[1:count] *= self.scales
         else:
-            for terms, parents, column, nodes, scales in self._by_degree():
+            for terms, parents, column, nodes, scales in self._by_degree:
                 z[terms] = (x.T[column] - nodes) * scales * z[parents]
         return z[self.first :]
 
     def expand_precisely(self, x: Floats) -> tuple[Floats, Floats]:
         """The terms as sums of a large and a small part, good to about 23 digits."""
-        z, rest = np.zeros((2, term_count(*self.nodes.shape), len(x)))
+        z = np.empty((term_count(*self.nodes.shape), len(x)))
         z[0] = 1.0
         if self.degree == 1:
-            z[1:], rest[1:] = two_sum(
-                np.multiply(x.T, self.scales, order="C"), -self.nodes * self.scales
-            )
+            np.multiply(x.T, self.scales, out=z[1:])
+            z, rest = two_sum(z, np.concatenate([[[0.0]], -self.nodes * self.scales]))
         else:
-            for terms, parents, column, nodes, scales in self._by_degree():
+            rest = np.zeros(z.shape)
+            for terms, parents, column, nodes, scales in self._by_degree:
                 factor, error = two_sum(x.T[column] * scales, -nodes * scales)
                 parent, factor_head = z[parents], head(factor)
                 product = parent * factor_head
@@ -81,12 +83,16 @@ class Basis:
                 )
         return z[self.first :], rest[self.first :]
 
-    def _by_degree(self) -> Any:
+    @lazy
+    def _by_degree(self) -> list[tuple[slice, Ints, Ints, Floats, Floats]]:
+        """The terms of each degree, with their parents and the column, node and scale they add."""
         parent, column, power = recipe(*self.nodes.shape)
-        for degree in range(self.degree):
-            terms = slice(term_count(self.columns, degree), term_count(self.columns, degree + 1))
-            at = column[terms], power[terms], None
-            yield terms, parent[terms], column[terms], self.nodes[at], self.scales[at]
+        nodes, scales = (a[column[1:], power[1:], None] for a in (self.nodes, self.scales))
+        ends = [term_count(self.columns, degree) for degree in range(self.degree + 1)]
+        return [
+            (slice(a, b), parent[a:b], column[a:b], nodes[a - 1 : b - 1], scales[a - 1 : b - 1])
+            for a, b in pairwise(ends)
+        ]
 
     def powers(self) -> "Basis":
         """The plain powers of x, scaled so that their coefficients stay in range."""
@@ -97,7 +103,10 @@ class Basis:
         """``ldexp`` by these takes coefficients of ``powers()`` to the user's units."""
         exponents = np.zeros(term_count(*self.nodes.shape), dtype=np.int64)
         of_column = np.frexp(self.scales[:, :1].ravel())[1] - 1
-        for terms, parents, column, _, _ in self._by_degree():
+        if self.degree == 1:
+            exponents[1:] = of_column
+            return exponents[self.first :]
+        for terms, parents, column, _, _ in self._by_degree:
             exponents[terms] = exponents[parents] + of_column[column]
         return exponents[self.first :]
 

@@ -2,17 +2,21 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from nearfit.errors import InputError
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import lengths, unit_scale
 from nearfit.linear.basis import Basis, shifted_basis
+from nearfit.linear.matrices import SAFE_INFLATION, clear_first_column, invert_upper
 from nearfit.linear.passes import Design
 from nearfit.model import Floats, Sample
 
-# Cholesky's relative error is about the unit roundoff times the inflation.
-CHOLESKY_INFLATION = 1e5
+
+class NotFiniteError(InputError):
+    """The factor met a NaN or an infinity. Finding that costs it nothing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +26,7 @@ class Factor:
     basis: Basis
     level: float
     y_scale: float
-    upper: Floats  # (at most terms + 1, terms + 1)
+    upper: Floats  # with fewer rows than terms, it is triangular in the intercept's column alone
     count: int
     log_weights: float  # their sum, for the likelihood
     inverse: Floats | None  # of the terms' triangle, unless that is singular
@@ -57,23 +61,30 @@ def factorize(design: Design) -> tuple[Design, Factor]:
     The design comes back too, because it is rescaled if its squares are out of range.
     """
     weights, count = design.sample.weights, len(design.sample.x)
-    cholesky = None
-    if count <= design.basis.size:
-        design = _rescaled(design)
-    else:
-        with np.errstate(all="ignore"):
-            gram = passes.gram(design)
-            squares = gram.diagonal().tolist()
-            if not (min(squares) > 1e-100 and sum(squares) < 1e100):
-                design = _rescaled(design)
-                gram = passes.gram(design)
+    wide, cholesky = count < design.basis.size, None
+    with np.errstate(all="ignore"):
+        gram = None if wide else passes.gram(design)
+        if gram is None or not _in_range(gram):
+            design = _rescaled(design)
+            gram = None if wide else passes.gram(design)
+        if gram is not None:
             cholesky = _cholesky(gram)
     units = design.basis, design.level, design.y_scale
     log_weights = 0.0 if weights is None else float(np.log(weights).sum())
-    if cholesky is None:
-        return design, from_triangle(*units, passes.triangle(design), count, log_weights)
-    upper, inverse, inflation = cholesky
-    return design, Factor(*units, upper, count, log_weights, inverse, inflation)
+    if cholesky is not None:
+        upper, inverse, inflation = cholesky
+        return design, Factor(*units, upper, count, log_weights, inverse, inflation)
+    if wide:
+        upper = passes.weighted_block(design, slice(None)).T
+        upper = clear_first_column(upper) if design.basis.intercept else upper
+    else:
+        upper = passes.triangle(design)
+    return design, from_triangle(*units, upper, count, log_weights)
+
+
+def _in_range(gram: Floats) -> bool:
+    squares = gram.diagonal().tolist()
+    return min(squares) > 1e-100 and sum(squares) < 1e100
 
 
 def from_triangle(
@@ -84,7 +95,7 @@ def from_triangle(
         norms = lengths(upper[:size, :size])
         if (np.abs(upper.diagonal()[:size]) > 1e-30 * norms).all():
             with np.errstate(all="ignore"):
-                standard = np.linalg.inv(upper[:size, :size] / norms)
+                standard = invert_upper(upper[:size, :size] / norms)
                 inverse, inflation = standard / norms[:, None], float(np.vdot(standard, standard))
     if not inflation < math.inf:
         inverse, inflation = None, math.inf
@@ -95,11 +106,11 @@ def _cholesky(gram: Floats) -> tuple[Floats, Floats, float] | None:
     upper = np.zeros(gram.shape)
     try:
         upper[:-1, :-1] = np.linalg.cholesky(gram[:-1, :-1]).T
-        inverse = np.linalg.inv(upper[:-1, :-1])
+        inverse = invert_upper(upper[:-1, :-1])
     except np.linalg.LinAlgError:
         return None
     inflation = float(np.vecdot(inverse, inverse) @ gram.diagonal()[:-1])
-    if not inflation <= CHOLESKY_INFLATION:
+    if not inflation <= SAFE_INFLATION:
         return None
     upper[:-1, -1] = explained = gram[-1, :-1] @ inverse
     upper[-1, -1] = math.sqrt(max(gram[-1, -1] - explained @ explained, 0.0))
@@ -111,7 +122,13 @@ def _rescaled(design: Design) -> Design:
     if basis.degree == 1:
         origin = basis.nodes[:, 0]
         reach = np.maximum(x.max(axis=0) - origin, origin - x.min(axis=0))
-        scales = unit_scale(np.where(reach > 0, reach, origin))
+        scales = _scale_for("x", reach, origin)
         basis = Basis(basis.nodes, scales[:, None], basis.intercept)
     reach = max(y.max() - design.level, design.level - y.min())
-    return design._replace(basis=basis, y_scale=float(unit_scale(reach or design.level)))
+    return design._replace(basis=basis, y_scale=float(_scale_for("y", reach, design.level)))
+
+
+def _scale_for(name: str, reach: Any, origin: Any) -> Any:
+    if not np.isfinite(reach).all():
+        raise NotFiniteError(f"The range of {name} is not a finite number. Rescale {name}.")
+    return unit_scale(np.where(reach > 0, reach, origin))

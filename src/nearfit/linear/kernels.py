@@ -56,7 +56,9 @@ def _gather(table: Table, start: int, count: int, raw: Floats) -> None:
     for column in range(columns):
         at = column * table.column_step + start * table.row_step
         for row in range(whole, count + -count % WIDTH):
-            raw[column + 1, np.uint64(row)] = x[np.uint64(at + min(row, count - 1) * table.row_step)]
+            raw[column + 1, np.uint64(row)] = x[
+                np.uint64(at + min(row, count - 1) * table.row_step)
+            ]
 
 
 @inlined

@@ -1,7 +1,6 @@
 """Least squares and ridge regression, in closed form."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import unit_scale
-from nearfit.linear.factor import CHOLESKY_INFLATION, Factor, design_for, factorize, heaviest_row
+from nearfit.linear.factor import Factor, design_for, factorize, heaviest_row
 from nearfit.linear.fitting import (
     Outcome,
     checked_ridge,
@@ -19,6 +18,7 @@ from nearfit.linear.fitting import (
     refine,
     weighted_squares,
 )
+from nearfit.linear.matrices import SAFE_INFLATION
 from nearfit.linear.model import LinearModel
 from nearfit.linear.passes import Design
 from nearfit.linear.rows import Rows, keep_rows
@@ -71,22 +71,29 @@ def _fit_responses(
     if (penalty := checked_ridge(ridge)) is None:
         return None
     design, factor = factorize(design_for(samples[0], None, bool(intercept), n_jobs))
-    if factor.inflation > CHOLESKY_INFLATION:
+    if factor.inflation > SAFE_INFLATION:
         return None
-    solution, x = solve(factor, penalty), design.sample.x
-    first = keep_rows(design.sample, np.empty(0), n_jobs)
-    models = []
-    for batch in passes.blocks(len(samples), len(x), least=8):
+    solution, kept = solve(factor, penalty), keep_rows(design.sample, np.empty(0), n_jobs)
+    blank = Outcome(solution.coefficients, solution.coefficients, None, 0.0)
+    shared, models = record(None, factor, solution, names, penalty, blank), []
+    for batch in passes.blocks(len(samples), factor.count, least=8):
         y = np.array([sample.y for sample in samples[batch]])
         responses = _many_responses(design, y)
-        outcomes, totals = _solve_responses(responses, factor, solution, penalty)
-        for k, outcome in enumerate(zip(*outcomes, strict=True)):
-            level, scale = float(responses.level[k, 0]), float(responses.y_scale[k, 0])
-            own = replace(factor, level=level, y_scale=scale)
-            fields = record(None, own, solution, names, penalty, Outcome(*outcome))
-            fields["rows"] = Rows(first.x, first.checksum, y[k], first.weights, outcome[2] / scale)
-            fields["total_norm"] = float(totals[k]) / scale
-            models.append(LinearModel(**fields))
+        outcome, totals = _solve_responses(responses, factor, solution, penalty)
+        scale = responses.y_scale
+        own = {
+            "level": responses.level[:, 0].tolist(),
+            "coefficients": outcome.coefficients / scale,
+            "correction": outcome.correction / scale,
+            "residual_norm": (outcome.misfit / scale[:, 0]).tolist(),
+            "total_norm": (totals / scale[:, 0]).tolist(),
+            "rows": [
+                Rows(kept.x, kept.checksum, response, kept.weights, residuals)
+                for response, residuals in zip(y, outcome.residuals / scale, strict=True)
+            ],
+        }
+        for values in zip(*own.values(), strict=True):
+            models.append(LinearModel(**shared | dict(zip(own, values, strict=True))))
     return models
 
 

@@ -7,7 +7,8 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.linear.arithmetic import EPSILON, lengths
 from nearfit.linear.basis import Basis
-from nearfit.linear.factor import CHOLESKY_INFLATION, Factor
+from nearfit.linear.factor import Factor
+from nearfit.linear.matrices import SAFE_INFLATION, invert_upper, thin_svd
 from nearfit.linear.terms import recipe
 from nearfit.model import Floats
 
@@ -69,7 +70,7 @@ def centred(factor: Factor) -> Centred:
     spreads = lengths(rows)
     varies = spreads > 0
     norms = np.where(varies, spreads, 1.0)
-    right, values, left = np.linalg.svd((rows / norms).T, full_matrices=False)
+    right, values, left = thin_svd((rows / norms).T)
     noise = max(256, factor.count**0.5) * values.max(initial=0.0)
     noise += 2 * lengths(right * _offsets(factor, spreads)[:, None])
     kept = values > np.minimum(EPSILON * noise, _MOST_NOISE)
@@ -109,19 +110,19 @@ def spectrum(basis: Basis, system: Centred) -> tuple[Floats, Floats, Floats]:
     raw = _between(_raw(basis), basis, system.rows.T, transposed=True)
     # With the large rows and columns first, the small singular values keep their digits.
     terms, equations = np.argsort(-lengths(raw, axis=1)), np.argsort(-lengths(raw))
-    right, values, left = np.linalg.svd(raw[np.ix_(terms, equations)], full_matrices=False)
+    right, values, left = thin_svd(raw[terms][:, equations])
     return left.T[np.argsort(equations)], values, right[np.argsort(terms)]
 
 
 def _penalised(factor: Factor, system: Centred, ridge: float) -> tuple[Floats, Floats]:
     """The root and the gain of the slopes, under a penalty on the user's own coefficients."""
     basis, (rank, size) = factor.basis, system.rows.shape
-    if basis.degree == 1 and factor.inflation <= CHOLESKY_INFLATION:
+    if basis.degree == 1 and factor.inflation <= SAFE_INFLATION:
         penalty = np.sqrt(ridge) * basis.scales[:, 0]
         norms = np.hypot(lengths(system.rows), penalty)
         rows = system.rows / norms
         gram = rows.T @ rows + np.diag((penalty / norms) ** 2)
-        root = np.linalg.inv(np.linalg.cholesky(gram).T)
+        root = invert_upper(np.linalg.cholesky(gram).T)
         return root / norms[:, None], rows @ root
     if size > max(2 * rank, 200):  # the solution lies in the span of the rows
         left, values, right = spectrum(basis, system)
@@ -140,7 +141,7 @@ def _stacked_qr(rows: Floats, penalty: Floats) -> tuple[Floats, Floats]:
     stacked = np.vstack([rows, penalty]) / norms
     order = np.argsort(-np.abs(stacked).max(axis=1))
     q, upper, pivots = qr(stacked[order], mode="economic", pivoting=True)
-    root = np.linalg.inv(upper)[np.argsort(pivots)] / norms[:, None]
+    root = invert_upper(upper)[np.argsort(pivots)] / norms[:, None]
     return root, q[np.argsort(order)[: len(rows)]]
 
 

@@ -9,12 +9,15 @@ from nearfit.jit import compiled, inlined
 from nearfit.lanes import WIDTH, load, scratch, splat, store, total
 from nearfit.linear.landscape import Landscape
 from nearfit.linear.memory import prefetch
-from nearfit.linear.threaded import read_only
+from nearfit.linear.threaded import aligned_zeros, read_only
 from nearfit.model import Floats, Ints, Sample
 from nearfit.threads import run_chunks
 
 _STRETCH = 2**15  # rows between two corrections by the full gradient
-_FETCHED = 32  # rows read ahead, so that their cache misses overlap
+# Each step waits on the last, so later rows are brought into cache and standardised meanwhile.
+_PREFETCHED = 24
+_LAG = 2
+_RING = 4
 
 
 class _Rows(NamedTuple):
@@ -66,7 +69,7 @@ class Stepper:
 
     def plain_epoch(self, theta: Floats, rate: float) -> Floats:
         """The textbook update."""
-        land, moving, none = self._land, self._padded(theta), np.zeros(self._width)
+        land, moving, none = self._land, self._padded(theta), aligned_zeros(1, self._width)[0]
         response = land.factor.level, land.factor.y_scale, float(land.lift)
         for order in self._shuffled():
             _descend(
@@ -89,7 +92,10 @@ class Stepper:
         """
         damping = self._padded(self._land.damping)
         for order in self._shuffled():
-            moved, drift = np.zeros(self._width), self._padded(self._land.gradient(theta))
+            moved, drift = (
+                aligned_zeros(1, self._width)[0],
+                self._padded(self._land.gradient(theta)),
+            )
             # Rows too few for a last batch wait for the next epoch's order.
             whole = order[: len(order) - len(order) % self._batch_size]
             _descend(
@@ -105,7 +111,7 @@ class Stepper:
         ]
 
     def _padded(self, values: Floats) -> Floats:
-        padded = np.zeros(self._width)
+        padded = aligned_zeros(1, self._width)[0]
         padded[self._slots] = values
         return padded
 
@@ -136,16 +142,17 @@ def _prefetch_row(rows: _Rows, row: int, with_y: bool) -> None:
 
 @compiled
 def _steepest(rows: _Rows, start: int, stop: int) -> float:
-    fetched, steepest = scratch((_FETCHED, len(rows.node))), 0.0
-    for first in range(start, stop, _FETCHED):
-        count = min(_FETCHED, stop - first)
-        for slot in range(count):
-            _fetch(rows, first + slot, fetched, slot)
-        for slot in range(count):
+    fetched, steepest = scratch((_RING, len(rows.node))), 0.0
+    for ahead in range(start, stop + _LAG):
+        if ahead < stop:
+            _prefetch_row(rows, ahead + _PREFETCHED, False)
+            _fetch(rows, ahead, fetched, ahead % _RING)
+        row = ahead - _LAG
+        if row >= start:
             squares = splat(0.0)
             for j in range(0, len(rows.node), WIDTH):
-                squares += load(fetched, (slot, j)) * load(fetched, (slot, j))
-            weight = rows.weights[first + slot] if rows.weights.size else 1.0
+                squares += load(fetched, (row % _RING, j)) * load(fetched, (row % _RING, j))
+            weight = rows.weights[row] if rows.weights.size else 1.0
             steepest = max(steepest, weight * total(squares))
     return steepest
 
@@ -163,30 +170,29 @@ def _descend(
 ) -> None:
     """theta -= rate * (the batch's mean of w (x·theta - y) x + damping * theta + drift)."""
     level, y_scale, lift = response
-    width, in_batch = len(theta), 0
-    fetched, gradient = scratch((_FETCHED, width)), scratch((width,))
-    y, weights = scratch((_FETCHED,)), scratch((_FETCHED,))
+    width, last, in_batch = len(theta), len(order) - 1, 0
+    fetched, pending = scratch((_RING, width)), scratch((width,))
     for j in range(0, width, WIDTH):
-        store(gradient, j, 0.0)
-    for first in range(0, len(order), _FETCHED):
-        count = min(_FETCHED, len(order) - first)
-        for slot in range(count):
-            row = order[first + slot]
-            _fetch(rows, row, fetched, slot)
-            y[slot] = (rows.y[row] - level) * y_scale + lift if y_scale else 0.0
-            weights[slot] = rows.weights[row] if rows.weights.size else 1.0
-        for slot in range(count):
-            _prefetch_row(rows, order[min(first + slot + _FETCHED, len(order) - 1)], y_scale != 0)
-            estimate = splat(0.0)
+        store(pending, j, 0.0)
+    for visit in range(-_LAG if len(order) else 0, len(order)):
+        _prefetch_row(rows, order[min(visit + _PREFETCHED, last)], y_scale != 0)
+        _fetch(rows, order[min(visit + _LAG, last)], fetched, (visit + _LAG) % _RING)
+        if visit < 0:
+            continue
+        row, slot, estimate = order[visit], visit % _RING, splat(0.0)
+        for j in range(0, width, WIDTH):
+            estimate += load(fetched, (slot, j)) * load(theta, j)
+        y = (rows.y[row] - level) * y_scale + lift if y_scale else 0.0
+        weight = rows.weights[row] if rows.weights.size else 1.0
+        error = weight * (total(estimate) - y)
+        in_batch += 1
+        if in_batch < batch_size and visit < last:
             for j in range(0, width, WIDTH):
-                estimate += load(fetched, (slot, j)) * load(theta, j)
-            error = weights[slot] * (total(estimate) - y[slot])
-            for j in range(0, width, WIDTH):
-                store(gradient, j, load(gradient, j) + error * load(fetched, (slot, j)))
-            in_batch += 1
-            if in_batch == batch_size or first + slot == len(order) - 1:
-                share, in_batch = 1 / in_batch, 0
-                for j in range(0, width, WIDTH):
-                    pull = load(damping, j) * load(theta, j) + load(drift, j)
-                    store(theta, j, load(theta, j) - rate * (load(gradient, j) * share + pull))
-                    store(gradient, j, 0.0)
+                store(pending, j, load(pending, j) + error * load(fetched, (slot, j)))
+            continue
+        step, in_batch = rate / in_batch, 0
+        for j in range(0, width, WIDTH):
+            pull = load(damping, j) * load(theta, j) + load(drift, j)
+            moved = load(theta, j) - rate * pull - step * load(pending, j)
+            store(theta, j, moved - step * error * load(fetched, (slot, j)))
+            store(pending, j, 0.0)

@@ -9,8 +9,9 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.linear.arithmetic import lengths
 from nearfit.linear.basis import Basis, newton_basis, shifted_basis
-from nearfit.linear.factor import CHOLESKY_INFLATION, Factor, design_for, factorize, from_triangle
+from nearfit.linear.factor import Factor, design_for, factorize, from_triangle
 from nearfit.linear.fitting import Outcome, measure, record, warned_if_dependent
+from nearfit.linear.matrices import SAFE_INFLATION
 from nearfit.linear.model import LinearModel
 from nearfit.linear.solve import solve
 from nearfit.linear.terms import checked_degree
@@ -60,7 +61,7 @@ class LinearSummary:
             (None, None) if degree == 1 else newton_basis(sample.x, degree, intercept)
         )
         design, factor = factorize(design_for(sample, basis, intercept, n_jobs))
-        if factor.inflation <= CHOLESKY_INFLATION and len(factor.upper) > factor.basis.size:
+        if factor.inflation <= SAFE_INFLATION and len(factor.upper) > factor.basis.size:
             # Cholesky finds the misfit by a subtraction, which cancels when the fit is close.
             coefficients = solve(factor).coefficients
             cancelled = lengths(lengths(factor.upper) * np.r_[coefficients, 1.0])

@@ -71,7 +71,7 @@ def sweep(design: Design, coefficients: Floats, correction: Floats) -> tuple[Flo
 
     def work(start: int, stop: int) -> Floats:
         gradient = np.zeros((len(whole), 2 * WIDTH))
-        raw = _aligned(table.columns + 2, 64 + WIDTH)
+        raw = aligned_zeros(table.columns + 2, 64 + WIDTH)
         kernels.sweep(table, start, stop, raw, parts, out, gradient)
         return gradient[design.basis.first :]
 
@@ -114,12 +114,12 @@ def _table(design: Design) -> kernels.Table:
 def _buffers(table: kernels.Table, terms: int, height: int) -> tuple[Floats, Floats]:
     """Room for a block of columns and for its terms, which at degree 1 can take their place."""
     # The spare lanes keep successive terms from competing for one cache set.
-    z = _aligned(terms, height + WIDTH)
+    z = aligned_zeros(terms, height + WIDTH)
     in_place = len(table.parent) == table.columns + 1
-    return z if in_place else _aligned(table.columns + 1, height + WIDTH), z
+    return z if in_place else aligned_zeros(table.columns + 1, height + WIDTH), z
 
 
-def _aligned(rows: int, columns: int) -> Floats:
+def aligned_zeros(rows: int, columns: int) -> Floats:
     """Zeros that start on a cache line, so that no load straddles two."""
     flat = np.zeros(rows * columns + WIDTH)
     skipped = -flat.ctypes.data // flat.itemsize % WIDTH

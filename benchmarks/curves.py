@@ -15,8 +15,9 @@ VARYING = {
     "chirp": lambda x: np.sin(30 * x**2.5),
     "step": lambda x: np.tanh((x - 0.3) / 0.02),
     "doppler": lambda x: 2 * np.sqrt(x * (1 - x)) * np.sin(2 * np.pi * 1.15 / (x + 0.15)),
-    "crash": lambda x: np.exp(-(((x - 0.55) / 0.08) ** 2))
-    - 2.5 * np.exp(-(((x - 0.35) / 0.07) ** 2)),
+    "crash": lambda x: (
+        np.exp(-(((x - 0.55) / 0.08) ** 2)) - 2.5 * np.exp(-(((x - 0.35) / 0.07) ** 2))
+    ),
 }
 CURVES = STEADY | VARYING
 

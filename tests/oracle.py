@@ -67,7 +67,9 @@ def exact_gaussian(x, y, x0, bandwidth, degree=1):
     """One Gaussian fit in 700 digits, which no ratio of weights can upset."""
     with mpmath.workdps(700):
         offsets = [mpmath.mpf(value) - mpmath.mpf(x0) for value in x]
-        terms = mpmath.matrix([[offset**power for power in range(degree + 1)] for offset in offsets])
+        terms = mpmath.matrix(
+            [[offset**power for power in range(degree + 1)] for offset in offsets]
+        )
         weighted = terms.T * mpmath.diag([mpmath.exp(-((d / bandwidth) ** 2) / 2) for d in offsets])
         return float(mpmath.lu_solve(weighted * terms, weighted * mpmath.matrix(list(y)))[0])
 

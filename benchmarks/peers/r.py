@@ -42,7 +42,9 @@ def lowess(x, y, span, repeats=1):
 def mgcv(x, y):
     """The REML spline's fitted values, for each column of x and y."""
     fit = 'fitted(mgcv::gam(b ~ s(a, k=40), data=data.frame(a=x[,j], b=y[,j]), method="REML"))'
-    return run(f"sapply(seq_len(ncol(x)), function(j) {fit})", x=x, y=y).result.reshape(-1, len(x)).T
+    return (
+        run(f"sapply(seq_len(ncol(x)), function(j) {fit})", x=x, y=y).result.reshape(-1, len(x)).T
+    )
 
 
 def dpill_locpoly(x, y, repeats=1):

@@ -22,3 +22,11 @@ def lowess_by_group(frame, span):
         lambda group: smoothers_lowess.lowess(group.y, group.x, frac=span, return_sorted=False)
     )
     return np.concatenate(curves.tolist())
+
+
+def lowess(x, y, span, delta=0.0):
+    return smoothers_lowess.lowess(y, x, frac=span, delta=delta, return_sorted=False)
+
+
+def cross_validated(x, y):
+    return KernelReg(y, x, "c", reg_type="ll", bw="cv_ls").bw

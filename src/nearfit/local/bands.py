@@ -12,16 +12,14 @@ from scipy import special
 
 from nearfit.lazy import lazy
 from nearfit.local.engine import Request, Window, stack_channels
-from nearfit.local.noise import Noise, measure_noise, pseudovalues, rough
-from nearfit.local.paths import prepare
-from nearfit.local.sizes import span_window
+from nearfit.local.noise import Noise, NoiseWindows, measure_noise, rough, without_outliers
 from nearfit.local.smoother import Smoother
 from nearfit.local.terms import check_term_count
 from nearfit.model import Floats, Interval
 
 _HIGHEST_DEGREE = 4
 _LEAST_FREEDOM = 2.0
-_FREEDOM_PER_INVERSE_SQUARES = 0.8  # sum(l²)² / sum(l⁴) is close to this over sum(l²)
+
 _TURNS_PER_EDF = 1.8  # the length of the smoother's path on the unit sphere, for any smooth kernel
 
 
@@ -37,7 +35,7 @@ class Bands:
 
     def noise(self, degree: int) -> Noise:
         if degree not in self._noises:
-            self._noises[degree] = measure_noise(self._smoother, self._y, self._request(degree, 0))
+            self._noises[degree] = measure_noise(self._smoother, self.y, self._request(degree, 0))
         return self._noises[degree]
 
     def corrected_degree(self, order: int = 0) -> int:
@@ -76,7 +74,7 @@ class Bands:
             centre = fits.estimate[-1, 0] * math.factorial(order) + (
                 0 if order else smoother.centre
             )
-            local = _FREEDOM_PER_INVERSE_SQUARES / fits.spread[0, 1] ** 2
+            local = 1 / fits.spread[0, 1] ** 2  # the rows that the estimate rests on, in effect
             freedom = np.minimum(np.maximum(local, _LEAST_FREEDOM), noise.freedom)
             if dependence.correlation:
                 freedom = 1 / (1 / freedom + 2 * dependence.curve_factor / noise.freedom)
@@ -84,17 +82,38 @@ class Bands:
         if kind == "simultaneous":
             tail = _tube_tail(tail, _TURNS_PER_EDF * noise.edf * math.sqrt(2 * order + 1))
         half = se * _t_quantile(freedom, tail)
+        half += np.maximum(abs(centre - curve) - 1.5 * se, 0) / 2  # a large correction errs too
         if kind == "prediction":
             sd, sd_freedom = self._local_noise(x, degree) if corrected else _pooled(noise)
-            sd = sd * noise.unit * math.sqrt(smoother.weight_unit)
+            sd = sd * self._sd_unit(noise)
             half = np.hypot(half, sd * _t_quantile(np.array([sd_freedom]), tail))
         return Interval(
             curve, se, np.minimum(centre - half, curve), np.maximum(centre + half, curve)
         )
 
+    @property
+    def y(self) -> Floats:
+        """The smoother's y, less the outliers of a robust fit."""
+        return self._cleaned[0]
+
+    @property
+    def sigma(self) -> float:
+        noise = self.noise(self._degree)
+        return math.sqrt(noise.pooled) * self._sd_unit(noise)
+
+    def _sd_unit(self, noise: Noise) -> float:
+        return noise.unit * math.sqrt(self._smoother.weight_unit) * math.sqrt(self._cleaned[1])
+
     @lazy
-    def _y(self) -> Floats:
-        return pseudovalues(self._smoother)
+    def _cleaned(self) -> tuple[Floats, float]:
+        smoother = self._smoother
+        if len(smoother.passes) == 1:
+            return smoother.y, 1.0
+        return without_outliers(smoother, self._noise_windows)
+
+    @lazy
+    def _noise_windows(self) -> NoiseWindows:
+        return NoiseWindows(self._smoother, self._window.period, self._n_jobs)
 
     def _request(self, degree: int, term: int) -> Request:
         request = rough(self._columns, degree, (0, term) if term else (0,))
@@ -108,26 +127,17 @@ class Bands:
             noises = (
                 [noise.variances, np.ones(len(weights))] if corrected else [noise.pooled / weights]
             )
-            channels = stack_channels(weights, [self._y], noises)
+            channels = stack_channels(weights, [self.y], noises)
             source = self._smoother.engine.load(channels, self._request(degree, 0))
             self._sources[degree, corrected] = source
         return self._sources[degree, corrected]
 
     def _local_noise(self, x: Floats | None, degree: int) -> tuple[Floats, float]:
-        """The sd of a new y near each x, and its degrees of freedom.
-
-        It has windows of its own: the noise may change where the curve does not.
-        """
-        smoother, noise = self._smoother, self.noise(degree)
-        rows = smoother.sample.x
-        neighbours = min(max(len(rows) ** 0.7, 15 * self._columns), len(rows))
-        window = span_window("epanechnikov", neighbours / len(rows), rows, self._window.period)
-        engine, request = prepare(rows, window, self._n_jobs), rough(self._columns, 0)
-        scaled = smoother.in_input_order(noise.variances * smoother.prior).take(engine.order)
-        source = engine.load(stack_channels(np.ones(len(rows)), [scaled]), request)
-        queries = rows.take(smoother.engine.order, axis=0) if x is None else x
-        variance = np.maximum(engine.fit(engine.place(queries), source, request).estimate[0, 0], 0)
-        freedom = neighbours * 0.8 * noise.freedom / len(rows) / noise.dependence.curve_factor**0.5
+        """The sd of a new y near each x, and its degrees of freedom."""
+        noise, windows = self.noise(degree), self._noise_windows
+        [variance] = windows.means([noise.variances * self._smoother.prior], x)
+        freedom = windows.neighbours * noise.freedom / len(noise.variances)
+        freedom /= math.sqrt(noise.dependence.curve_factor)
         return np.sqrt(variance * noise.dependence.noise_factor), max(freedom, 1.0)
 
 

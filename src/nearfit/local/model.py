@@ -87,8 +87,7 @@ class LocalModel:
 
     @property
     def sigma(self) -> float:
-        noise = self.bands.noise(self.degree)
-        return noise.unit * math.sqrt(noise.pooled) * math.sqrt(self.smoother.weight_unit)
+        return self.bands.sigma
 
     def predict(self, x: Floats) -> Floats:
         if self._are_rows(x):

@@ -1,17 +1,23 @@
 """What the residuals of a local fit say about the noise: its size, row by row, and its memory."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfit.local.engine import ROUGH, Request, ask
+from nearfit.lazy import lazy
+from nearfit.local.engine import ROUGH, Request, ask, stack_channels
 from nearfit.local.line.engine import LineEngine
+from nearfit.local.paths import prepare
+from nearfit.local.robust import MEDIANS_TO_ZERO_WEIGHT
+from nearfit.local.sizes import span_window
 from nearfit.local.smoother import Smoother
 from nearfit.model import Floats
 
 _NO_FREEDOM = 1e-6
 _LEAST_CORRELATION = 0.1
+_MOST_ABSORBED = 0.6  # of dependent noise, by the curve; residuals cannot tell any more apart
+_MEANS_TO_OUTLIER = 5.0  # mean absolute residuals: 4 standard deviations of normal noise
 
 
 class Dependence(NamedTuple):
@@ -37,22 +43,44 @@ def rough(columns: int, degree: int, terms: tuple[int, ...] = (0,)) -> Request:
     return ask(columns, degree, terms)._replace(worst_condition=ROUGH)
 
 
-def pseudovalues(smoother: Smoother) -> Floats:
-    """Values of y whose plain fit varies as the robust fit does (Cleveland 1979).
+class NoiseWindows:
+    """Windows for the size of the noise, which may change where the curve does not."""
 
-    Each refit passes on a share of the previous fit's error, set by the slope of the bisquare's
-    influence. That share is averaged over each window, since it follows the local noise.
+    def __init__(self, smoother: Smoother, period: float, n_jobs: int | None) -> None:
+        x = self._x = smoother.sample.x.take(smoother.engine.order, axis=0)
+        self.neighbours = min(max(len(x) ** 0.7, 15 * x.shape[1]), len(x))
+        window = span_window("epanechnikov", self.neighbours / len(x), x, period)
+        self._engine = prepare(x, window, n_jobs)
+
+    def means(self, values: list[Floats], x: Floats | None = None) -> Floats:
+        """Local means at x or at the rows, which go in the smoother's order."""
+        engine, request = self._engine, rough(self._x.shape[1], 0)._replace(responses=len(values))
+        channels = stack_channels(np.ones(len(self._x)), values).take(engine.order, axis=1)
+        places = self._rows if x is None else engine.place(x)
+        means = engine.fit(places, engine.load(channels, request), request).estimate[0]
+        if x is None:
+            means[:, engine.order] = means.copy()
+        return np.maximum(means, 0)
+
+    @lazy
+    def _rows(self) -> Any:
+        return self._engine.place(None)
+
+
+def without_outliers(smoother: Smoother, windows: NoiseWindows) -> tuple[Floats, float]:
+    """y with its outliers put on the robust curve, and the share of rows left as they were.
+
+    Outliers are judged by the noise near them, so a noisy stretch keeps its rows. The other
+    residuals are scaled up, which makes a plain fit as uncertain as one without the outliers.
     """
-    refits = len(smoother.passes) - 1
-    if not refits:
-        return smoother.y
-    kept = smoother.passes[-1] / smoother.prior
-    slope = 5 * kept - 4 * np.sqrt(kept)
-    means = smoother.apply(None, _two_means(smoother), smoother.prior, [kept, slope]).estimate[0]
-    mean_kept = np.maximum(means[0], 0.25)
-    share = np.clip(1 - means[1] / mean_kept, 0, 1)
-    gain = np.polyval(np.ones(refits + 1), share) / mean_kept
-    return smoother.fitted + gain * kept * (smoother.y - smoother.fitted)
+    residuals = smoother.y - smoother.fitted
+    sizes = abs(residuals) * np.sqrt(smoother.prior)
+    [usual] = windows.means([np.minimum(sizes, MEDIANS_TO_ZERO_WEIGHT * np.median(sizes))])
+    is_kept = sizes <= _MEANS_TO_OUTLIER * usual
+    total, share = windows.means([sizes * is_kept, 1.0 * is_kept])
+    share = np.maximum(share, 0.25)
+    is_kept = sizes <= _MEANS_TO_OUTLIER * total / share
+    return smoother.fitted + residuals * is_kept / share, float(share.mean())
 
 
 def measure_noise(smoother: Smoother, y: Floats, request: Request) -> Noise:
@@ -74,10 +102,6 @@ def measure_noise(smoother: Smoother, y: Floats, request: Request) -> Noise:
     return Noise(variances, pooled, unit, freedom, float(leverage.sum()), dependence)
 
 
-def _two_means(smoother: Smoother) -> Request:
-    return rough(smoother.sample.x.shape[1], 0)._replace(responses=2)
-
-
 def _by_site(engine: LineEngine, residuals: Floats) -> Floats:
     """One residual for each distinct x, since tied rows have no order."""
     site = engine.site_of_row
@@ -96,11 +120,11 @@ def _dependence(residuals: Floats, edf: float) -> Dependence:
     if absorbed > 1 / 3 or not total:
         return Dependence()
     seen, chance = float(products.sum()) / total, math.sqrt(np.square(products).sum()) / total
-    if seen + absorbed < max(_LEAST_CORRELATION, 3 * chance):
+    if seen + absorbed < max(_LEAST_CORRELATION, 2.5 * chance):
         return Dependence()
     middle = (1 - seen) * (1 + absorbed) / 2
     gap = middle + math.sqrt(max(middle**2 - 2 * (1 - seen) * absorbed, 0))
-    gap = min(max(gap, 4 * absorbed / (1 + 2 * absorbed)), 1.0)  # at most half is absorbed
+    gap = min(max(gap, 2 * absorbed / (_MOST_ABSORBED + absorbed)), 1.0)
     long_run = (2 - gap) / gap
     noise_factor = (1 - absorbed) / (1 - absorbed * long_run)
     return Dependence(1 - gap, noise_factor, long_run * noise_factor)

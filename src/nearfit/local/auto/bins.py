@@ -43,8 +43,6 @@ def gather_bins(x: Floats, y: Floats, weights: Floats, most: int) -> Bins:
 
 def hides_signal(bins: Bins, y: Floats, weights: Floats) -> bool:
     """Whether y varies within bins by clearly more than it does from one row to the next."""
-    if len(bins.x) == len(y):
-        return False
     neighbourly = np.mean(np.diff(y) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))
     within = bins.scatter.sum() / (len(y) - len(bins.x))
     return bool(within > neighbourly * (1 + 6 / np.sqrt(len(y))))

@@ -9,7 +9,6 @@ from nearfit.local.auto.model import AutomaticModel
 from nearfit.local.auto.scores import Candidate, Search, record
 from nearfit.local.auto.space import search_space
 from nearfit.local.model import LocalModel
-from nearfit.local.noise import pseudovalues
 from nearfit.local.sizes import column_spreads, fixed_window, span_window
 from nearfit.local.smoother import typical
 from nearfit.local.terms import term_count
@@ -48,8 +47,7 @@ def choose(
     model = LocalModel(sample, pilot, 1, None, refits, None, n_jobs)
     with Progress(2) as progress:
         for _ in range(2 if columns == 1 else 1):
-            smoother = model.smoother
-            model = _choose(sample, smoother.in_input_order(pseudovalues(smoother)), search, refits)
+            model = _choose(sample, model.smoother.in_input_order(model.bands.y), search, refits)
             progress.advance()
     return model
 

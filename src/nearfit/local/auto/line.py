@@ -37,9 +37,9 @@ def search_line(sample: Sample, search: Search) -> Outcome:
     most = _FIRST_BINS
     while True:
         bins = gather_bins(rows.rows, y, weights, most)
-        if not hides_signal(bins, y, weights):
-            candidates = _Ladders(rows, bins, search).candidates()
-            is_finest = len(bins.x) >= len(rows.sites)
+        is_finest = len(bins.x) >= len(rows.sites)
+        if is_finest or not hides_signal(bins, y, weights):
+            candidates = _Ladders(rows, bins, is_finest, search).candidates()
             if is_finest or best(candidates).edf * _BINS_PER_FREEDOM < len(bins.x):
                 return Outcome(candidates, best(candidates), search.criterion)
         most *= _REFINEMENT
@@ -54,7 +54,8 @@ class _Trial(NamedTuple):
 
 
 class _Ladders:
-    def __init__(self, rows: LineEngine, bins: Bins, search: Search) -> None:
+    def __init__(self, rows: LineEngine, bins: Bins, is_finest: bool, search: Search) -> None:
+        self._is_finest = is_finest
         self._rows, self._bins, self._search = rows, bins, search
         self._count = len(rows.rows)
         self._fewest = min(search.fewest_neighbours, self._count)
@@ -95,16 +96,18 @@ class _Ladders:
 
     def _radii(self) -> Floats:
         """From about the spacing of the densest data up to a window that holds them all evenly."""
-        x, reach = self._bins.x, min(self._fewest - 1, len(self._bins.x) - 1)
+        x = self._rows.rows if self._is_finest else self._bins.x
+        reach = min(self._fewest, len(x)) - 1
         spacings = x[reach:] - x[:-reach]
-        least = np.quantile(spacings[spacings > 0], 0.2) * (0.5 if len(x) < self._count else 0.7)
+        least = 0.6 * np.quantile(spacings[spacings > 0], 0.2)
         widest = 0.35 * self._length if self._search.period else _WIDEST_VARYING * self._length
         steps = min(max(math.ceil(math.log(widest / least, _RUNG)), 2), _MOST_RUNGS)
         ladder = widest / max(_RUNG, (widest / least) ** (1 / steps)) ** np.arange(steps, -1, -1)
         return ladder if self._search.period else np.append(ladder, widest * np.array([2, 4, 64]))
 
     def _spans(self, step: float) -> Floats:
-        fewest = min((self._fewest + 2) / len(self._bins.x), 0.5)
+        points = self._count if self._is_finest else len(self._bins.x)
+        fewest = min((self._fewest + 2) / points, 0.5)
         return step ** np.arange(math.ceil(math.log(fewest, step)), 1.0)
 
     def _climb(self, attempt: Callable[[float], _Trial], ladder: Floats) -> list[_Trial]:

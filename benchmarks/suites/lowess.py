@@ -1,0 +1,43 @@
+"""LOWESS with three robust passes."""
+
+import numpy as np
+
+import nearfit as nf
+from benchmarks.harness import HEADER, SHAPES, compare, timed, wavy
+from benchmarks.peers import fastlowess, r, statsmodels
+
+SPANS = {"2/3": 2 / 3, "0.01": 0.01, "0.1": 0.1, "1": 1.0}
+# Every shape at the usual span, and every span on even and on skewed x.
+SETTINGS = [(shape, "2/3") for shape in SHAPES]
+SETTINGS += [(shape, span) for shape in SHAPES[:2] for span in list(SPANS)[1:]]
+
+
+def ours(x, y, span, delta=0.0):
+    return timed(lambda: nf.lowess(x, y, span=span, delta=delta).fitted, 0.5)
+
+
+def fast(x, y, span, delta=0.0):
+    threading = (True, False) if len(x) <= 1000 else (True,)
+    times = [timed(lambda t=t: fastlowess.lowess(x, y, span, delta, t), 0.2) for t in threading]
+    return min(times, key=lambda time: time.seconds)
+
+
+def run():
+    print(HEADER)
+    for shape, name in SETTINGS:
+        span, setting = SPANS[name], f"{shape}, span {name}"
+        for n, target in (100, 2), (1000, 10):
+            if span * n >= 2:
+                x, y = wavy(shape, n)
+                peers = {"fastlowess": fast(x, y, span)}
+                compare(f"n = {n:,}, {setting}", ours(x, y, span), peers, target)
+        x, y = wavy(shape, 20_000)
+        peers = {"fastlowess": fast(x, y, span), "R": r.lowess(x, y, span)}
+        if (shape, name) == SETTINGS[0]:
+            peers["statsmodels"] = timed(lambda x=x, y=y, f=span: statsmodels.lowess(x, y, f), 0.1)
+        compare(f"n = 20,000, {setting}", ours(x, y, span), peers, 300)
+        x, y = wavy(shape, 1_000_000)
+        delta = np.ptp(x) / 100
+        peers = {"fastlowess, delta 1%": fast(x, y, span, delta)}
+        compare(f"n = 1,000,000, exact, {setting}", ours(x, y, span), peers, 1.5)
+        compare(f"n = 1,000,000, delta 1%, {setting}", ours(x, y, span, delta), peers, 2)

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+import nearfit as nf
+
+METHODS = {
+    "bandwidth": lambda x, y, **more: nf.smooth(x, y, bandwidth=1.5, degree=2, **more),
+    "robust": lambda x, y, **more: nf.smooth(x, y, span=0.4, robust=True, **more),
+    "automatic": nf.smooth,
+    "lowess": lambda x, y, **more: nf.lowess(x, y, span=0.3, **more),
+    "plain lowess": lambda x, y, **more: nf.lowess(x, y, span=0.3, iterations=0, **more),
+}
+
+
+@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+@pytest.mark.parametrize("n", [50, 450])
+def test_many_responses_equal_a_loop(method, n, rng):
+    x, weights = rng.uniform(0, 10, n).round(1), rng.uniform(1, 2, n)
+    y = np.sin(x)[:, None] + rng.normal(size=(n, 35)) + 1e3 * np.arange(35)
+    expected = np.column_stack([method(x, column, weights=weights).fitted for column in y.T])
+    np.testing.assert_allclose(method(x, y, weights=weights).fitted, expected, rtol=0, atol=1e-9)
+
+
+@pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
+def test_groups_equal_a_loop(method, rng):
+    by = rng.permutation(np.repeat(np.arange(12), [60, 500] * 6))
+    x, y = rng.uniform(0, 10, by.size), rng.normal(size=by.size)
+    fitted = method(x, y, by=by).fitted
+    for group in range(12):
+        rows = by == group
+        np.testing.assert_allclose(fitted[rows], method(x[rows], y[rows]).fitted, atol=1e-10)

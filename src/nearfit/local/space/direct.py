@@ -18,6 +18,7 @@ from nearfit.lanes import (
     exp,
     load,
     maximum,
+    minimum,
     registers,
     splat,
     sqrt,
@@ -32,7 +33,7 @@ from nearfit.local.space.tree import CHILD, DEEPEST, LEAF, START, STOP, Tree, pu
 from nearfit.model import Floats, Ints
 
 CLOSED_EDGE = 1 + 1e-13  # times a squared reach: rows on it count, whichever way they round
-_NEGLIGIBLE = 1e-20  # of a Gaussian window's weight so far: a node with less is left out
+_NEGLIGIBLE = 1e-18  # of the least squared term so far: a node that adds less is left out
 _EPSILON = 1e-16
 _SLACK = (16.0, 6.0, 2.5, 1.3, 1.0)  # by degree: kernel sds from a group's centre to its edge
 _BLOCK = 8  # features summed at a time
@@ -126,12 +127,15 @@ def _sum_groups(
     moments: Floats,
     per_unit: Floats,
 ) -> None:
-    start = 0
+    # Lone queries in many columns have windows of few rows, which the careful path finds sooner.
+    start, fewest = 0, 3 if queries.shape[1] > 5 and layout.degree <= 1 else 1
     while start < len(queries):
         count = _gather_group(leaves.tree, queries, sizes, start, slack, group)
         for feature in range(len(group.sums)):
             store(group.sums, (feature, 0), 0.0)
-        left_out = _add_window(leaves, kernel, layout, group) if sizes[start] else splat(np.nan)
+        left_out = splat(np.nan)
+        if sizes[start] and (count >= fewest or start + count == len(queries)):
+            left_out = _add_window(leaves, kernel, layout, group)
         _move_to_queries(group, layout, left_out, moments, start)
         for column in range(len(per_unit)):
             store(per_unit, (column, start), group.frame[_PER_UNIT, column])
@@ -178,7 +182,7 @@ def _gather_group(
 def _add_window(leaves: Leaves, kernel: Kernel, layout: Layout, group: _Group) -> Lanes:
     """Sum over the leaves in reach, nearest first; return a bound on any moment of the rest."""
     tree, frame, stack, strip = leaves.tree, group.frame, group.stack, len(group.kernel)
-    left_out, depth, stack[0] = splat(1e-290), 1, 0
+    left_out, faintest, depth, stack[0] = splat(1e-290), splat(0.0), 1, 0
     while depth:
         depth -= 1
         node, square = stack[depth], splat(0.0)
@@ -195,7 +199,7 @@ def _add_window(leaves: Leaves, kernel: Kernel, layout: Layout, group: _Group) -
             most = exp(-0.5 * square) * ((stop - start) * leaves.heaviest)
             for _ in range(layout.degree):
                 most *= 1.0 + square
-            if not any_lane(most > _NEGLIGIBLE * load(group.sums, (0, 0))):
+            if not any_lane(most > _NEGLIGIBLE * faintest):
                 left_out += most
                 continue
         elif not any_lane(square < 1.001):
@@ -208,6 +212,9 @@ def _add_window(leaves: Leaves, kernel: Kernel, layout: Layout, group: _Group) -
             _tabulate(leaves, first, count, layout, group)
             _weigh_strip(kernel, count, group)
             _accumulate(count, group)
+        faintest = load(group.sums, (0, 0))
+        for term in range(1, len(layout.product) if kernel.code == GAUSSIAN else 0):
+            faintest = minimum(faintest, load(group.sums, (layout.product[term, term], 0)))
     return left_out
 
 

@@ -29,7 +29,7 @@ _LEAST_CHUNK, _MOST_CHUNK = 3e6, 3e8
 # What box sums cost, in rows of a direct sum: for each query by columns, and for each row of three.
 _GATHER_COST = {2: 1000, 3: 8000}
 _SPREAD_COST = 3000
-_BOX_LENIENCE = 10.0  # box sums overstate their rounding errors by at least this factor
+_LENIENCE = 10.0  # both kinds of sum overstate their rounding errors by about this factor
 _MANY_TERMS = 500  # beyond it, each thread's scratch runs to tens of megabytes or more
 
 
@@ -90,9 +90,9 @@ class SpaceEngine:
         scale = np.array(window.scale or (1.0,) * x.shape[1], dtype=np.float64)
         spaced = self._sites[:: len(self._sites) // 256 + 1]
         extent = float((np.ptp(spaced, axis=0) / scale).max())
-        unit = math.ldexp(1.0, math.frexp(extent)[1])
+        unit = math.ldexp(1.0, min(max(math.frexp(extent)[1], -900), 900))
         self._metric, self._size = 1 / (scale * unit), window.size / unit
-        self._bandwidth = window.size * scale
+        self._bandwidth = (window.size or 1.0) * scale
 
     @lazy
     def tree(self) -> Tree:
@@ -126,7 +126,8 @@ class SpaceEngine:
     def fit(self, places: Places, source: Source, request: Request) -> LocalFits:
         if not len(places.queries):
             return empty_fits(request, len(source.channels), 0)
-        if self._prefers_boxes(len(places.queries)) and source.grids:
+        request = request._replace(worst_condition=_LENIENCE * request.worst_condition)
+        if request.worst_condition and self._prefers_boxes(len(places.queries)) and source.grids:
             fits = self._fit_by_boxes(places.queries, source, request)
         else:
             fits = self._fit_directly(places.windows, source.leaves, request)
@@ -165,8 +166,7 @@ class SpaceEngine:
         grids = source.grids
         bins = self.boxes.bins if self.boxes and queries is self._sites else None
         order = (bins or bin_points(grids[0].axes, queries)).order
-        lenient = request._replace(worst_condition=_BOX_LENIENCE * request.worst_condition)
-        fits = fit_from_grids(grids, queries.take(order, axis=0), lenient, False, self.n_jobs)
+        fits = fit_from_grids(grids, queries.take(order, axis=0), request, False, self.n_jobs)
         fits = take_fits(fits, _inverse(order))
         left = np.flatnonzero(fits.degree == UNSOLVED)
         if len(left):

@@ -57,7 +57,8 @@ def _search(
     for query in range(len(queries)):
         point, margin = queries[query], usual_margin
         low, high = _bracket_by_previous(tree.metric, queries, distances, query)
-        is_tight = (high - low) * columns * neighbours < 6 * sampled * high
+        growth = 2 * math.sqrt(high) / (math.sqrt(high) + math.sqrt(low) + 1e-300)
+        is_tight = growth < 1.9 and (growth**columns - 1) * neighbours < 2 * sampled
         while True:
             inner, outer = low, high
             if not is_tight:

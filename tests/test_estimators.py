@@ -30,7 +30,24 @@ FUNCTIONS = {
 every_estimator = pytest.mark.parametrize("kind", FUNCTIONS, ids=lambda kind: kind.__name__)
 
 
+REPEATED_ROWS = "check_sample_weight_equivalence_on_dense_data"
+OVER_FOUR_FEATURES = (
+    REPEATED_ROWS,
+    "check_dtype_object",
+    "check_estimators_dtypes",
+    "check_regressor_data_not_an_array",
+    "check_regressors_int",
+    "check_regressors_train",
+)
+
+
 def exemptions(estimator):
+    if isinstance(estimator, LoessRegressor):
+        return dict.fromkeys(OVER_FOUR_FEATURES, "like R's, loess takes at most four features")
+    if isinstance(estimator, LocalRegressor):
+        return {REPEATED_ROWS: "weights are precisions, but repeats change the choice of window"}
+    if getattr(estimator, "method", None) == "stochastic":
+        return {REPEATED_ROWS: "repeats change the random path, and it stops short of exactness"}
     return {}
 
 

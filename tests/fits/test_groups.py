@@ -170,7 +170,7 @@ def test_a_large_group_that_needs_a_fallback_is_named(data):
 
 def test_a_group_whose_fit_raises_is_nan_but_a_bad_option_raises(data):
     data.loc[data.site == "north", "x"] *= 1000
-    options = {"standardize": False, "learning_rate": 0.05, "max_epochs": 5000}
+    options = {"standardize": False, "learning_rate": 0.01, "max_epochs": 50_000}
     with pytest.warns(nf.FitWarning, match="'north': no fit"):
         fit = nf.gradient_descent("x", "y", data=data, by="site", weights="w", **options)
     assert fit.fitted[data.site == "north"].isna().all()

@@ -177,7 +177,7 @@ def _solve(method: Method, options: Options, jobs: Sequence[Job]) -> tuple[list[
 def _batches(jobs: Sequence[Job]) -> list[_Batch]:
     """Jobs that can be fitted in one call. Tiny ones go alone, as they are sure to be named."""
     batches: list[_Batch] = []
-    current: _Batch | None = None
+    open_batches: dict[Layout, _Batch] = {}
     rows = 0
     for place, job in enumerate(jobs):
         if isinstance(job, str):
@@ -186,13 +186,15 @@ def _batches(jobs: Sequence[Job]) -> list[_Batch]:
         if _is_tiny(sample):
             batches.append(_Batch(layout, [place], [sample]))
             continue
-        if current is None or layout is not current.layout or rows > _ROWS_IN_A_BATCH:
-            current, rows = _Batch(layout, [], []), 0
-            batches.append(current)
-        if not current.samples or sample.x is not current.samples[0].x:
+        batch = open_batches.get(layout)
+        if batch is None or sample.x is not batch.samples[0].x:
             rows += len(sample.y)
-        current.places.append(place)
-        current.samples.append(sample)
+            if batch is None or rows > _ROWS_IN_A_BATCH:
+                batch, rows = _Batch(layout, [], []), len(sample.y)
+                batches.append(batch)
+                open_batches[layout] = batch
+        batch.places.append(place)
+        batch.samples.append(sample)
     return batches
 
 

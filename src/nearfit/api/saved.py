@@ -19,7 +19,7 @@ from nearfit.storage import archive, records
 from nearfit.storage.checks import require, within
 
 _MODELS: dict[type[SingleFit], tuple[str, ...]] = {
-    LocalFit: ("local", "lowess"),
+    LocalFit: ("local", "automatic", "lowess"),
     LoessFit: ("loess",),
     LinearFit: ("linear",),
     PolynomialFit: ("linear",),

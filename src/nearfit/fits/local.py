@@ -136,7 +136,7 @@ class LocalFit(SingleFit):
         lines = {"Rows": self._rows_in_words()}
         sizes = {
             "Bandwidth": self._model.bandwidth,
-            "Period": getattr(getattr(self._model, "window", None), "period", None),
+            "Period": getattr(self._model, "period", None),
             "Delta": getattr(self._model, "delta", None),
         }
         lines |= {name: self._size_in_words(size) for name, size in sizes.items() if np.any(size)}

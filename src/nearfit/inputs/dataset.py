@@ -66,7 +66,7 @@ class Observations(NamedTuple):
         return *self.sample(y, rows.used, policy), rows
 
 
-NO_ROWS = "No rows are left to fit: each has a missing value or a weight of 0."
+NO_ROWS = "No rows are left to fit: each has a missing value, or its weight is zero."
 
 
 def clean_dataset(x: Any, y: Any, weights: Any, policy: Policy) -> Dataset | None:

@@ -9,7 +9,7 @@ from nearfit.inputs.columns import CATEGORY, DATE, DURATION, NUMBER, TEXT
 from nearfit.inputs.dates import GRAINS
 
 _DTYPE_KINDS = {NUMBER: "fiub", DATE: "M", DURATION: "m", TEXT: "i", CATEGORY: "i"}
-_MOST_PASSES = 10_000
+_MOST_PASSES = 2**31
 
 
 def require(condition: Any, subject: str) -> None:
@@ -109,6 +109,17 @@ def local(record: Any) -> None:
     _local_sizes(record)
 
 
+def automatic(record: Any) -> None:
+    require(record.selection is not None and "degree" in record.selection.candidates, "selection")
+    local(record)
+
+
+def loess(record: Any) -> None:
+    from nearfit.local.loess.fit import checked
+
+    checked(record)
+
+
 def lowess(record: Any) -> None:
     require(record.window.kernel == "lowess" and record.window.neighbours, "window")
     require(record.sample.x.shape[1] == record.degree == 1 and not record.window.period, "lowess")
@@ -124,5 +135,5 @@ def _local_sizes(record: Any) -> None:
     require(0 <= record.degree <= 3 and 0 <= record.refits <= _MOST_PASSES, "degree or passes")
     require(0 <= record.window.neighbours <= count, "number of neighbours")
     require(len(record.window.scale) == (columns if columns > 1 else 0), "scales of the columns")
-    require(columns == 1 or not record.window.period, "period")
+    require(columns == 1 or not (record.window.period or record.window.knots), "window")
     check_term_count(columns, record.degree)

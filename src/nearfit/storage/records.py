@@ -34,6 +34,8 @@ RECORDS = {
     "window": Record("local.engine.Window", checks.window),
     "local": Record("local.model.LocalModel", checks.local),
     "lowess": Record("local.lowess.LowessModel", checks.lowess),
+    "automatic": Record("local.auto.model.AutomaticModel", checks.automatic),
+    "loess": Record("local.loess.model.LoessModel", checks.loess),
     "basis": Record("linear.basis.Basis", checks.basis),
     "linear": Record("linear.model.LinearModel", checks.linear),
     "descent": Record("linear.model.DescentModel", checks.linear),

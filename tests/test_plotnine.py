@@ -23,7 +23,7 @@ def layer(data, *parts, mapping=None, **settings):
     )
     plot = plot + list(parts)
     plot.draw()
-    return plot.layer_data(0)
+    return plot._build_objs.layers[0].data
 
 
 @pytest.mark.parametrize(

@@ -186,6 +186,16 @@ def test_an_input_column_named_fitted_gives_way(run, write):
     assert run("fit t.csv --x x --y y -o -").rows[0] == ["x", "y", "fitted_input", "fitted"]
 
 
+def test_the_summary_of_many_rows_is_brief_unless_asked_for(run, data, monkeypatch):
+    monkeypatch.setattr("nearfit.cli.report.MOST_ROWS_SUMMARISED", 100)
+    line = "smooth data.csv --x date --y y --bandwidth 60d"
+    assert "120 rows, bandwidth 60d, degree 1" in run(line).err
+    assert (
+        run(line, "--summary").err.strip()
+        == nf.smooth("date", "y", bandwidth="60d", data=data).summary()
+    )
+
+
 def test_a_warning_is_one_plain_line(run, data):
     result = run("smooth data.csv --x x --y y --bandwidth 0.01 --kernel uniform -q")
     assert result.status == 0

@@ -96,7 +96,7 @@ def test_a_last_row_with_a_date_alone_is_data(write):
         (["5%", "7.5 %"], ",", [5, 7.5]),
         (["TRUE", "false"], ",", [1, 0]),
         (["1", "", "NA", "n/a", "NaN", "#DIV/0!", "-", "null"], ",", [1] + [np.nan] * 7),
-        (["7"] * 150 + ["1,5"], ";", [7] * 150 + [1.5]),
+        (["7"] * 151 + ["1,5"], ";", [7] * 151 + [1.5]),
         ([str(2**60 + 1), str(2**60 + 2)], ",", [2**60 + 1, 2**60 + 2]),
     ],
 )
@@ -114,14 +114,18 @@ def test_every_float_is_read_exactly(column, values):
     "pattern",
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y"),
-        *("%d %b %Y", "%d-%b-%Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M"),
+        *("%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M"),
         *("%m/%d/%Y %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %H:%M:%S UTC"),
     ],
 )
 def test_dates(column, pattern):
     hours = dt.timedelta(hours=22.5 * ("%M" in pattern))
-    dates = [dt.datetime(2024, 1, 2) + hours] * 150 + [dt.datetime(1999, 3, 31) + hours]
+    dates = [dt.datetime(2024, 1, 2) + hours] * 151 + [dt.datetime(1999, 3, 31) + hours]
     assert column([date.strftime(pattern) for date in dates]).tolist() == dates
+
+
+def test_short_and_long_years_together(column):
+    assert np.ptp(column(["1/31/2024", "1/31/24"])) == np.timedelta64(0, "s")
 
 
 def test_months_zones_and_times_of_day(column):
@@ -266,6 +270,12 @@ class TestChunks:
             parts, shares = zip(*self.chunks(name), strict=True)
             assert len(parts) > 3 and sum(shares) == pytest.approx(1)
             assert_array_equal(np.concatenate(parts), np.arange(300) + 0.5)
+
+    def test_a_chunk_that_fits_two_spellings_settles_neither(self, write):
+        write("x\n" + "01/01/2024\n" * 200 + "01/02/2024\n01/13/2024\n")
+        with open_table("t.csv", Reading()) as table:
+            *_, last = (rows.values("x", Kind.AXIS) for rows in table.chunks(600))
+        assert last[-2] == np.datetime64("2024-01-02")
 
     def test_the_first_settles_the_spelling_and_later_rows_are_still_named(self, write):
         write("x;y\n" + "1;2,5\n" * 200 + "1;1.234\n" * 200)

@@ -129,7 +129,10 @@ def _smooth(commands: Any) -> None:
     add("--period", "x wraps around after this, such as 24 or 1y", type=types.size, metavar="P")
     add("--criterion", "what an automatic choice minimises", choices=["aicc", "gcv", "loo"])
     _add_r_options(command)
-    _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=True)
+    group = _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=True)
+    group.add_argument(
+        "--summary", action="store_true", help="the full summary, even of many rows or groups"
+    )
     _add_reading(command)
 
 
@@ -222,7 +225,7 @@ def _add_columns(command: Parser, x: str) -> Any:
     return group
 
 
-def _add_results(command: Parser, default: str, derivatives: bool, fits: bool) -> None:
+def _add_results(command: Parser, default: str, derivatives: bool, fits: bool) -> Any:
     group = command.add_argument_group("results")
     add = group.add_argument
     add(
@@ -257,6 +260,7 @@ def _add_results(command: Parser, default: str, derivatives: bool, fits: bool) -
         command.set_defaults(band=None, derivative=None, per=None)
     if fits:
         _add_fit_results(group)
+    return group
 
 
 def _add_fit_results(group: Any) -> None:

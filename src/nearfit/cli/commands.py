@@ -139,7 +139,7 @@ def _deliver(fit: Any, pages: Iterable[Page], arguments: Namespace) -> None:
     elif arguments.command == "fit" and destination != STANDARD_STREAM:
         to_print = report.as_text(fit, in_full=True)
     elif not arguments.quiet:
-        to_say = report.as_text(fit, in_full=arguments.command == "fit")
+        to_say = _summary(fit, arguments)
     with all_or_nothing() as draft:
         _write_fit(fit, arguments, draft)
         if destination is not None:
@@ -148,6 +148,13 @@ def _deliver(fit: Any, pages: Iterable[Page], arguments: Namespace) -> None:
         show(to_print)
     if to_say is not None:
         say(to_say)
+
+
+def _summary(fit: Any, arguments: Namespace) -> str:
+    if arguments.command == "fit" or arguments.summary:
+        return report.as_text(fit, in_full=True)
+    is_brief = arguments.level is None and report.is_costly(fit)  # a band has done that work
+    return report.in_brief(fit) if is_brief else report.as_text(fit, in_full=False)
 
 
 def _write_fit(fit: Any, arguments: Namespace, draft: Draft) -> None:

@@ -8,10 +8,13 @@ import numpy as np
 
 from nearfit.cli.columns import group_names
 
+MOST_ROWS_SUMMARISED = 100_000
+_SETTINGS = ("span", "bandwidth", "degree", "kernel")
 _FIGURES = (
     *("names", "coef", "stderr", "tvalues", "pvalues", "r2", "adj_r2", "f", "f_pvalue"),
     *("loglik", "aic", "bic", "rank", "df_residual", "ridge", "converged"),
-    *("span", "bandwidth", "degree", "kernel", "enp", "edf", "sigma", "n_dropped"),
+    *_SETTINGS,
+    *("enp", "edf", "sigma", "n_dropped"),
 )
 
 
@@ -31,6 +34,28 @@ def as_text(fit: Any, in_full: bool) -> str:
     return "\n\n".join(
         f"{by}: {key}\n" * bool(by) + as_text(member, in_full) for key, member in members.items()
     )
+
+
+def is_costly(fit: Any) -> bool:
+    """Whether a summary would take a noticeable time: a local fit's costs more than the fit."""
+    return fit.has_rows and fit.y.size > MOST_ROWS_SUMMARISED
+
+
+def in_brief(fit: Any) -> str:
+    """What is known of a local fit without further work."""
+    facts = [f"{len(fit.y) - fit.n_dropped:,} rows"]
+    if fit.n_dropped:
+        facts.append(f"{fit.n_dropped:,} more left out for missing values")
+    if members := _members(fit):
+        facts.append(f"{len(members):,} fits")
+    else:
+        settings = _plain({name: getattr(fit, name) for name in _SETTINGS})
+        facts += [
+            f"{name} {value:{'.5g' if isinstance(value, float) else ''}}"
+            for name, value in settings.items()
+            if value is not None
+        ]
+    return f"Local fit on {', '.join(fit.x_names)}: {', '.join(facts)}.\nAdd --summary for more."
 
 
 def _members(fit: Any) -> Any:

@@ -8,11 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from nearfit.errors import InputError
+from nearfit.inputs.codings import Time
 from nearfit.model import Floats, Selection
 from nearfit.plot import canvas, subjects
 from nearfit.plot.subjects import Drawable, Style
 
-_CRITERIA = {"aicc": "AICc", "gcv": "GCV", "loo": "leave-one-out"}
+_CRITERIA = {"aicc": "AICc", "gcv": "GCV", "cp": "Cp", "loo": "leave-one-out"}
 _HIGHEST_SHOWN = 10  # times the best error; a wild candidate would flatten the rest
 
 
@@ -29,7 +30,9 @@ def draw_history(fit: Drawable, target: Any, style: Style) -> Axes:
     if ax.dataLim.y1 > 20 * ax.dataLim.y0 > 0:
         ax.set_yscale("log")
     if ax.get_xscale() == "linear":
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(
+            ticker.MaxNLocator(steps=[1, 2, 5, 10], integer=True, min_n_ticks=1)
+        )
     canvas.name_axes(ax, "epoch", "cost")
     canvas.list_labelled_lines(ax, subjects.members_name(fit))
     return ax
@@ -46,7 +49,7 @@ def draw_selection(fit: Any, target: Any, style: Style) -> Axes:
     for ax, (name, values) in zip(axes, settings.items(), strict=True):
         _draw_errors(ax, selection, name, values)
         _frame_errors(ax, selection)
-        in_days = name == "bandwidth" and isinstance(fit.bandwidth, np.timedelta64)
+        in_days = name == "bandwidth" and isinstance(fit._any_layout.codings[0], Time)
         canvas.name_axes(ax, name + " (days)" * in_days, "mean squared error" * (ax is axes[0]))
     return axes[0]
 
@@ -56,18 +59,16 @@ def _settings(selection: Selection) -> dict[str, Floats]:
     candidates, count = selection.candidates, len(selection.validation_error)
     if len(np.unique(candidates.get("degree", []))) == count:
         return {"degree": candidates["degree"]}
-    sizes = {
-        name: candidates[name]
-        for name in ("span", "bandwidth", "ridge")
-        if name in candidates and candidates[name].ndim == 1 and np.isfinite(candidates[name]).any()
-    }
-    return sizes or {"candidate": np.arange(1, count + 1)}
+    if any(values.ndim > 1 for values in candidates.values()):  # a size for each column
+        return {"equivalent degrees of freedom": candidates["edf"]}
+    return {name: candidates[name] for name in ("span", "bandwidth", "ridge") if name in candidates}
 
 
 def _draw_errors(ax: Axes, selection: Selection, name: str, values: Floats) -> None:
     """A pair of lines for each degree that was tried at these sizes."""
-    counted = name in ("degree", "candidate")
-    degrees = np.zeros(len(values)) if counted else selection.candidates.get("degree", 0 * values)
+    counted = name == "degree"
+    alike = np.zeros(len(values))
+    degrees = alike if counted else selection.candidates.get("degree", alike)
     tried = np.isfinite(values) & (counted | (values > 0))
     entries = {}
     for degree in (series := np.unique(degrees[tried])):
@@ -84,7 +85,7 @@ def _draw_errors(ax: Axes, selection: Selection, name: str, values: Floats) -> N
         best = values[selection.chosen], selection.validation_error[selection.chosen]
         (entries["chosen"],) = ax.plot(*best, "o", color="k", fillstyle="none", markersize=9)
     if counted:
-        ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+        ax.xaxis.set_major_locator(ticker.MaxNLocator(steps=[1, 2, 5, 10], integer=True))
     else:
         ax.set_xscale("log")
         _label_log_scale(ax.xaxis)

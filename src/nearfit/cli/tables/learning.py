@@ -37,7 +37,7 @@ class Learner:
         """The spelling that reads the most cells, or None if all are missing."""
         cells = f"(SELECT rowid AS id, c{column}::VARCHAR AS cell FROM cells)"
         filled = f"(FROM {cells} WHERE NOT {MISSING})"
-        sampled = f"(FROM {filled} LIMIT {_SAMPLE})"
+        sampled = self._take_sample(cells, filled)
         sample = [cell for _, cell in self._database.execute(sampled).fetchall()]
         if not sample:
             return None
@@ -45,13 +45,24 @@ class Learner:
             return date
         rivals, count = self._best(self._numbers(sample) if Kind.NUMBER in kinds else [], sampled)
         if count < len(sample):
-            others = [spellings.TRUTH, spellings.CLOCK, *spellings.dates(self._reading.date_order)]
+            dates = spellings.dates(self._reading.date_order, sample[0])
+            others = [spellings.TRUTH, spellings.CLOCK, *dates]
             rivals, count = self._best(rivals + [s for s in others if s.kind in kinds], sampled)
         if Kind.LABEL in kinds and 2 * count <= len(sample) and not _look_measured(sample):
             return spellings.LABEL
-        if len(rivals) == 1 or not count:
+        if len(rivals) == 1 or not count or rivals[0] is spellings.ISO_DATE:
             return rivals[0]
         return self._settle(self._best(rivals, cells)[0], cells, column)
+
+    def _take_sample(self, cells: str, filled: str) -> str:
+        """The first filled cells and some from all over, so that a rival is seldom left."""
+        spread = f"FROM {cells} WHERE id % (SELECT count(*) // {_SAMPLE} + 1 FROM cells) = 0"
+        self._database.execute(
+            f"""CREATE OR REPLACE TABLE sampled AS {spread};
+            DELETE FROM sampled WHERE {MISSING};
+            INSERT INTO sampled (FROM {filled} LIMIT {_SAMPLE}) EXCEPT FROM sampled"""
+        )
+        return "(FROM sampled ORDER BY id)"
 
     def _date_in_disguise(self, sample: list[str], sampled: str, filled: str) -> Spelling | None:
         """Dates that might pass for numbers: in the user's own format, or such as 20240131."""
@@ -101,7 +112,7 @@ class Learner:
                     f"and no other cell settles it. Give {first.option} for the first reading, "
                     f"or {rival.option} for the second."
                 )
-        return first
+        return first._replace(is_settled=len(rivals) == 1)
 
     def _mark_is_plain(self, cell: str) -> bool:
         """Whether the rest of the file says how to read a number such as 1.234 or 1,234."""

@@ -38,7 +38,8 @@ def find_units(database: Database) -> Margin | None:
 
 def find_footer(database: Database) -> Margin | None:
     """The totals and notes that end a report."""
-    rowids, rows = _fetch(database, f"ORDER BY rowid DESC LIMIT {10 * _LONGEST_FOOTER}")
+    near_the_end = f"rowid > (SELECT max(rowid) FROM cells) - {10 * _LONGEST_FOOTER}"
+    rowids, rows = _fetch(database, f"WHERE {near_the_end} ORDER BY rowid DESC")
     labels = [next(filter(None, cells), "") for cells in rows]
 
     def is_data(cells: list[str], label: str) -> bool:

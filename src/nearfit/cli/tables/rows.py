@@ -59,11 +59,9 @@ class Rows:
                 f"{self._source.label}, column {name!r} must hold {_in_words(kinds)}, "
                 f"but holds {_in_words(native.kind)}."
             )
-        spelling = native or self._spellings.get(name) or self._learner.learn(column, kinds)
+        spelling = native or self._spelling_of(name, kinds)
         if spelling is None:
             return np.full(len(self), np.nan)
-        if not native:
-            self._spellings[name] = spelling
         if spelling.kind == Kind.LABEL:
             return self._labels(name, columns.TEXT)
         values = self._array(spelling.value, self._cells(name, as_text=not native))
@@ -99,13 +97,25 @@ class Rows:
         ]
         return Page(self.database, fields, results)
 
+    def _spelling_of(self, name: str, kinds: Kind) -> Spelling | None:
+        known = self._spellings.get(name)
+        if known is None or not known.is_settled:
+            column = self._source.names.index(name)
+            if learned := self._learner.learn(column, known.kind if known else kinds):
+                self._spellings[name] = learned
+        return self._spellings.get(name)
+
     def _text(self, column: int) -> str:
         spelling = self._spellings.get(self._source.names[column], LABEL)
         if spelling is LABEL:
             return f"c{column}"
-        value = f"regexp_replace(({self._typed(column)})::VARCHAR, '[.]0$', '')"
+        value = f"({self._typed(column)})::VARCHAR"
+        if spelling.kind == Kind.NUMBER:
+            value = f"regexp_replace({value}, '[.]0$', '')"
         is_standard = spellings.applied(spelling.is_standard, column)
-        return f"CASE WHEN {is_standard} THEN trim(c{column}) ELSE {value} END"
+        cell = f"c{column}"  # trim is slow, so it is kept for cells that need it
+        trimmed = f"CASE WHEN {cell} < '!' OR suffix({cell}, ' ') THEN trim({cell}) ELSE {cell} END"
+        return f"CASE WHEN {is_standard} THEN {trimmed} ELSE {value} END"
 
     def _typed(self, column: int) -> str:
         spelling = self._spellings.get(self._source.names[column], LABEL)
@@ -154,8 +164,9 @@ class Rows:
         finite = "IS NOT NULL" if spelling.kind == Kind.DURATION else ".isfinite()"
         unread = f"NOT coalesce(({spelling.value}){finite}, false)"
         cells = self._cells(name, as_text)
-        failed = f"(SELECT id, cell::VARCHAR AS cell FROM {cells} WHERE {unread})"
-        query = f"SELECT min(id), arg_min(cell, id), count(*) FROM {failed} WHERE NOT {MISSING}"
+        failed = f"SELECT id, cell::VARCHAR AS cell FROM {cells} WHERE {unread}"
+        self.database.execute(f"CREATE OR REPLACE TABLE unread AS {failed}")  # MISSING is slow
+        query = f"SELECT min(id), arg_min(cell, id), count(*) FROM unread WHERE NOT {MISSING}"
         ((rowid, cell, count),) = self._fetch(query)
         if count:
             place = self._cell_in_words(rowid, self._source.names.index(name))

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
 from enum import Flag, auto
 from typing import NamedTuple
 
@@ -26,6 +28,7 @@ class Spelling(NamedTuple):
     option: str = ""  # what a user types to choose it over a rival
     is_standard: str = "false"  # whether the cell can go into a CSV file as it is
     has_zone: bool = False
+    is_settled: bool = True  # False while a rival has read every cell alike
 
 
 _NO_LABEL = ("", "n/a", "#n/a", "<na>")  # NA may be Namibia, and None a treatment
@@ -36,6 +39,7 @@ _NO_VALUE = (
 )
 _TRIMMED = "trim(cell, ' \t\n\u00a0\u202f')"
 MISSING = f"(cell IS NULL OR lower({_TRIMMED}) IN ({', '.join(map(literal, _NO_VALUE))}))"
+_FILLED = f"CASE WHEN cell BETWEEN '0' AND ':' THEN true ELSE NOT {MISSING} END"  # digits are quick
 
 
 def is_missing(cell: str) -> bool:
@@ -65,7 +69,7 @@ CLOCK = Spelling(
     Kind.DURATION,
     _if_it_matches(_TRIMMED, r"-?\d+:\d\d(:\d\d(\.\d+)?)?", f"try_cast({_TRIMMED} AS INTERVAL)"),
     "a time such as 14:30:00",
-    is_standard=f"NOT {MISSING}",
+    is_standard=_FILLED,
 )
 
 # Numbers
@@ -110,69 +114,89 @@ def number(mark: str, unit: str = "") -> Spelling:
 _ISO = r"\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?)?"
 _ZONE = r" ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)"
 _ZONE_ATTACHED = _replace(_replace(_TRIMMED, " ?(Z|UTC|GMT)$", "Z"), " ([-+])", r"\1")
+_LONG_YEAR = r"\d{4}"
+_SHORT_YEAR = r"[0-47-9]\d|69"  # 50 to 68 would be read as this century, and may well be the last
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
 _WITH_SLASHES = _replace(_TRIMMED, r"^(\w+)[-/. ]+(\w+)[-/., ]+(\d+)(?:$|[T, ]+)", r"\1/\2/\3 ")
 _ORDERS = {
     "dmy": ("day first", "%d/%m/{}", "%d/%b/{}", "%d/%B/{}"),
     "mdy": ("month first", "%m/%d/{}", "%b/%d/{}", "%B/%d/{}"),
-    "ymd": ("year first", "{}/%m/%d", "{}/%b/%d"),
+    "ymd": ("year first", "{}/%m/%d"),
 }
 
 ISO_DATE = Spelling(
     Kind.DATE,
     _if_it_matches("cell", rf" *{_ISO} *", "try_cast(cell AS TIMESTAMP)"),
     "a date such as 2024-01-31",
-    is_standard=f"NOT {MISSING}",
+    is_standard=_FILLED,
 )
 _ZONED_DATE = Spelling(
     Kind.DATE,
     _if_it_matches(
-        _TRIMMED,
-        _ISO + _ZONE,
-        f"try_cast({_ZONE_ATTACHED} AS TIMESTAMPTZ)::TIMESTAMP",
+        "cell",
+        rf" *{_ISO}{_ZONE} *",
+        f"coalesce(try_cast(cell AS TIMESTAMPTZ), try_cast({_ZONE_ATTACHED} AS TIMESTAMPTZ))"
+        "::TIMESTAMP",
     ),
     "a date with a time zone, such as 2024-01-31T14:30+01:00",
     has_zone=True,
-    is_standard=f"NOT {MISSING}",
+    is_standard=_FILLED,
 )
 
 
-def _parsed(text: str, formats: Sequence[str], guard: str = r".*\d.*") -> str:
-    """The guard at least keeps out the words that DuckDB reads as dates, such as 'epoch'."""
-    parsed = f"try_strptime({text}, [{', '.join(map(literal, formats))}])::TIMESTAMP"
-    return _if_it_matches(_TRIMMED, guard, parsed)
+def _parsed(text: str, formats: Sequence[str]) -> str:
+    return f"try_strptime({text}, [{', '.join(map(literal, formats))}])::TIMESTAMP"
 
 
 COMPACT_DATE = Spelling(
-    Kind.DATE, _parsed(_TRIMMED, ["%Y%m%d"], r"(1[89]|2[01])\d{6}"), "a date such as 20240131"
+    Kind.DATE,
+    _if_it_matches("cell", r" *(1[89]|2[01])\d{6} *", _parsed("cell", ["%Y%m%d"])),
+    "a date such as 20240131",
 )
 _MONTH = Spelling(
     Kind.DATE,
-    _parsed(
-        f"translate({_TRIMMED}, '/ ', '--')",
-        ["%Y-%m", "%m-%Y", "%b-%Y", "%B-%Y"],
+    _if_it_matches(
+        _TRIMMED,
         r"[12]\d{3}[-/]\w+|\w+[-/ ][12]\d{3}",
+        _parsed(f"translate({_TRIMMED}, '/ ', '--')", ["%Y-%m", "%m-%Y", "%b-%Y", "%B-%Y"]),
     ),
     "a month such as 2024-01",
 )
 
 
-def _ordered_date(order: str) -> Spelling:
+def _ordered_date(order: str, example: str) -> Spelling:
     words, *days = _ORDERS[order]
     formats = [day.format(year) + time for time in _TIMES for day in days for year in ("%y", "%Y")]
-    # Two digits from 50 to 68 would be read as 2050 to 2068, and could as well be the past.
-    year = r"(\d{4}|[0-47-9]\d|69)"
-    guard = rf"{year}\W.*" if order == "ymd" else rf"\w+\W+\w+\W+{year}(\D.*)?"
-    value = _parsed(f"rtrim({_WITH_SLASHES})", formats, guard)
+
+    def guarded(year: str, value: str) -> str:
+        guard = rf"\W*({year})\W.*" if order == "ymd" else rf"\W*\w+\W+\w+\W+({year})(\D.*)?"
+        return _if_it_matches("cell", guard, value)
+
+    value = guarded(f"{_LONG_YEAR}|{_SHORT_YEAR}", _parsed(f"rtrim({_WITH_SLASHES})", formats))
+    if exact := _exact_format(example, formats):  # many times quicker than trying them all
+        year = _LONG_YEAR if "%Y" in exact else _SHORT_YEAR
+        value = f"coalesce({guarded(year, _parsed('cell', [exact]))}, {value})"
     return Spelling(Kind.DATE, value, f"a date written {words}", f"--date-order {order}")
 
 
-def dates(order: str | None) -> list[Spelling]:
-    return [ISO_DATE, _ZONED_DATE, _MONTH, *map(_ordered_date, [order] if order else _ORDERS)]
+def _exact_format(example: str, formats: Sequence[str]) -> str | None:
+    first, second, *_ = [*re.findall(r"\W+", example), "/", "/"]
+    for general in formats:
+        exact = general.replace("/", "{}").format(first, second)
+        with suppress(ValueError, re.error):
+            datetime.strptime(example, exact)
+            return exact
+    return None
+
+
+def dates(order: str | None, example: str) -> list[Spelling]:
+    ordered = [_ordered_date(one, example) for one in ([order] if order else _ORDERS)]
+    return [ISO_DATE, _ZONED_DATE, _MONTH, *ordered]
 
 
 def formatted_date(pattern: str) -> Spelling:
-    value, words = _parsed(_TRIMMED, [pattern]), f"a date of the form {pattern}"
+    value = _if_it_matches("cell", r".*\d.*", _parsed("cell", [pattern]))  # not words like 'epoch'
+    words = f"a date of the form {pattern}"
     return Spelling(Kind.DATE, value, words, has_zone="%z" in pattern.lower())
 
 

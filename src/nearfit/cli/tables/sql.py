@@ -12,6 +12,8 @@ def connect(scratch: Path) -> Database:
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
+            # It would lift slow, rare branches out of CASE and COALESCE, and run them on every row.
+            "disabled_optimizers": "common_subexpressions",
             "python_enable_replacements": False,
             "temp_directory": str(scratch / "spill"),  # by default, the user's working folder
         }

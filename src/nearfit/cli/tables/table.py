@@ -52,7 +52,7 @@ class Table:
     def chunks(self, size: float = CHUNK_BYTES) -> Iterator[Rows]:
         """The rows in runs of about ``size`` bytes, each valid until the next is drawn.
 
-        A column's spelling is settled by the first chunk that fills it, and holds for the rest.
+        A column's spelling is settled by the first chunk that shows it, and holds for the rest.
         """
         total = 0
         for batch in self._source.load(self._database, size):

@@ -61,7 +61,7 @@ def _same_rows(a: LinearModel, b: LinearModel) -> bool:
 
 
 def _nested(simple: LinearModel, rich: LinearModel) -> bool:
-    """The richer fit's residuals are orthogonal to all it can reproduce, the simpler fit included."""
+    """If so, the richer fit's residuals are orthogonal to the simpler fit."""
     slack = 1e-10 * simple.total_norm
     if simple.rows is None or rich.rows is None or simple.residual_norm <= slack:
         return rich.residual_norm <= simple.residual_norm * (1 + 1e-8) + slack

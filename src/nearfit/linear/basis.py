@@ -169,7 +169,7 @@ class Basis:
 
 
 def shifted_basis(origin: Floats, intercept: bool) -> Basis:
-    """The basis of degree 1 around a row of the data."""
+    """The basis of degree 1 around an origin."""
     nodes = origin[:, None].copy() if intercept else np.zeros((len(origin), 1))
     return Basis(nodes, np.ones(nodes.shape), intercept)
 

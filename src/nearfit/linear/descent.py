@@ -5,6 +5,7 @@ The cost is ``(sum(w r²) + ridge * sum(slopes²)) / 2n``, so gradients are aver
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ from nearfit.progress import Progress
 
 METHODS = ("batch", "stochastic", "minibatch")
 _DEFAULT_BATCH_SIZE = 32
+_MOST_TRIES = 10
 _PERFECT = 1e-8  # of the variation in y: a least cost below this counts as this, when stopping
 _DIVERGED = 1e3  # times the starting cost
 
@@ -179,7 +181,8 @@ def _plan(
         stable = 1 / max(steepest + land.damping.max(), greatest)
         if rate is None:
             # Longer steps than it takes to cross the flattest direction would only add noise.
-            enough = 4 / (least * stepper.steps_between_corrections)
+            crossings = 4 if len(sample.y) == land.factor.count else 1
+            enough = crossings / (least * stepper.steps_between_corrections)
             derived = min(1 / (greatest + steepest / size), enough)
             plan = _Plan(stepper.corrected_epoch, derived, True, stable, True)
         else:
@@ -217,7 +220,11 @@ def _run(land: Landscape, plan: _Plan, limit: int, tolerance: float) -> tuple[Fl
 
 
 def _one_epoch(land: Landscape, plan: _Plan, theta: Floats) -> Floats:
-    return next((_accelerated if plan.automatic else _textbook)(land, plan, theta))[0]
+    if not plan.automatic:
+        return next(_textbook(land, plan, theta))[0]
+    # A chunk unlike the rest misjudges the curvature, so its epoch may be undone and retried.
+    tries = islice(_accelerated(land, plan, theta), _MOST_TRIES)
+    return next((trial for trial, _ in tries if trial is not theta), theta)
 
 
 def _textbook(land: Landscape, plan: _Plan, theta: Floats) -> Iterator[tuple[Floats, float]]:

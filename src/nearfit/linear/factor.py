@@ -44,15 +44,24 @@ class Factor:
         return float(lengths(self.upper[:, -1] - self.upper[:, :-1] @ coefficients))
 
 
-def heaviest_row(weights: Floats | None) -> int:
-    return 0 if weights is None else int(weights.argmax())
+def centre(values: Floats, weights: Floats | None) -> Any:
+    """A cheap stand-in for the mean along the first axis: that of eight rows, with the heaviest.
+
+    It is exact for a constant column. One row would do, but a saved model should reveal none.
+    """
+    if weights is None:
+        some = values[:: max(len(values) // 8, 1)][:8]
+        return some[0] + (some - some[0]).sum(axis=0) / len(some)
+    rows = [weights.argmax(), *range(0, len(values), max(len(values) // 7, 1))[:7]]
+    return values[rows[0]] + weights[rows] / weights[rows].sum() @ (values[rows] - values[rows[0]])
 
 
 def design_for(sample: Sample, basis: Basis | None, intercept: bool, n_jobs: int | None) -> Design:
-    """Shift by the heaviest row, which lies within sqrt(n) deviations of the weighted mean."""
-    row = heaviest_row(sample.weights)
-    basis = basis or shifted_basis(sample.x[row], intercept)
-    return Design(sample, basis, float(sample.y[row]) if intercept else 0.0, 1.0, n_jobs)
+    """The design in a basis, or by default in the columns themselves, roughly centred."""
+    x, y, weights = sample
+    with np.errstate(all="ignore"):  # factorize reports what is not finite
+        basis = basis or shifted_basis(centre(x, weights), intercept)
+        return Design(sample, basis, float(centre(y, weights)) if intercept else 0.0, 1.0, n_jobs)
 
 
 def factorize(design: Design) -> tuple[Design, Factor]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import unit_scale
-from nearfit.linear.factor import Factor, design_for, factorize, heaviest_row
+from nearfit.linear.factor import Factor, centre, design_for, factorize
 from nearfit.linear.fitting import (
     Outcome,
     checked_ridge,
@@ -99,7 +99,7 @@ def _fit_responses(
 
 def _many_responses(design: Design, y: Floats) -> Design:
     x, _, weights = design.sample
-    level = y[:, [heaviest_row(weights)]] * design.basis.intercept
+    level = centre(y.T, weights)[:, None] * design.basis.intercept
     scale = unit_scale(
         np.maximum(y.max(axis=1, keepdims=True) - level, level - y.min(axis=1, keepdims=True))
     )

@@ -13,12 +13,13 @@ from nearfit.linear import passes
 from nearfit.linear.arithmetic import lengths
 from nearfit.linear.basis import Basis
 from nearfit.linear.rows import Rows
+from nearfit.linear.solve import ESTIMABLE
 from nearfit.linear.terms import term_names
 from nearfit.model import Floats, Interval, Selection
 from nearfit.options import confidence_level, one_of
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
-_ESTIMABLE = 1e-5  # the largest share of a combination that may lie beyond the data
+_NO_FREEDOM = 1e-10  # a leverage this near 1 is 1
 _CHEAP_PRODUCTS = 2e8  # multiplications that without_rows() may spend on each robust covariance
 
 
@@ -221,7 +222,7 @@ class LinearModel:
         leverage = np.empty(self.count)
         for rows, q in self._whitened_blocks():
             leverage[rows] = np.einsum("ji,ji->i", q, q)
-        return np.where(leverage > 1 - 1e-13, 1.0, leverage)
+        return np.where(leverage > 1 - _NO_FREEDOM, 1.0, leverage)
 
     @lazy
     def cooks_distance(self) -> Floats:
@@ -244,7 +245,7 @@ class LinearModel:
         for rows, q in self._whitened_blocks():
             free = 1 - np.einsum("ji,ji->i", q, q)
             # A row of leverage 1 has a residual of 0, which tells nothing of its variance.
-            inflation = np.where(free > 1e-13, free, np.nan) ** -0.5
+            inflation = np.where(free > _NO_FREEDOM, free, np.nan) ** -0.5
             q *= residuals[rows]
             for kind in 0, 2, 3:
                 middles[kind] += q @ q.T
@@ -300,4 +301,4 @@ class DescentModel(LinearModel):
 def _within_data(probed: Floats) -> np.ndarray:
     """Whether combinations are estimable, from their products with the probes."""
     whole, unseen = np.abs(probed).max(axis=2)
-    return unseen <= _ESTIMABLE * whole
+    return unseen <= ESTIMABLE * whole

@@ -87,7 +87,7 @@ def evaluate(basis: Basis, x: Floats, coefficients: Floats, n_jobs: int | None =
 
 
 def sweep(design: Design, coefficients: Floats, correction: Floats) -> tuple[Floats, Floats]:
-    """The residuals r of ``coefficients + correction``, and Z'Wr, both worked to about 23 digits."""
+    """The residuals r of ``coefficients + correction``, and Z'Wr, both to about 23 digits."""
     y = design.sample.y
     if y.ndim == 1 and (kernels := _kernels_for(design)):
         residuals, parts = kernels.sweep(design, coefficients, correction)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from nearfit.linear.basis import newton_basis
+from nearfit.linear.basis import Basis, newton_basis
 from nearfit.linear.factor import design_for, factorize
 from nearfit.linear.fitting import checked_ridge, fit_rows
 from nearfit.linear.model import LinearModel
-from nearfit.linear.selection import choose_degree, choose_ridge, highest_degree
+from nearfit.linear.selection import choose_degree, choose_ridge, widest_basis
 from nearfit.linear.terms import checked_degree
 from nearfit.model import Sample
 from nearfit.options import is_auto
@@ -23,16 +23,15 @@ def fit_polynomial(
 ) -> LinearModel:
     """Fit every term up to a total degree. Ridge penalises the coefficients of the raw powers.
 
-    "auto" picks the degree, the ridge or both by leave-one-out error. x may be in C or Fortran order.
+    "auto" picks the degree, the ridge or both by leave-one-out error.
+    x may be in C or Fortran order.
     """
-    (rows, columns), intercept = sample.x.shape, bool(intercept)
-    penalty, selection = checked_ridge(ridge), None
-    highest = (
-        highest_degree(rows, columns)
-        if is_auto(degree)
-        else checked_degree(degree, columns, intercept)
-    )
-    basis = None if highest == 1 else newton_basis(sample.x, highest, intercept)[0]
+    intercept, penalty, selection = bool(intercept), checked_ridge(ridge), None
+    if is_auto(degree):
+        basis: Basis | None = widest_basis(sample.x, intercept)
+    else:
+        whole = checked_degree(degree, sample.x.shape[1], intercept)
+        basis = None if whole == 1 else newton_basis(sample.x, whole, intercept)[0]
     design, factor = factorize(design_for(sample, basis, intercept, n_jobs))
     if is_auto(degree):
         chosen, penalty, selection = choose_degree(design, factor, penalty)

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import EPSILON
+from nearfit.linear.basis import Basis, newton_basis
 from nearfit.linear.factor import Factor
 from nearfit.linear.passes import Design
 from nearfit.linear.solve import centred, solve, spectrum, with_intercept
@@ -29,11 +30,14 @@ class _Candidates(NamedTuple):
     shares: Floats  # (candidates, directions): a leverage is shares @ (directions @ z)²
 
 
-def highest_degree(rows: int, columns: int) -> int:
-    """The highest degree worth trying: one that leaves a row to spare, with few enough terms."""
-    most_terms = min(rows - 1, _MOST_TERMS)
+def widest_basis(x: Floats, intercept: bool) -> Basis:
+    """The highest degree worth trying: it leaves a row to spare, and x has the values for it."""
+    rows, columns = x.shape
+    most_terms = min(rows - 1, _MOST_TERMS) + (not intercept)
     allowed = (d for d in range(_HIGHEST_DEGREE + 1) if term_count(columns, d) <= most_terms)
-    return max(1, max(allowed, default=1))
+    basis, landmarks = newton_basis(x, max(1, max(allowed, default=1)), intercept)
+    distinct = 1 + np.count_nonzero(np.diff(np.sort(landmarks, axis=0), axis=0), axis=0)
+    return basis.up_to(max(min(basis.degree, distinct.max() - 1), basis.first))
 
 
 def choose_ridge(design: Design, factor: Factor) -> tuple[float, Selection]:
@@ -58,8 +62,8 @@ def choose_degree(
     # Once a degree fits to rounding, higher ones only differ in their rounding.
     rounding = 16 * EPSILON * np.abs(design.sample.y).max() * design.y_scale
     chosen = int(np.argmax(errors[1] <= errors[1].min() * (1 + 1e-9) + rounding**2))
-    if np.isinf(errors[1]).all():  # nothing can be left out, so fit what the rows determine
-        chosen = 0
+    if len(design.sample.y) == 2 and design.basis.columns == 1:  # no line can be validated
+        chosen = len(degrees) - 1
     ridge = float(settings["ridge"][chosen]) if ridge is None else ridge
     return int(degrees[chosen]), ridge, _selection(design, settings, errors, chosen)
 
@@ -80,7 +84,7 @@ def _degree_candidates(factor: Factor, degrees: np.ndarray, ridge: float) -> _Ca
 
 
 def _ridge_path(design: Design, factor: Factor) -> tuple[Floats, Floats]:
-    """Ridges from next to none to next to total shrinkage, finer near the best, and their errors."""
+    """Ridges that span no shrinkage to total shrinkage, finer near the best, and their errors."""
     system, start = centred(factor), int(factor.basis.intercept)
     if not system.rows.size:
         plain = solve(factor)

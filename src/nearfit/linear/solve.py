@@ -15,6 +15,7 @@ from nearfit.model import Floats
 _SURELY_FULL_RANK = 1e11  # an inflation that leaves every singular value above _MOST_NOISE
 _MOST_NOISE = 1e-6
 _PROBES = 4
+ESTIMABLE = 1e-5  # the largest share of a combination that may lie beyond the data
 
 
 class Solution(NamedTuple):
@@ -42,15 +43,16 @@ def solve(factor: Factor, ridge: float = 0.0) -> Solution:
         return Solution(factor.inverse @ factor.upper[:size, -1], factor.inverse, None, size, None)
     system = centred(factor)
     rank = len(system.rows) + factor.basis.intercept
+    probes = None if ridge else system.probes
     if not ridge or not system.rows.size:
         root = with_intercept(factor, system.inverse)
-        slopes, gain, probes = system.inverse @ system.target, None, system.probes
+        slopes, gain = system.inverse @ system.target, None
     else:
         slope_root, gain = _penalised(factor, system, ridge)
         root = with_intercept(factor, slope_root)
-        slopes, probes = slope_root @ (system.target @ gain), None
-    if ridge:
-        probes = None
+        slopes = slope_root @ (system.target @ gain)
+        if factor.basis.degree == 1:  # a constant column gets exactly nothing
+            slopes *= system.rows.any(axis=0)
     if not factor.basis.intercept:
         return Solution(slopes, root, gain, rank, probes)
     sums = factor.upper[0] / factor.upper[0, 0]
@@ -59,6 +61,7 @@ def solve(factor: Factor, ridge: float = 0.0) -> Solution:
         gain[0, 0] = 1.0
     if probes is not None:
         probes = np.concatenate([-(sums[1:-1] @ probes)[:, None], probes], axis=1)
+        probes[0, 0] += 1 / factor.upper[0, 0]
     return Solution(np.r_[sums[-1] - sums[1:-1] @ slopes, slopes], root, gain, rank, probes)
 
 
@@ -80,7 +83,10 @@ def centred(factor: Factor) -> Centred:
     random = np.random.default_rng(0).normal(size=(len(norms), _PROBES))
     # A constant column is exactly 0 here, so any part in it at all is beyond the data.
     units = np.where(varies, norms, 1e-30 * np.abs(factor.upper).max() or 1.0)[:, None]
-    probes = np.stack([random, random - right @ (right.T @ random)]) / units
+    unseen = random - right @ (right.T @ random)
+    # Columns outside every dependence drop out, lest a large offset in one mask the others.
+    involved = np.abs(unseen).max(axis=1, keepdims=True) > ESTIMABLE
+    probes = np.stack([random, unseen]) * involved / units
     return Centred(left @ rows, left @ target, right / values / norms[:, None], probes)
 
 

@@ -113,10 +113,13 @@ def test_ties_and_weights_count_as_they_should(rng):
 def test_an_irrelevant_column_is_smoothed_away(n, rng):
     x = rng.uniform(0, 1, (n, 3)) * [1, 1000, 1]
     truth = np.sin(14 * x[:, 0]) + np.cos(7 * x[:, 2])
-    fit = nf.smooth(x, truth + 0.3 * rng.normal(size=n))
+    y = truth + 0.3 * rng.normal(size=n)
+    fit = nf.smooth(x, y)
     relative = fit.bandwidth / x.std(axis=0)
     assert relative[1] > 2 > relative[2] > relative[0]
-    assert squared_error(fit, truth) < 15 / n
+    sizes = np.geomspace(0.03, 0.15, 6)
+    told = [nf.smooth(x, y, bandwidth=[h, 1e6, 2 * h], degree=2) for h in sizes]
+    assert squared_error(fit, truth) < 1.25 * min(squared_error(one, truth) for one in told)
 
 
 def test_a_surface_is_linear_outside_its_box_and_tame_in_a_hole(rng):

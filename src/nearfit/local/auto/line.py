@@ -23,6 +23,7 @@ from nearfit.model import Floats, Sample
 from nearfit.progress import Progress
 
 _RUNG = 2 ** (1 / 3)
+_CHARGE = 1.4
 _MOST_RUNGS = 90
 _FIRST_BINS, _REFINEMENT = 2048, 8
 _BINS_PER_FREEDOM = 10
@@ -184,8 +185,9 @@ class _Ladders:
         leverage = bins.weight * fits.influence
         edf, zone_squares = self._by_zone(leverage), self._by_zone(squares)
         # Freedom spent where the noise is loud costs more.
+        criterion, spent = self._search.criterion, edf @ self._noise
         errors = validation_error(
-            self._search.criterion, squares, leverage / bins.rows, edf @ self._noise, self._count
+            criterion, squares, leverage / bins.rows, spent, self._count, _CHARGE
         )
         scores = zip(edf.sum(axis=1), zone_squares.sum(axis=1) / self._count, errors, strict=True)
         candidates = [

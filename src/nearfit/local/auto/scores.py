@@ -8,7 +8,6 @@ from nearfit.local.engine import ROUGH, Request, Window
 from nearfit.local.terms import monomials, term_count
 from nearfit.model import Floats, Selection
 
-FREEDOM_CHARGE = 1.4  # AICc counts each degree of freedom this often; at 1 it undersmooths
 _ROUNDING = 1e-24  # mean squares below it, for y of size 1, are all alike
 
 
@@ -51,9 +50,12 @@ def nested_request(columns: int, degrees: tuple[int, ...]) -> Request:
 
 
 def validation_error(
-    criterion: str, squares: Floats, leverage: Floats, edf: Floats, rows: int
+    criterion: str, squares: Floats, leverage: Floats, edf: Floats, rows: int, charge: float
 ) -> Floats:
-    """The criterion as a mean square, from squared residuals and leverages on the last axis."""
+    """The criterion as a mean square, from squared residuals and leverages on the last axis.
+
+    AICc counts each degree of freedom ``charge`` times; at 1 it often smooths too little.
+    """
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         if criterion == "loo":
             squares = np.where(leverage < 1 - 1e-9, squares / (1 - leverage) ** 2, np.inf)
@@ -61,8 +63,8 @@ def validation_error(
         if criterion == "gcv":
             return np.where(edf < rows, error / (1 - edf / rows) ** 2, np.inf)
         if criterion == "aicc":  # Hurvich, Simonoff and Tsai (1998)
-            spare = rows - FREEDOM_CHARGE * edf - 2
-            penalty = np.exp(2 * (FREEDOM_CHARGE * edf + 1) / spare)
+            spare = rows - charge * edf - 2
+            penalty = np.exp(2 * (charge * edf + 1) / spare)
             return np.where(spare > 0, error * penalty, np.inf)
     return error
 

@@ -8,9 +8,9 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearfit.local.auto.scores import (
-    FREEDOM_CHARGE,
     Candidate,
     Outcome,
     Search,
@@ -28,6 +28,9 @@ from nearfit.progress import Progress
 # A level is log2 of a Gaussian bandwidth in standard deviations.
 _LOWEST, _HIGHEST, _SMOOTHED_AWAY = -7.0, 2.0, 7.0
 _FIRST_LEVELS = (-3.0, -2.0, -1.0, 0.0, 1.0, _SMOOTHED_AWAY)
+_CHARGE = 1.1  # surfaces take many degrees of freedom, which AICc already charges steeply
+_FREEDOM_PER_COLUMN = 3  # for choosing its bandwidth, so that chance alone rarely keeps a column
+_PAIRS_CHECKED = 10**8
 _CLEAR_GAIN = 1.5  # standard errors by which a later trial must beat the one that theory gives
 
 Levels = tuple[float, ...]
@@ -46,7 +49,7 @@ def search_space(sample: Sample, search: Search) -> Outcome:
         trials.search_spans()
     if len(picked) == rows:
         return Outcome(trials.found, best(trials.found), search.criterion)
-    return _check_on_all_rows(sample, search, picked, trials)
+    return _check_on_all_rows(sample, search, len(picked), trials)
 
 
 def _spread_out(sample: Sample, spreads: Floats, most: int) -> Ints:
@@ -80,11 +83,11 @@ class _Trials:
         self.found: list[Candidate] = []
 
     def search_bandwidths(self) -> None:
-        """All columns together, then each over its whole range, then ever smaller steps."""
+        """All columns together, then each over its whole range (twice), then in small steps."""
         columns = len(self.spreads)
         levels = self._lowest((level,) * columns for level in _FIRST_LEVELS)
-        with Progress(3 * columns, "Choosing") as progress:
-            for column in range(columns):
+        with Progress(4 * columns, "Choosing") as progress:
+            for column in [*range(columns)] * 2:
                 levels = self._lowest(
                     [levels, *(_moved(levels, column, to) for to in _FIRST_LEVELS)]
                 )
@@ -99,8 +102,10 @@ class _Trials:
         kernel, fewest = self._search.kernel_for("span"), min(3 * (columns + 1) / rows, 1.0)
         spans = 2 ** (-0.5 * np.arange(math.floor(-2 * math.log2(fewest)) + 1))
         for span in spans.tolist():
-            window = span_window(kernel, span, self._sample.x)
-            self._try("span", span, window, span in (spans[0], spans[-1]))
+            window = span_window(kernel, span, self._sample.x)._replace(
+                scale=tuple(self.spreads.tolist())
+            )
+            self._try("span", span, window, columns, span in (spans[0], spans[-1]))
 
     def _descend(self, levels: Levels, column: int, step: float) -> Levels:
         while True:
@@ -117,17 +122,21 @@ class _Trials:
     def _error(self, levels: Levels) -> float:
         if levels not in self._errors:
             bandwidths = self.unit * 2 ** np.array(levels)
+            used = sum(level < _SMOOTHED_AWAY for level in levels)
             at_bound = min(levels) in (_LOWEST, _SMOOTHED_AWAY)
             window = fixed_window(self._kernel, bandwidths.tolist())
             size = float(np.exp(np.log(bandwidths).mean()))
-            self._errors[levels] = self._try("bandwidth", size, window, at_bound)
+            self._errors[levels] = self._try("bandwidth", size, window, used, at_bound)
         return self._errors[levels]
 
-    def _try(self, kind: str, size: float, window: Window, at_bound: bool) -> float:
+    def _try(self, kind: str, size: float, window: Window, used: int, at_bound: bool) -> float:
         search = self._search
         squares, leverage = _residuals(self._sample, window, search.degrees, None, search)
         edf = leverage.sum(axis=1)
-        errors = validation_error(search.criterion, squares, leverage, edf, squares.shape[1])
+        errors = validation_error(
+            search.criterion, squares, leverage, edf, squares.shape[1], _CHARGE
+        )
+        errors *= 1 + 2 * _FREEDOM_PER_COLUMN * used / squares.shape[1]
         for index, degree in enumerate(search.degrees):
             scores = edf[index], squares[index].mean(), errors[index]
             self.found.append(Candidate(kind, size, degree, window, *scores, at_bound))
@@ -139,49 +148,49 @@ def _moved(levels: Levels, column: int, level: float) -> Levels:
     return (*levels[:column], level, *levels[column + 1 :])
 
 
-def _check_on_all_rows(sample: Sample, search: Search, picked: Ints, trials: _Trials) -> Outcome:
-    """Shrink the winner for the full sample; go narrower or higher if Cp clearly gains by it."""
+def _check_on_all_rows(sample: Sample, search: Search, searched: int, trials: _Trials) -> Outcome:
+    """Shrink the winner for the full sample; go narrower or higher while Cp clearly gains by it."""
     rows, winner = len(sample.y), best(trials.found)
     is_used = np.array(winner.window.scale) < trials.unit * 2**_SMOOTHED_AWAY
-    used = int(is_used.sum()) if winner.kind == "bandwidth" else len(is_used)
     bias_order = 2 if winner.degree < 2 else 4
-    shrink = (len(picked) / rows) ** (1 / (2 * bias_order + used))
+    shrink = (searched / rows) ** (1 / (2 * bias_order + is_used.sum()))
+    ladder = [_shrunk(winner, is_used, shrink * 0.75**step, sample.x) for step in range(8)]
     degrees = tuple(degree for degree in search.degrees if 0 <= degree - winner.degree <= 1)
+    engine = prepare(sample.x, ladder[0].window, search.n_jobs)
+    picked = None
+    if rows**2 > _PAIRS_CHECKED and not engine.is_quick(nested_request(len(is_used), degrees)):
+        picked = _spread_out(sample, trials.spreads, max(searched, _PAIRS_CHECKED // rows))
 
-    def shrunk(factor: float) -> Candidate:
-        kernel = winner.window.kernel
-        if winner.kind == "span":
-            span = max(winner.size * factor**used, 3 * (used + 1) / rows)
-            return winner._replace(size=span, window=span_window(kernel, span, sample.x))
-        bandwidths = np.array(winner.window.scale) * np.where(is_used, factor, 1.0)
-        size = winner.size * factor ** (used / len(is_used))
-        return winner._replace(size=size, window=fixed_window(kernel, bandwidths.tolist()))
-
-    quick = prepare(sample.x, shrunk(shrink).window, search.n_jobs).is_quick(
-        nested_request(len(is_used), degrees)
-    )
     found: list[Candidate] = []
-    chosen, lowest, noise = None, np.empty(0), 0.0
-    for step in range(8 if used else 1):
-        trial, before = shrunk(shrink * 0.7**step), chosen
-        squares, leverage = _residuals(
-            sample, trial.window, degrees, None if quick else picked, search
-        )
-        noise = noise or float(squares[-1].mean())
+    chosen, lowest, noise = winner, np.empty(0), 0.0
+    for trial in ladder if is_used.any() else ladder[:1]:
+        squares, leverage = _residuals(sample, trial.window, degrees, picked, search)
+        before, noise = chosen, noise or float(squares[-1].mean())
         for degree, square, own in zip(degrees, squares, leverage, strict=True):
-            loss = square + 2 * FREEDOM_CHARGE * noise * own
-            edf, training = rows * own.mean(), square.mean()
+            loss = square + 2 * _CHARGE * noise * own
+            scores = rows * own.mean(), square.mean(), loss.mean()
             found.append(
-                trial._replace(
-                    degree=degree, edf=edf, training_error=training, validation_error=loss.mean()
-                )
+                Candidate(trial.kind, trial.size, degree, trial.window, *scores, trial.at_bound)
             )
-            if chosen is None or _is_clear_gain(lowest, loss, quick):
+            if chosen is winner or _is_clear_gain(lowest, loss, picked is None):
                 chosen, lowest = found[-1], loss
         if chosen is before:
             break
-    assert chosen is not None
     return Outcome(found, chosen, "cp")
+
+
+def _shrunk(
+    candidate: Candidate, is_used: NDArray[np.bool_], factor: float, x: Floats
+) -> Candidate:
+    """The candidate with its window narrower by a factor in every column that it uses."""
+    kernel, used = candidate.window.kernel, int(is_used.sum())
+    if candidate.kind == "span":
+        span = max(candidate.size * factor**used, 3 * (used + 1) / len(x))
+        window = candidate.window._replace(neighbours=round(span * len(x)))
+        return candidate._replace(size=window.neighbours / len(x), window=window)
+    bandwidths = np.array(candidate.window.scale) * np.where(is_used, factor, 1.0)
+    size = candidate.size * factor ** (used / len(is_used))
+    return candidate._replace(size=size, window=fixed_window(kernel, bandwidths.tolist()))
 
 
 def _is_clear_gain(before: Floats, after: Floats, on_all_rows: bool) -> bool:

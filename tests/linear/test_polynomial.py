@@ -112,3 +112,16 @@ def test_too_many_terms_are_refused(rng, width, degree, count):
 def test_bad_degree(rng, degree):
     with pytest.raises(nf.InputError, match="degree"):
         nf.polynomial(*plane(rng, 9, 1), degree=degree)
+
+
+def test_the_only_row_of_a_category_does_not_decide_the_degree(rng):
+    x = np.column_stack([rng.normal(size=50), np.arange(50) == 7])
+    with pytest.warns(nf.FitWarning, match="dependent"):
+        fit = nf.polynomial(x, x[:, 0] ** 2 + 0.01 * rng.normal(size=50))
+    assert fit.degree >= 2 and fit.r2 > 0.999
+
+
+def test_an_offset_in_y_does_not_change_the_degree(rng):
+    x = rng.uniform(-1, 1, 200)
+    y = np.round(64 * (np.sin(4 * x) + 0.1 * rng.normal(size=200))) / 64
+    assert nf.polynomial(x, y + 1e14).degree == nf.polynomial(x, y).degree > 3

@@ -12,6 +12,8 @@ import nearfit as nf
 
 NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley"]
 NIST += [f"Wampler{k}" for k in range(1, 6)]
+SAME_NAME = ["rank", "df_residual", "r2", "adj_r2", "f", "sigma", "loglik", "aic", "bic"]
+SAME_NAME += ["fitted", "cooks_distance"]
 
 
 @needs_reference
@@ -39,12 +41,7 @@ def test_r(case):
             x, y, degree=args["degree"], intercept=args["intercept"], weights=weights
         )
     new_x = np.array(expect["new_x"], float)
-    ours = {
-        name: getattr(fit, name) for name in ["rank", "df_residual", "r2", "adj_r2", "f", "sigma"]
-    }
-    ours |= {
-        name: getattr(fit, name) for name in ["loglik", "aic", "bic", "fitted", "cooks_distance"]
-    }
+    ours = {name: getattr(fit, name) for name in SAME_NAME}
     ours |= {"f_p": fit.f_pvalue, "hat": fit.leverage}
     if not dependent:
         ours |= {"coef": fit.coef, "se": fit.stderr, "t": fit.tvalues, "p": fit.pvalues}

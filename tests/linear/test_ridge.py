@@ -82,3 +82,12 @@ def test_automatic_ridge_on_a_few_rows(rng, count):
 def test_bad_ridge(rng, ridge):
     with pytest.raises(nf.InputError, match="ridge"):
         nf.least_squares(*plane(rng), ridge=ridge)
+
+
+@pytest.mark.parametrize("scale", [1e7, 1e14, 1e150])
+def test_a_feeble_ridge_on_a_repeated_column(rng, scale):
+    x, y = plane(rng)
+    fit, plain = nf.least_squares(scale * np.c_[x, x[:, 0]], y, ridge=1.0), nf.least_squares(x, y)
+    assert_close(fit.leverage, plain.leverage)
+    assert_close(fit.fitted, plain.fitted)
+    assert_close(scale * fit.coef[[1, 4]], [plain.coef[1] / 2] * 2, 1e-6)

@@ -33,13 +33,14 @@ def lengths(a: Floats, axis: int = 0) -> Floats:
     """Euclidean lengths, of numbers whose squares may be out of range."""
     if a.size < 1000:
         return np.hypot.reduce(a, axis=axis, initial=0.0)
+    a = np.moveaxis(a, axis, -1)
     with np.errstate(over="ignore"):
-        squares = np.einsum("...i,...i->...", *[np.moveaxis(a, axis, -1)] * 2)
+        squares = np.einsum("...i,...i->...", a, a)
     if np.all((squares > 1e-280) & (squares < np.inf)):
         return np.sqrt(squares)
-    largest = np.abs(a).max(axis=axis, keepdims=True)
-    scaled = a / np.where(largest > 0, largest, 1.0)
-    return np.sqrt(np.vecdot(scaled, scaled, axis=axis)) * largest.squeeze(axis)
+    largest = np.abs(a).max(axis=-1)
+    scaled = a / np.where(largest > 0, largest, 1.0)[..., None]
+    return np.sqrt(np.vecdot(scaled, scaled)) * largest
 
 
 def unit_scale(size: Any) -> Any:

@@ -20,7 +20,7 @@ from nearfit.model import Floats, Ints
 
 _SURVEYED_ROWS = 2048
 _MANY_DIGITS = decimal.Context(prec=60, traps=[])
-_to_decimal = np.frompyfunc(decimal.Decimal.from_float, 1, 1)
+_to_decimal: Any = np.frompyfunc(decimal.Decimal.from_float, 1, 1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from nearfit.options import is_auto, number
 _MOST_SWEEPS = 4
 _SETTLED = 1e-13  # a step this small, relative to y, leaves no error in the residuals
 _ILL_CONDITIONED = 1e12  # an inflation at which one step, however small, is not the last
+
+_Model = TypeVar("_Model", bound=LinearModel)
 
 
 class Outcome(NamedTuple):
@@ -45,10 +47,8 @@ def fit_rows(
         outcome = measure(design, solution.coefficients)
     else:
         outcome = refine(design, factor, solution.root, solution.coefficients)
-    model = LinearModel(
-        **record(design, factor, solution, names, ridge, outcome), selection=selection
-    )
-    return warned_if_dependent(model)
+    fields = record(design, factor, solution, names, ridge, outcome)
+    return warned_if_dependent(LinearModel(**fields, selection=selection))
 
 
 def refine(design: Design, factor: Factor, root: Floats, coefficients: Floats) -> Outcome:
@@ -81,6 +81,11 @@ def measure(design: Design, coefficients: Floats) -> Outcome:
     return Outcome(coefficients, np.zeros(coefficients.shape), residuals, misfit)
 
 
+def measure_on_factor(factor: Factor, coefficients: Floats) -> Outcome:
+    """The same, where the rows are gone."""
+    return Outcome(coefficients, np.zeros(len(coefficients)), None, factor.misfit(coefficients))
+
+
 def weighted_squares(residuals: Floats, weights: Floats | None) -> Any:
     # Not BLAS: its threads would spin on after a long dot product, in the way of ours.
     if weights is None:
@@ -100,9 +105,8 @@ def record(
     coefficients, correction, residuals, misfit = outcome
     scale, rows = factor.y_scale, None
     if design is not None:
-        rows = keep_rows(
-            design.sample, residuals if scale == 1 else residuals / scale, design.n_jobs
-        )
+        residuals /= scale
+        rows = keep_rows(design.sample, residuals, design.n_jobs)
     total = math.hypot(*factor.upper[int(factor.basis.intercept) :, -1].tolist())
     return {
         "columns": tuple(names),
@@ -123,7 +127,7 @@ def record(
     }
 
 
-def warned_if_dependent(model: Any) -> Any:
+def warned_if_dependent(model: _Model) -> _Model:
     if model.probes is None:
         return model
     size = model.basis.size
@@ -136,11 +140,9 @@ def warned_if_dependent(model: Any) -> Any:
             "Lower the degree, or set ridge."
         )
         return model
-    cause = (
-        "There are more coefficients than rows"
-        if model.count < size
-        else "Columns are linearly dependent"
-    )
+    cause = "Columns are linearly dependent"
+    if model.count < size:
+        cause = "There are more coefficients than rows"
     warn(
         f"{cause} (rank {model.rank:,} of {size:,}), so the data do not determine {listed(names)}. "
         "This is the solution of minimum norm on standardised columns, with NaN errors for those. "

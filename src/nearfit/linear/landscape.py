@@ -8,10 +8,13 @@ import math
 
 import numpy as np
 
+from nearfit.errors import InputError
 from nearfit.linear.arithmetic import lengths
 from nearfit.linear.factor import Factor
 from nearfit.linear.solve import solve
 from nearfit.model import Floats
+
+_PERFECT = 1e-8  # of the variation in y
 
 
 class Landscape:
@@ -24,24 +27,10 @@ class Landscape:
 
     def __init__(self, factor: Factor, ridge: float, standardize: bool) -> None:
         basis, root_n = factor.basis, math.sqrt(factor.count)
-        terms, response = factor.upper[:, :-1], factor.upper[:, -1]
-        start = int(basis.intercept)
-        scales = np.r_[np.ones(start), basis.scales[:, 0]]
-        penalty = math.sqrt(ridge) * scales
-        penalty[:start] = 0.0
-        self.shift, self.lift = np.zeros(basis.size), 0.0
-        if standardize:
-            norms = np.hypot(
-                np.r_[np.abs(terms[0, :start]), lengths(terms[start:, start:])], penalty
-            )
-            self.stretch = root_n / np.where(norms > 0, norms, np.inf)
-            if basis.intercept:
-                self.shift[1:] = terms[0, 1:] / terms[0, 0] * self.stretch[1:]
-                self.lift = -response[0] / terms[0, 0]
-        else:
-            self.stretch = 1 / scales
-            self.shift[start:], self.lift = -basis.nodes[:, 0], factor.level * factor.y_scale
-
+        terms, response, start = factor.upper[:, :-1], factor.upper[:, -1], int(basis.intercept)
+        penalty = math.sqrt(ridge) * np.r_[np.zeros(start), basis.scales[:, 0]]
+        coordinates = _standardised(factor, penalty) if standardize else _as_given(factor)
+        self.stretch, self.shift, self.lift = coordinates
         self.factor, self.solution = factor, solve(factor, ridge)
         self._rows = (terms * self.stretch - np.outer(terms[:, 0], self.shift)) / root_n
         self._target = (response + terms[:, 0] * self.lift) / root_n
@@ -49,9 +38,17 @@ class Landscape:
         self._bottom = self.parameters(self.solution.coefficients)
         self.least_cost = (factor.misfit(self.solution.coefficients) / root_n) ** 2 / 2
         self.least_cost += float(self.damping @ self._bottom**2) / 2
-        self.flat_cost = (
-            float(lengths(response[start:]) / root_n) ** 2 / 2
-        )  # of the intercept alone
+        self.flat_cost = float(lengths(response[start:]) / root_n) ** 2 / 2  # of the intercept
+        at_start = self.excess(np.zeros(basis.size))
+        if not math.isfinite(at_start + np.square(self._rows).sum()):
+            raise InputError(
+                "The cost is out of floating-point range. Use standardize=True, or rescale x and y."
+            )
+        # What the excess is measured against: the least cost, unless the fit is all but perfect.
+        self.yardstick = max(self.least_cost, _PERFECT * (self.flat_cost or at_start))
+
+    def step(self, theta: Floats, rate: float) -> Floats:
+        return theta - rate * self.gradient(theta)
 
     def gradient(self, theta: Floats) -> Floats:
         return (self._rows @ theta - self._target) @ self._rows + self.damping * theta
@@ -85,3 +82,22 @@ class Landscape:
         if self.factor.basis.intercept:
             theta[0] += (self.shift @ theta + self.lift) / self.stretch[0]
         return theta
+
+
+def _standardised(factor: Factor, penalty: Floats) -> tuple[Floats, Floats, float]:
+    """Centred columns, stretched to a curvature of 1 each, the penalty's included."""
+    terms, response = factor.upper[:, :-1], factor.upper[:, -1]
+    start = int(factor.basis.intercept)
+    spreads = np.r_[np.abs(terms[0, :start]), lengths(terms[start:, start:])]
+    norms = np.hypot(spreads, penalty)
+    stretch = math.sqrt(factor.count) / np.where(norms > 0, norms, np.inf)
+    if not factor.basis.intercept:
+        return stretch, np.zeros(len(stretch)), 0.0
+    means = np.r_[0.0, terms[0, 1:] / terms[0, 0]]
+    return stretch, means * stretch, float(-response[0] / terms[0, 0])
+
+
+def _as_given(factor: Factor) -> tuple[Floats, Floats, float]:
+    basis, start = factor.basis, int(factor.basis.intercept)
+    stretch = np.r_[np.ones(start), 1 / basis.scales[:, 0]]
+    return stretch, np.r_[np.zeros(start), -basis.nodes[:, 0]], factor.level * factor.y_scale

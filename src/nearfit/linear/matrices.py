@@ -1,5 +1,7 @@
 """Dense decompositions, with shortcuts that NumPy does not take."""
 
+from typing import cast
+
 import numpy as np
 
 from nearfit.model import Floats
@@ -8,10 +10,14 @@ from nearfit.model import Floats
 SAFE_INFLATION = 1e5
 
 
+def qr_triangle(a: Floats) -> Floats:
+    return cast(Floats, np.linalg.qr(a, mode="r"))
+
+
 def invert_upper(upper: Floats) -> Floats:
     """The inverse of an upper triangle, by halves, in a fraction of a general inverse's time."""
     if len(upper) <= 64:
-        return np.linalg.inv(upper)
+        return cast(Floats, np.linalg.inv(upper))
     half, inverse = len(upper) // 2, np.zeros(upper.shape)
     inverse[:half, :half] = first = invert_upper(upper[:half, :half])
     inverse[half:, half:] = second = invert_upper(upper[half:, half:])

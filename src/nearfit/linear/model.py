@@ -170,17 +170,14 @@ class LinearModel:
         return 2 * stdtr(self.df_residual, -np.abs(self.tvalues))
 
     def covariance(self, kind: str = "classical") -> Floats:
-        if one_of("kind", kind, ("classical", *ROBUST_KINDS)) == "classical":
-            half = self._in_powers(self._spread) * self.sigma
-            middle = None
-        else:
-            half = self._in_powers(self.root) * self.sigma
-            middle = self._middles[ROBUST_KINDS.index(kind)]
-        half = self._in_user_units(np.where(self.estimable, half.T, np.nan)).T
+        classical = one_of("kind", kind, ("classical", *ROBUST_KINDS)) == "classical"
         with np.errstate(over="ignore", invalid="ignore"):
-            product = half @ half.T if middle is None else half @ middle @ half.T
-        product[~self.estimable] = np.nan
-        return product / 2 + product.T / 2
+            scaled = self._in_powers(self._spread if classical else self.root) * self.sigma
+            half = self._in_user_units(scaled.T).T
+            inner = half if classical else half @ self._middles[ROBUST_KINDS.index(kind)]
+            product = inner @ half.T
+            product[~self.estimable] = np.nan
+            return product / 2 + product.T / 2
 
     @lazy
     def estimable(self) -> np.ndarray:

@@ -11,6 +11,7 @@ import numpy as np
 
 from nearfit.linear.arithmetic import on_grid, two_sum
 from nearfit.linear.basis import Basis
+from nearfit.linear.matrices import qr_triangle
 from nearfit.model import Floats, Sample
 from nearfit.progress import Progress
 
@@ -67,11 +68,11 @@ def gram(design: Design) -> Floats:
 def triangle(design: Design) -> Floats:
     """R of the QR factorisation of the weighted terms and response, by Householder reflections."""
     if kernels := _kernels_for(design, _COMPILED_QR_TERMS):
-        return np.linalg.qr(kernels.triangles(design), mode="r")
+        return qr_triangle(kernels.triangles(design))
     size = design.basis.size + 1
-    upper = np.empty((0, size))
+    upper: Floats = np.empty((0, size))
     for rows in blocks(len(design.sample.x), size, 8 * size):
-        upper = np.linalg.qr(np.hstack([upper.T, weighted_block(design, rows)]).T, mode="r")
+        upper = qr_triangle(np.hstack([upper.T, weighted_block(design, rows)]).T)
     return upper
 
 

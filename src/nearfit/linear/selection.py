@@ -21,7 +21,7 @@ _HIGHEST_DEGREE = 20
 _MOST_TERMS = 300
 _MOST_RIDGES = 40
 _FINE_RIDGES = 14
-_CRITERION = "loo"
+_NO_FREEDOM = 1e-12  # a leverage this near 1 is 1
 
 
 class _Candidates(NamedTuple):
@@ -52,18 +52,19 @@ def choose_degree(
     """The best degree up to the factor's, and its ridge, which is chosen too if None."""
     degrees = np.arange(factor.basis.first, factor.basis.degree + 1)
     settings: dict[str, np.ndarray] = {"degree": degrees}
+    line = int(np.abs(degrees - 1).argmin())
     if ridge is None:
-        lower = [factor.up_to(degree) for degree in degrees]
+        lower = [factor.up_to(degree) for degree in degrees.tolist()]
         paths = [_ridge_path(design._replace(basis=f.basis), f) for f in lower]
         settings["ridge"] = np.array([ridges[errors[1].argmin()] for ridges, errors in paths])
         errors = np.column_stack([errors[:, errors[1].argmin()] for _, errors in paths])
     else:
-        errors = _errors(design, _degree_candidates(factor, degrees, ridge))
+        errors = _errors(design, _degree_candidates(factor, degrees, ridge), judge=line)
+    y = design.sample.y
     # Once a degree fits to rounding, higher ones only differ in their rounding.
-    rounding = 16 * EPSILON * np.abs(design.sample.y).max() * design.y_scale
-    chosen = int(np.argmax(errors[1] <= errors[1].min() * (1 + 1e-9) + rounding**2))
-    if len(design.sample.y) == 2 and design.basis.columns == 1:  # no line can be validated
-        chosen = len(degrees) - 1
+    rounding = EPSILON * (2 * np.abs(y).max() + 16 * np.ptp(y)) * design.y_scale
+    good = errors[1] <= max(errors[1].min() * (1 + 1e-9), rounding**2)
+    chosen = int(good.argmax()) if good.any() else line
     ridge = float(settings["ridge"][chosen]) if ridge is None else ridge
     return int(degrees[chosen]), ridge, _selection(design, settings, errors, chosen)
 
@@ -73,9 +74,8 @@ def _degree_candidates(factor: Factor, degrees: np.ndarray, ridge: float) -> _Ca
     if not ridge and (highest := solve(factor)).rank == size:  # the triangle nests every degree
         sizes = np.array([factor.basis.up_to(degree).size for degree in degrees])
         shares = (np.arange(size) < sizes[:, None]).astype(np.float64)
-        return _Candidates(
-            shares * factor.upper[:size, -1] @ highest.root.T, highest.root.T, shares
-        )
+        directions = highest.root.T
+        return _Candidates(shares * factor.upper[:size, -1] @ directions, directions, shares)
     solutions = [solve(factor.up_to(degree), ridge) for degree in degrees]
     coefficients = [np.pad(s.coefficients, (0, size - len(s.root))) for s in solutions]
     directions = [np.pad(s.root.T, ((0, 0), (0, size - len(s.root)))) for s in solutions]
@@ -113,21 +113,31 @@ def _ridge_path(design: Design, factor: Factor) -> tuple[Floats, Floats]:
     return 10 ** coarse[order], errors[:, order]
 
 
-def _errors(design: Design, candidates: _Candidates) -> Floats:
-    """The weighted mean squares of the training and the leave-one-out residuals."""
+def _errors(design: Design, candidates: _Candidates, judge: int | None = None) -> Floats:
+    """The weighted mean squares of the training and the leave-one-out residuals.
+
+    A row that the judge cannot predict from the others, such as the only one of its category,
+    counts for no candidate. If that is every row, the validation errors are NaN.
+    """
     _, y, weights = design.sample
+    weights = np.broadcast_to(1.0, y.shape) if weights is None else weights
     coefficients, directions, shares = candidates
     to_residuals = np.column_stack([-coefficients, np.ones(len(shares))])
-    sums = np.zeros((2, len(shares)))
+    sums, totals = np.zeros((2, len(shares))), np.zeros((2, 1))
     for rows in passes.blocks(len(y), max(shares.shape)):
         z = passes.weighted_block(design, rows)
         residuals = to_residuals @ z
         sums[0] += np.vecdot(residuals, residuals)
+        totals += weights[rows].sum()
         free = 1 - shares @ np.square(directions @ z[:-1])
+        if judge is not None and (alone := free[judge] < _NO_FREEDOM).any():
+            residuals[:, alone], free[:, alone] = 0.0, 1.0
+            totals[1] -= weights[rows][alone].sum()
         with np.errstate(all="ignore"):
             residuals /= free
-            sums[1] += np.where(free.min(axis=1) > 1e-12, np.vecdot(residuals, residuals), np.inf)
-    return sums / (len(y) if weights is None else weights.sum())
+            left_out = np.vecdot(residuals, residuals)
+        sums[1] += np.where(free.min(axis=1) < _NO_FREEDOM, np.inf, left_out)
+    return sums / np.where(totals > EPSILON * totals[0], totals, np.nan)
 
 
 def _selection(
@@ -136,4 +146,4 @@ def _selection(
     with np.errstate(over="ignore"):
         training, validation = errors / design.y_scale / design.y_scale
     at_bound = chosen == len(training) - 1 or (chosen == 0 and "degree" not in settings)
-    return Selection(settings, training, validation, _CRITERION, chosen, at_bound)
+    return Selection(settings, training, validation, "loo", chosen, at_bound)

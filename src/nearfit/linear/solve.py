@@ -16,6 +16,12 @@ _SURELY_FULL_RANK = 1e11  # an inflation that leaves every singular value above 
 _MOST_NOISE = 1e-6
 _PROBES = 4
 ESTIMABLE = 1e-5  # the largest share of a combination that may lie beyond the data
+_NARROW = 200  # terms, whose square is cheap to hold
+_NEGLIGIBLE = 1e-11  # a penalty, relative to its column
+_OUT_OF_RANGE = (
+    "ridge penalises the coefficients of the raw powers of x, and at this degree they are "
+    "out of floating-point range. Rescale x to about 1, or lower the degree."
+)
 
 
 class Solution(NamedTuple):
@@ -130,12 +136,17 @@ def _penalised(factor: Factor, system: Centred, ridge: float) -> tuple[Floats, F
         gram = rows.T @ rows + np.diag((penalty / norms) ** 2)
         root = invert_upper(np.linalg.cholesky(gram).T)
         return root / norms[:, None], rows @ root
-    if size > max(2 * rank, 200):  # the solution lies in the span of the rows
-        left, values, right = spectrum(basis, system)
-        damped = np.hypot(values, np.sqrt(ridge))
-        return _between(_raw(basis), basis, right / damped), left * (values / damped)
-    penalty = np.sqrt(ridge) * _between(basis, _raw(basis), np.eye(size))
-    return _stacked_qr(system.rows, penalty)
+    if size <= max(2 * rank, _NARROW):
+        penalty = np.sqrt(ridge) * _between(basis, _raw(basis), np.eye(size))
+        if not penalty.diagonal().all():
+            raise InputError(_OUT_OF_RANGE)
+        if rank == size or (penalty.diagonal() > _NEGLIGIBLE * lengths(system.rows)).all():
+            return _stacked_qr(system.rows, penalty)
+    # The solution lies in the span of the rows. Keeping to it saves memory when they are few,
+    # and keeps rounding out of the directions that only a feeble penalty would hold.
+    left, values, right = spectrum(basis, system)
+    damped = np.hypot(values, np.sqrt(ridge))
+    return _between(_raw(basis), basis, right / damped), left * (values / damped)
 
 
 def _stacked_qr(rows: Floats, penalty: Floats) -> tuple[Floats, Floats]:
@@ -161,8 +172,5 @@ def _between(source: Basis, target: Basis, slopes: Floats, transposed: bool = Fa
     with np.errstate(all="ignore"):
         converted = source.convert(np.pad(slopes, ((start, 0), (0, 0))), target, transposed)[start:]
     if not np.isfinite(converted).all():
-        raise InputError(
-            "ridge penalises the coefficients of the raw powers of x, and at this degree they are "
-            "out of floating-point range. Rescale x to about 1, or lower the degree."
-        )
+        raise InputError(_OUT_OF_RANGE)
     return converted

@@ -13,11 +13,14 @@ from nearfit.linear.threaded import aligned_zeros, read_only
 from nearfit.model import Floats, Ints, Sample
 from nearfit.threads import run_chunks
 
-_STRETCH = 2**15  # rows between two corrections by the full gradient
+_LEG = 2**15  # rows between two corrections by the full gradient
 # Each step waits on the last, so later rows are brought into cache and standardised meanwhile.
 _PREFETCHED = 24
 _LAG = 2
 _RING = 4
+
+_Response = tuple[float, float, float]  # y is taken as (y - level) * scale + lift
+_NO_RESPONSE = (0.0, 0.0, 0.0)
 
 
 class _Rows(NamedTuple):
@@ -46,21 +49,19 @@ class Stepper:
         self._width = (columns // WIDTH + 1) * WIDTH
         start = int(basis.intercept)
         self._rows = _Rows(
-            read_only(np.ascontiguousarray(sample.x)),
-            read_only(np.ascontiguousarray(sample.y)),
-            read_only(
-                np.empty(0) if sample.weights is None else np.ascontiguousarray(sample.weights)
-            ),
+            read_only(sample.x),
+            read_only(sample.y),
+            read_only(sample.weights),
             self._padded(np.r_[np.zeros(start), basis.nodes[:, 0]]),
             self._padded(np.r_[np.zeros(start), land.stretch[start:] * basis.scales[:, 0]]),
             self._padded(np.r_[-land.stretch[:start], land.shift[start:]]),
         )
         self._order = np.arange(len(sample.y))
-        self._stretch = math.ceil(_STRETCH / batch_size) * batch_size
+        self._leg = math.ceil(_LEG / batch_size) * batch_size
 
     @property
     def steps_between_corrections(self) -> float:
-        return min(len(self._order), self._stretch) / self._batch_size
+        return min(len(self._order), self._leg) / self._batch_size
 
     def steepest_row(self) -> float:
         """The greatest curvature of the cost of one row."""
@@ -69,19 +70,10 @@ class Stepper:
 
     def plain_epoch(self, theta: Floats, rate: float) -> Floats:
         """The textbook update."""
-        land, moving, none = self._land, self._padded(theta), aligned_zeros(1, self._width)[0]
-        response = land.factor.level, land.factor.y_scale, float(land.lift)
+        factor, moving = self._land.factor, self._padded(theta)
+        response = factor.level, factor.y_scale, self._land.lift
         for order in self._shuffled():
-            _descend(
-                self._rows,
-                order,
-                self._batch_size,
-                rate,
-                response,
-                self._padded(land.damping),
-                none,
-                moving,
-            )
+            self._descend(order, rate, response, self._padded(0.0), moving)
         return moving[self._slots]
 
     def corrected_epoch(self, theta: Floats, rate: float) -> Floats:
@@ -90,27 +82,25 @@ class Stepper:
         Each is the full gradient at a recent point, plus the change in the batch's own gradient
         since then, in which y cancels.
         """
-        damping = self._padded(self._land.damping)
         for order in self._shuffled():
-            moved, drift = (
-                aligned_zeros(1, self._width)[0],
-                self._padded(self._land.gradient(theta)),
-            )
+            moved, drift = self._padded(0.0), self._padded(self._land.gradient(theta))
             # Rows too few for a last batch wait for the next epoch's order.
             whole = order[: len(order) - len(order) % self._batch_size]
-            _descend(
-                self._rows, whole, self._batch_size, rate, (0.0, 0.0, 0.0), damping, drift, moved
-            )
+            self._descend(whole, rate, _NO_RESPONSE, drift, moved)
             theta = theta + moved[self._slots]
         return theta
 
+    def _descend(
+        self, order: Ints, rate: float, response: _Response, drift: Floats, theta: Floats
+    ) -> None:
+        damping = self._padded(self._land.damping)
+        _descend(self._rows, order, self._batch_size, rate, response, damping, drift, theta)
+
     def _shuffled(self) -> list[Ints]:
         self._rng.shuffle(self._order)
-        return [
-            self._order[at : at + self._stretch] for at in range(0, len(self._order), self._stretch)
-        ]
+        return np.split(self._order, range(self._leg, len(self._order), self._leg))
 
-    def _padded(self, values: Floats) -> Floats:
+    def _padded(self, values: Floats | float) -> Floats:
         padded = aligned_zeros(1, self._width)[0]
         padded[self._slots] = values
         return padded
@@ -163,7 +153,7 @@ def _descend(
     order: Ints,
     batch_size: int,
     rate: float,
-    response: tuple[float, float, float],
+    response: _Response,
     damping: Floats,
     drift: Floats,
     theta: Floats,

@@ -10,9 +10,10 @@ from nearfit.errors import InputError
 from nearfit.linear.arithmetic import lengths
 from nearfit.linear.basis import Basis, newton_basis, shifted_basis
 from nearfit.linear.factor import Factor, design_for, factorize, from_triangle
-from nearfit.linear.fitting import Outcome, measure, record, warned_if_dependent
-from nearfit.linear.matrices import SAFE_INFLATION
+from nearfit.linear.fitting import measure, measure_on_factor, record, warned_if_dependent
+from nearfit.linear.matrices import SAFE_INFLATION, qr_triangle
 from nearfit.linear.model import LinearModel
+from nearfit.linear.passes import Design
 from nearfit.linear.solve import solve
 from nearfit.linear.terms import checked_degree
 from nearfit.model import Floats, Sample
@@ -53,20 +54,10 @@ class LinearSummary:
         """The summary with these rows too. x may be in C or Fortran order, and is not kept."""
         if not len(sample.y):
             return self
-        degree, intercept = (
-            checked_degree(self.degree, sample.x.shape[1], self.intercept),
-            bool(self.intercept),
-        )
-        basis, landmarks = (
-            (None, None) if degree == 1 else newton_basis(sample.x, degree, intercept)
-        )
-        design, factor = factorize(design_for(sample, basis, intercept, n_jobs))
-        if factor.inflation <= SAFE_INFLATION and len(factor.upper) > factor.basis.size:
-            # Cholesky finds the misfit by a subtraction, which cancels when the fit is close.
-            coefficients = solve(factor).coefficients
-            cancelled = lengths(lengths(factor.upper) * np.r_[coefficients, 1.0])
-            if abs(factor.upper[-1, -1]) < 1e-2 * cancelled:
-                factor.upper[-1, -1] = measure(design, coefficients).misfit
+        intercept, basis, landmarks = bool(self.intercept), None, None
+        if checked_degree(self.degree, sample.x.shape[1], intercept) != 1:
+            basis, landmarks = newton_basis(sample.x, self.degree, intercept)
+        factor = _with_true_misfit(*factorize(design_for(sample, basis, intercept, n_jobs)))
         return self.merge(replace(self, factor=factor, landmarks=landmarks))
 
     def merge(self, other: Self) -> Self:
@@ -78,36 +69,46 @@ class LinearSummary:
                 )
         if self.factor is None or other.factor is None:
             return other if self.factor is None else self
-        factors = self.factor, other.factor
-        if (before := factors[0].basis.columns) != (now := factors[1].basis.columns):
+        if (before := self.factor.basis.columns) != (now := other.factor.basis.columns):
             raise InputError(f"x has {now} columns, but the earlier rows had {before}.")
-        heavier = max(factors, key=lambda factor: abs(factor.upper[0, 0]))
+        heavier, lighter = sorted((self.factor, other.factor), key=lambda f: -abs(f.upper[0, 0]))
+        intercept, landmarks = bool(self.intercept), None
         if self.landmarks is None or other.landmarks is None:
-            basis, landmarks = (
-                shifted_basis(heavier.basis.nodes[:, 0], heavier.basis.intercept),
-                None,
-            )
+            basis = shifted_basis(heavier.basis.nodes[:, 0], intercept)
         else:
             both = np.vstack([self.landmarks, other.landmarks])
-            basis, landmarks = newton_basis(both, self.degree, heavier.basis.intercept)
-        stacked = np.vstack([_moved(factor, basis, heavier.level) for factor in factors])
-        if basis.degree > 1:
-            norms = lengths(stacked[:, :-1])
-            stacked[:, :-1] *= norms > _CANCELLED * norms.max()
-        count, log_weights = self.count + other.count, sum(f.log_weights for f in factors)
-        upper = np.linalg.qr(stacked, mode="r")
-        merged = from_triangle(basis, heavier.level, 1.0, upper, count, log_weights)
-        return replace(self, factor=merged, landmarks=landmarks)
+            basis, landmarks = newton_basis(both, self.degree, intercept)
+        return replace(self, factor=_merged(heavier, lighter, basis), landmarks=landmarks)
 
     def fit(self, *, names: Sequence[str]) -> LinearModel:
         """The model of all rows so far. It keeps none of them."""
         if self.factor is None:
             raise InputError("There are no rows to fit yet. Call update() with some complete rows.")
         solution = solve(self.factor, self.ridge)
-        best = solution.coefficients
-        outcome = Outcome(best, np.zeros(len(best)), None, self.factor.misfit(best))
+        outcome = measure_on_factor(self.factor, solution.coefficients)
         fields = record(None, self.factor, solution, names, float(self.ridge), outcome)
         return warned_if_dependent(LinearModel(**fields))
+
+
+def _with_true_misfit(design: Design, factor: Factor) -> Factor:
+    """Cholesky finds the misfit by a subtraction. Where that cancels, measure it on the rows."""
+    if factor.inflation > SAFE_INFLATION or len(factor.upper) <= factor.basis.size:
+        return factor
+    coefficients = solve(factor).coefficients
+    if abs(factor.upper[-1, -1]) > 1e-2 * lengths(lengths(factor.upper) * np.r_[coefficients, 1.0]):
+        return factor
+    upper = factor.upper.copy()
+    upper[-1, -1] = measure(design, coefficients).misfit
+    return replace(factor, upper=upper)
+
+
+def _merged(a: Factor, b: Factor, basis: Basis) -> Factor:
+    stacked = np.vstack([_moved(a, basis, a.level), _moved(b, basis, a.level)])
+    if basis.degree > 1:
+        norms = lengths(stacked[:, :-1])
+        stacked[:, :-1] *= norms > _CANCELLED * norms.max()
+    count, log_weights = a.count + b.count, a.log_weights + b.log_weights
+    return from_triangle(basis, a.level, 1.0, qr_triangle(stacked), count, log_weights)
 
 
 def _moved(factor: Factor, basis: Basis, level: float) -> Floats:

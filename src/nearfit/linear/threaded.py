@@ -16,8 +16,8 @@ _CHUNK_CELLS = 2**20
 
 
 def read_only(array: Any) -> Any:
-    """Kernels are compiled for read-only arrays alone, so that any input takes the same code."""
-    view = array.view()
+    """A read-only view in C order, empty for None: the one form that kernels are compiled for."""
+    view = np.empty(0) if array is None else np.ascontiguousarray(array).view()
     view.flags.writeable = False
     return view
 
@@ -94,14 +94,15 @@ def checksum(words: Any, n_jobs: int | None) -> int:
 def _table(design: Design) -> kernels.Table:
     (x, y, weights), basis = design.sample, design.basis
     rows, columns = x.shape
-    steps = (1, rows) if x.flags.f_contiguous else (columns, 1)
+    row_step, column_step = (1, rows) if x.flags.f_contiguous else (columns, 1)
     parent, column, power = recipe(*basis.nodes.shape)
     return kernels.Table(
         read_only(x.ravel(order="F" if x.flags.f_contiguous else "C")),
-        *steps,
+        row_step,
+        column_step,
         columns,
-        read_only(np.ascontiguousarray(y)),
-        read_only(np.empty(0) if weights is None else np.ascontiguousarray(weights)),
+        read_only(y),
+        read_only(weights),
         float(design.level),
         float(design.y_scale),
         parent,

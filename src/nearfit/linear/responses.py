@@ -1,0 +1,84 @@
+"""Least squares for many responses on one x, from one factor."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearfit.linear import passes
+from nearfit.linear.arithmetic import unit_scale
+from nearfit.linear.factor import Factor, centre, design_for, factorize
+from nearfit.linear.fitting import (
+    Outcome,
+    checked_ridge,
+    measure,
+    measure_on_factor,
+    record,
+    refine,
+    weighted_squares,
+)
+from nearfit.linear.matrices import SAFE_INFLATION
+from nearfit.linear.model import LinearModel
+from nearfit.linear.passes import Design
+from nearfit.linear.rows import Rows, keep_rows
+from nearfit.linear.solve import solve
+from nearfit.model import Floats, Sample
+
+
+def fit_responses(
+    samples: list[Sample],
+    *,
+    names: Sequence[str],
+    ridge: float | str = 0.0,
+    intercept: bool = True,
+    n_jobs: int | None = None,
+) -> list[LinearModel] | None:
+    """The models, or None where the normal equations are too ill conditioned to start from."""
+    if (penalty := checked_ridge(ridge)) is None:
+        return None
+    design, factor = factorize(design_for(samples[0], None, bool(intercept), n_jobs))
+    if factor.inflation > SAFE_INFLATION:
+        return None
+    solution, kept = solve(factor, penalty), keep_rows(design.sample, np.empty(0), n_jobs)
+    first = measure_on_factor(factor, solution.coefficients)
+    shared, models = record(None, factor, solution, names, penalty, first), []
+    for batch in passes.blocks(len(samples), factor.count, least=8):
+        y = np.array([sample.y for sample in samples[batch]])
+        responses = _design_of_many(design, y)
+        outcome, totals = _solve(responses, factor, solution.root, penalty)
+        scale = responses.y_scale
+        own = {
+            "level": responses.level[:, 0].tolist(),
+            "coefficients": outcome.coefficients / scale,
+            "correction": outcome.correction / scale,
+            "residual_norm": (outcome.misfit / scale[:, 0]).tolist(),
+            "total_norm": (totals / scale[:, 0]).tolist(),
+            "rows": [
+                Rows(kept.x, kept.checksum, response, kept.weights, residuals)
+                for response, residuals in zip(y, outcome.residuals / scale, strict=True)
+            ],
+        }
+        for values in zip(*own.values(), strict=True):
+            models.append(LinearModel(**shared | dict(zip(own, values, strict=True))))
+    return models
+
+
+def _design_of_many(design: Design, y: Floats) -> Design:
+    x, _, weights = design.sample
+    level = centre(y.T, weights) * design.basis.intercept
+    scale = unit_scale(np.maximum(y.max(axis=1) - level, level - y.min(axis=1)))
+    return Design(Sample(x, y, weights), design.basis, level[:, None], scale[:, None])
+
+
+def _solve(design: Design, factor: Factor, root: Floats, ridge: float) -> tuple[Outcome, Floats]:
+    """The outcomes, and the misfits of the intercept alone."""
+    x, y, weights = design.sample
+    shifted = (y - design.level) * design.y_scale
+    pull = shifted if weights is None else shifted * weights
+    products = np.zeros((len(y), design.basis.size))
+    for rows in passes.blocks(len(x), design.basis.size):
+        products += pull[:, rows] @ design.basis.expand(x[rows]).T
+    start = products @ root @ root.T
+    outcome = measure(design, start) if ridge else refine(design, factor, root, start)
+    if design.basis.intercept:
+        shifted -= products[:, :1] / factor.upper[0, 0] ** 2
+    return outcome, np.sqrt(weighted_squares(shifted, weights))

@@ -35,7 +35,7 @@ def simultaneous_quantile(level: float, freedom: float, length: float) -> float:
 
 def tube_length(surface: Interpolated, orders: Ints) -> float:
     """The angle through which the estimate's weights turn, over the range of a single column."""
-    knots = surface.cells.vertices[:, 0].clip(*surface.extremes)
+    knots = surface.cells.vertices[:, 0].clip(*surface.windows.extremes)
     steps = np.arange((len(knots) - 1) * _STEPS_PER_CELL + 1) / _STEPS_PER_CELL
     grid = np.interp(steps, np.arange(len(knots)), knots)[:, None]
     spread = np.sqrt(surface.covariance(grid, orders, lag=0).clip(min=0))

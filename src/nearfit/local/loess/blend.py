@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.jit import allocating, compiled, helper, inlined
+from nearfit.lanes import WIDTH
 from nearfit.local.loess.cells import Cells, leaf_at
 from nearfit.model import Floats, Ints
 
@@ -38,11 +39,18 @@ def blend(cells: Cells, knowns: Floats, points: Floats, orders: Ints, out: Float
 
 
 def blending_matrix(cells: Cells, points: Floats, orders: Ints) -> tuple[Ints, Floats]:
-    """The knowns that some near points depend on, and their weights, as (knowns, points)."""
-    slots, room = np.empty(len(cells.vertices) * (len(orders) + 1), dtype=np.int64), 4 << len(orders)
+    """The knowns that some near points depend on, and their weights, as (knowns, points).
+
+    The points are padded with zeros to whole lanes.
+    """
+    padded = -(-len(points) // WIDTH) * WIDTH
+    slots, room = (
+        np.empty(len(cells.vertices) * (len(orders) + 1), dtype=np.int64),
+        4 << len(orders),
+    )
     while True:
         slots.fill(-1)
-        knowns, matrix = np.empty(room, dtype=np.int64), np.zeros((room, len(points)))
+        knowns, matrix = np.empty(room, dtype=np.int64), np.zeros((room, padded))
         if used := _fill_matrix(cells, points, orders, slots, knowns, matrix):
             return knowns[:used], matrix[:used]
         room *= 4

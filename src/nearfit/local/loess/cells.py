@@ -50,6 +50,15 @@ def build_cells(points: Floats, is_local: list[bool], leaf: int, pile: int) -> C
     return Cells(nodes, bounds, *_number_vertices(nodes, bounds), rows.order)
 
 
+def block_starts(cells: Cells, size: int) -> Ints:
+    """Cut ``order`` into runs of at most ``size`` rows: whole cells, or parts of one leaf."""
+    large = cells.nodes[cells.nodes[:, STOP] - cells.nodes[:, START] > size]
+    is_leaf = large[:, CHILD] == 0
+    parts = [np.arange(start, stop, size) for start, stop in large[is_leaf, :CHILD]]
+    starts = np.unique(np.concatenate([[0], cells.nodes[large[~is_leaf, CHILD], STOP], *parts]))
+    return starts[starts < len(cells.order)]
+
+
 def _number_vertices(nodes: Ints, bounds: Floats) -> tuple[Ints, Floats]:
     columns, is_leaf = np.arange(bounds.shape[2]), nodes[:, CHILD] == 0
     sides = np.arange(1 << len(columns))[:, None] >> columns & 1
@@ -178,7 +187,9 @@ def _order_ties(rows: _Rows, start: int, count: int, low_rows: int, cut: float) 
             key = np.pi * key + point[column]
         rows.values[index] = rows.spare[index] = key if rows.values[index] == cut else -np.inf
     last = select(rows.spare, count, low_rows - 1)
-    _bring_forward(rows, start, _bring_forward(rows, start, count, last), np.nextafter(last, -np.inf))
+    _bring_forward(
+        rows, start, _bring_forward(rows, start, count, last), np.nextafter(last, -np.inf)
+    )
 
 
 @inlined

@@ -43,8 +43,8 @@ class Direct:
             return self._estimate_two_delta()
         fits = self.first.fit(windows.rows, inverse_request(windows, 1))
         functionals = Functionals(windows.points, fits.radius, fits.influence.T.copy())
-        order = build_cells(windows.points, windows.settings.is_local, _LEAF, count).order
-        return direct_two_delta(windows, functionals, order, traces)
+        cells = build_cells(windows.points, windows.settings.is_local, _LEAF, count)
+        return direct_two_delta(windows, functionals, cells, traces)
 
     @lazy
     def likeness(self) -> Interpolated:

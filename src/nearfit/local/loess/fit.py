@@ -54,7 +54,9 @@ def checked(model: LoessModel) -> LoessModel:
             f"loess takes 1 to {MOST_COLUMNS} columns of x, and there are {columns}. Use smooth."
         )
     if weights is not None and not weights.any():
-        raise InputError("Every weight is 0, so no row is left to fit. Give some a positive weight.")
+        raise InputError(
+            "Every weight is 0, so no row is left to fit. Give some a positive weight."
+        )
     if not isinstance(model.normalize, bool | np.bool_):
         raise InputError(f"normalize must be True or False; got {model.normalize!r}.")
     thread_count(model.n_jobs)

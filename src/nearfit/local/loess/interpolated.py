@@ -10,7 +10,6 @@ from nearfit.local.loess.cells import IS_PILE, START, STOP, build_cells, leaf_po
 from nearfit.local.loess.operator import Functionals, inverse_request
 from nearfit.local.loess.passes import Fits, Pass
 from nearfit.local.loess.statistics import Products, Traces, blended_products, has_room
-from nearfit.local.loess.units import extremes
 from nearfit.local.loess.windows import Subset, Windows
 from nearfit.model import Floats, Ints
 from nearfit.threads import run_chunks
@@ -41,15 +40,6 @@ class Interpolated:
         knowns, orders = knowns.ravel(), np.zeros(self._width - 1, dtype=np.int64)
         return self.evaluate(knowns, self.windows.points, orders), fits.degree, knowns
 
-    def covers(self, points: Floats) -> np.ndarray:
-        low, high = self.extremes
-        inside = [(low[j] <= column) & (column <= high[j]) for j, column in enumerate(points.T)]
-        return np.logical_and.reduce(inside)
-
-    @lazy
-    def extremes(self) -> tuple[Floats, Floats]:
-        return extremes(self.windows.points)
-
     def evaluate(self, knowns: Floats, points: Floats, orders: Ints) -> Floats:
         values = np.empty(len(points))
 
@@ -69,8 +59,9 @@ class Interpolated:
         """Between each point and the one ``lag`` further on. Near points should come together."""
         among_knowns, found = self._products.covariance, np.empty(len(points) - lag)
         for start in range(0, len(found), _BLOCK):
-            knowns, b = blending_matrix(self.cells, points[start : start + _BLOCK + lag], orders)
-            spread = among_knowns[knowns[:, None], knowns] @ b[:, lag:]
+            some = points[start : start + _BLOCK + lag]
+            knowns, b = blending_matrix(self.cells, some, orders)
+            spread = among_knowns[knowns[:, None], knowns] @ b[:, lag : len(some)]
             found[start : start + _BLOCK] = np.einsum("kp,kp->p", b[:, : spread.shape[1]], spread)
         return found
 

@@ -121,6 +121,8 @@ class LoessModel:
             family += f", {self.solution.refits} robust refits"
         lines = [("Method", "loess"), ("Span", f"{self.span:.4g}"), ("Degree", str(self.degree))]
         lines += [("Family", family), ("Surface", self.surface)]
+        if isinstance(surface, Direct) and self.surface != "direct":
+            lines[-1] = "Surface", "direct, as the vertices determine no slopes to interpolate"
         for label, columns in ("Parametric", self.parametric), ("No square", self.drop_square):
             if columns:
                 lines.append((label, ", ".join(f"column {column}" for column in columns)))
@@ -156,7 +158,9 @@ class LoessModel:
             )
         return order * np.eye(self._columns if order else 1, self._columns, dtype=np.int64)
 
-    def _evaluate(self, x: Floats, orders: Ints, with_spread: bool = False) -> tuple[Floats, Floats]:
+    def _evaluate(
+        self, x: Floats, orders: Ints, with_spread: bool = False
+    ) -> tuple[Floats, Floats]:
         values, spreads, failures = self.solution.evaluate(self.units.apply(x), orders, with_spread)
         self._warn_once(failures, len(x))
         for row, order in enumerate(orders):
@@ -172,7 +176,9 @@ class LoessModel:
                 'Use kind="confidence".'
             )
         surface = self.solution.surface
-        length = tube_length(surface.likeness if isinstance(surface, Direct) else surface, orders[0])
+        length = tube_length(
+            surface.likeness if isinstance(surface, Direct) else surface, orders[0]
+        )
         return simultaneous_quantile(level, self.df_residual, length)
 
     def _warn_once(self, failures: int, windows: int) -> None:

@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.jit import compiled, inlined
-from nearfit.lanes import WIDTH, load, scratch, splat, sqrt, store, where
+from nearfit.lanes import WIDTH, any_lane, load, scratch, splat, sqrt, store, where
 from nearfit.local.engine import Request
 from nearfit.local.kernels import KERNELS, TRICUBE, weigh
+from nearfit.local.loess.cells import Cells, block_starts
 from nearfit.local.loess.windows import Windows
 from nearfit.model import Floats, Ints
 from nearfit.progress import Progress
@@ -33,7 +34,7 @@ class Functionals(NamedTuple):
 class Block(NamedTuple):
     rows: Ints
     active: Ints  # the functionals that may weigh these rows, in order
-    weights: Floats  # (active, rows)
+    weights: Floats  # (active, rows), padded with zeros to whole lanes
 
 
 def inverse_request(windows: Windows, coefficients: int) -> Request:
@@ -43,13 +44,15 @@ def inverse_request(windows: Windows, coefficients: int) -> Request:
     return Request(windows.powers, np.array(asked), worst_condition=0.0)
 
 
-def blocks(windows: Windows, functionals: Functionals, order: Ints) -> Iterator[Block]:
-    """The weights on consecutive blocks of ``order``, which should keep near rows together."""
-    size = min(max(windows.neighbours // 2, _FEWEST_ROWS), _MOST_ROWS)
-    starts, metric = np.arange(0, len(order), size), np.array(windows.settings.is_local, float)
-    x = windows.points.take(order, axis=0).T
+def blocks(windows: Windows, functionals: Functionals, cells: Cells) -> Iterator[Block]:
+    """The weights on the rows, in blocks that follow the cells."""
+    points, prior, order = windows.points, windows.prior, cells.order
+    metric = np.array(windows.settings.is_local, dtype=float)
+    size = min(max(windows.neighbours >> len(metric), _FEWEST_ROWS), _MOST_ROWS)
+    starts = block_starts(cells, size)
+    x = points.take(order, axis=0).T
     low, high = (bound.reduceat(x, starts, axis=1).T for bound in (np.minimum, np.maximum))
-    is_flat = _flat_windows(windows.points, windows.prior, metric, functionals)
+    is_flat = _flat_windows(points, prior, metric, functionals)
 
     def reaching(candidates: Ints, some: slice) -> Ints:
         centres = functionals.centres[candidates]
@@ -57,14 +60,14 @@ def blocks(windows: Windows, functionals: Functionals, order: Ints) -> Iterator[
         return candidates[gaps**2 @ metric <= functionals.radii[candidates] ** 2 * _CLOSED_EDGE]
 
     with Progress(len(starts), "Computing statistics") as progress:
-        for block, start in enumerate(starts):
+        for block, rows in enumerate(np.split(order, starts[1:])):
             if block % _BLOCKS_PER_GROUP == 0:
                 near = reaching(np.arange(len(is_flat)), slice(block, block + _BLOCKS_PER_GROUP))
-            rows, active = order[start : start + size], reaching(near, slice(block, block + 1))
+            active = reaching(near, slice(block, block + 1))
             weights = _weigh_rows(
-                windows.points, windows.prior, rows, metric, windows.powers, functionals, is_flat, active
+                points, prior, rows, metric, windows.powers, functionals, is_flat, active
             )
-            yield Block(rows, active, weights[:, : len(rows)])
+            yield Block(rows, active[: len(weights)], weights)
             progress.advance()
 
 
@@ -87,7 +90,9 @@ def _row_inside(
     for _ in range(len(points) if limit else 0):
         square = 0.0
         for column in range(len(metric)):
-            square += metric[column] * (points[row, column] - functionals.centres[index, column]) ** 2
+            square += (
+                metric[column] * (points[row, column] - functionals.centres[index, column]) ** 2
+            )
         if square <= limit and prior[row] > 0:
             return row, False
         row = row + 1 if row + 1 < len(points) else 0
@@ -105,16 +110,19 @@ def _weigh_rows(
     is_flat: Ints,
     active: Ints,
 ) -> Floats:
+    """A row for each active functional that is not 0 throughout; ``active`` is compacted."""
     terms, columns = powers.shape
     padded = (len(rows) + WIDTH - 1) & -WIDTH
     table, weights = scratch((columns + 1, padded)), scratch((len(active), padded))
     for place in range(padded):
         row = rows[min(place, len(rows) - 1)]
-        table[columns, place] = prior[row]
+        table[columns, place] = prior[row] if place < len(rows) else 0.0
         for column in range(columns):
             table[column, place] = points[row, column]
-    for slot, index in enumerate(active):
+    slot = 0
+    for index in active:
         centre, radius = functionals.centres[index], functionals.radii[index]
+        kernels = splat(0.0)
         for place in range(0, padded, WIDTH):
             square = polynomial = splat(0.0)
             for column in range(columns):
@@ -131,4 +139,6 @@ def _weigh_rows(
             else:
                 kernel = weigh(TRICUBE, sqrt(square) * (1 / radius))
             store(weights, (slot, place), kernel * polynomial * load(table, (columns, place)))
-    return weights
+            kernels += kernel
+        active[slot], slot = index, slot + any_lane(kernels > 0.0)
+    return weights[:slot]

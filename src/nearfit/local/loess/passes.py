@@ -44,11 +44,14 @@ class Pass:
         self._sources: dict[tuple[str | None, bool], Any] = {}
         self._subsets: dict[Windows, Pass] = {}
 
-    def fit(self, spots: Spots, request: Request, noise: str | None = None, judged: int = 1) -> Fits:
+    def fit(
+        self, spots: Spots, request: Request, noise: str | None = None, judged: int = 1
+    ) -> Fits:
         """The request must begin with the ``judged`` terms: the value, and perhaps the slopes."""
         windows = self.windows
         found = windows.engine.fit(spots.places, self._source(noise, False), request)
-        fits = Fits(found.estimate[:, 0], *found[1:], windows.radii(spots))
+        estimate, influence, spread, degree = found
+        fits = Fits(estimate[:, 0], influence, spread, degree, windows.radii(spots))
         short = np.flatnonzero(fits.degree < windows.degree)
         lost = short[fits.degree[short] == LOST]
         if len(short):
@@ -63,7 +66,7 @@ class Pass:
             _replace(fits, lost, wider.fit_at(spots.points[lost], request, noise, judged))
             fits.degree[lost] = LOST
         if self.previous is not None:
-            self._keep_previous(self.previous, fits, spots, request, noise, judged)
+            self._keep_previous(fits, spots, request, noise, judged)
         return fits
 
     def fit_at(
@@ -101,7 +104,13 @@ class Pass:
         return sources[noise, is_raw]
 
     def _follow_pseudoinverse(
-        self, fits: Fits, spots: Spots, chosen: Ints, request: Request, noise: str | None, judged: int
+        self,
+        fits: Fits,
+        spots: Spots,
+        chosen: Ints,
+        request: Request,
+        noise: str | None,
+        judged: int,
     ) -> None:
         """Take R's answer where it differs, but by no more than the tolerance.
 
@@ -126,16 +135,26 @@ class Pass:
             part[..., chosen[taken]] = replacement[..., taken]
 
     def _keep_previous(
-        self, previous: "Pass", fits: Fits, spots: Spots, request: Request, *how: Any
+        self, fits: Fits, spots: Spots, request: Request, noise: str | None, judged: int
     ) -> None:
-        middle, extent = self.response.middle, self.response.extent
+        """Undo this pass where it has no answer, or strays by the whole range of y more.
+
+        Far from the rows a sound fit may stray too: beyond their range, and at the vertices of
+        several columns. There, only a window that robustness left singular is undone.
+        """
+        windows, middle, extent = self.windows, self.response.middle, self.response.extent
         distance = abs(fits.estimate[0] - middle)
-        doubtful = np.flatnonzero(~(distance <= extent))
-        if len(doubtful):
-            earlier = previous.fit_at(spots.points[doubtful], request, *how)
-            failed = ~(distance[doubtful] <= abs(earlier.estimate[0] - middle) + extent)
-            for part, replacement in zip(fits[:-1], earlier, strict=False):
-                part[..., doubtful[failed]] = replacement[..., failed]
+        chosen = np.flatnonzero(~(distance <= extent))
+        if not len(chosen) or self.previous is None:
+            return
+        points = spots.points[chosen]
+        is_near = windows.covers(points) & (judged == 1 or points.shape[1] == 1)
+        earlier = self.previous.fit_at(points, request, noise, judged)
+        before, after = abs(earlier.estimate[0] - middle), distance[chosen]
+        is_doubtful = (is_near & (before <= extent)) | (fits.degree[chosen] < windows.degree)
+        failed = is_doubtful & ~(after <= before + extent)
+        for part, replacement in zip(fits[:-1], earlier, strict=False):
+            part[..., chosen[failed]] = replacement[..., failed]
 
 
 def _replace(fits: Fits, chosen: Ints, replacements: Fits) -> None:

@@ -24,15 +24,18 @@ class Solution:
         centre = typical(self._counted(y))
         y -= centre
         self.first = self.last = Pass(windows, windows.prior, self._response(y, centre))
+        self.failures = 0, 0  # how many windows needed a fallback in some pass, and of how many
         self.surface = Direct(self.first) if cell is None else Interpolated(self.first, cell)
-        self.fitted, degrees, self._knowns = self.surface.solve(self.first)
-        self.failures = int(np.count_nonzero(degrees < windows.degree)), len(degrees)
+        self.fitted, degrees = self._solve(self.first)
+        if cell is not None and self._lacks_slopes(degrees):
+            self.surface = Direct(self.first)
+            self.fitted, _ = self._solve(self.first)
 
-        residuals, response = self._counted(y - self.fitted), self.first.response
+        residuals = self._counted(y - self.fitted)
         stray = _MOST_STRAY * _norm(residuals) / math.sqrt(len(residuals))
-        self.first.tolerate(min(stray, response.extent))
-        if self.failures[0] and (cell is not None or windows.has_zeros):
-            self.fitted, _, self._knowns = self.surface.solve(self.first)
+        self.first.tolerate(min(stray, self.first.response.extent))
+        if self.failures[0] and (isinstance(self.surface, Interpolated) or windows.has_zeros):
+            self.fitted, _ = self._solve(self.first)
 
         self.refits, self.robustness = 0, None
         if refits:
@@ -49,7 +52,7 @@ class Solution:
         values, spreads = np.zeros((2, len(orders), len(points)))
         surface, outside, failures = self.surface, np.ones(len(points), dtype=bool), 0
         if isinstance(surface, Interpolated):
-            outside = ~surface.covers(points)
+            outside = ~self.windows.covers(points)
             inside = ~outside if outside.any() else slice(None)
             for row, order in enumerate(orders):
                 values[row, inside] = surface.evaluate(self._knowns, points[inside], order)
@@ -93,8 +96,25 @@ class Solution:
         self.last.release()
         weights = robustness * self.windows.prior if self.windows.is_weighted else robustness
         self.last = Pass(self.windows, weights, self.first.response, self.last)
-        fitted, _, self._knowns = self.surface.solve(self.last)
-        return fitted
+        return self._solve(self.last)[0]
+
+    def _solve(self, step: Pass) -> tuple[Floats, Floats]:
+        fitted, degrees, self._knowns = self.surface.solve(step)
+        failures = int(np.count_nonzero(degrees < self.windows.degree)), len(degrees)
+        self.failures = max(self.failures, failures)
+        return fitted, degrees
+
+    def _lacks_slopes(self, degrees: Floats) -> bool:
+        """Whether most vertices lie off the rows and get only a mean, as with collinear columns.
+
+        A blend of those misses the rows, which their own local fits do not.
+        """
+        windows = self.windows
+        if windows.points.shape[1] == 1 or not windows.degree:
+            return False
+        mostly_means = 2 * np.count_nonzero(degrees == 0) > len(degrees)
+        # A constant column has no slope either, but there the vertices lie level with the rows.
+        return bool(mostly_means and np.less(*windows.extremes).all())
 
     def _counted(self, values: Floats) -> Floats:
         return values[self.windows.prior > 0] if self.windows.has_zeros else values

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearfit.jit import compiled
+from nearfit.lanes import WIDTH, load, registers, store, total
 from nearfit.local.loess.blend import blending_matrix
 from nearfit.local.loess.cells import Cells
 from nearfit.local.loess.operator import Functionals, blocks
@@ -15,8 +17,9 @@ from nearfit.local.loess.windows import Windows
 from nearfit.model import Floats, Ints
 
 _ALWAYS_DENSE, _MOST_DENSE = 600, 5000  # rows of a square matrix
-_MOST_ENTRIES = 100_000_000
+_MOST_ENTRIES = 25_000_000
 _WAITING_ENTRIES = 2_000_000
+_LARGE_PRODUCT = 40_000
 
 
 class Traces(NamedTuple):
@@ -41,7 +44,7 @@ class Products(NamedTuple):
 
 def has_room(size: int, windows: Windows) -> bool:
     """Whether the products of ``size`` functionals fit in memory."""
-    return size * size * _overlap(windows) <= _MOST_ENTRIES / 4
+    return size * size * _overlap(windows) <= _MOST_ENTRIES
 
 
 def blended_products(windows: Windows, cells: Cells, functionals: Functionals) -> Products:
@@ -50,27 +53,30 @@ def blended_products(windows: Windows, cells: Cells, functionals: Functionals) -
     vv, bb, vb = (_Sum(size, is_dense) for _ in range(3))
     covariance = _Sum(size, is_dense) if windows.is_weighted else vv
     leverage = np.empty(len(cells.order))
-    for rows, active, v in blocks(windows, functionals, cells.order):
+    for rows, active, v in blocks(windows, functionals, cells):
         knowns, b = blending_matrix(cells, windows.points.take(rows, axis=0), orders)
         slots = active.searchsorted(knowns).clip(max=len(active) - 1)
         shared = active[slots] == knowns if len(active) else slots >= 0
-        leverage[rows] = np.einsum("kr,kr->r", v[slots[shared]], b[shared])
-        vv.add(active, active, v @ v.T)
-        bb.add(knowns, knowns, b @ b.T)
-        vb.add(active, knowns, v @ b.T)
+        leverage[rows] = np.einsum("kr,kr->r", v[slots[shared]], b[shared])[: len(rows)]
+        vv.add(active, active, _inner_products(v, v))
+        bb.add(knowns, knowns, _inner_products(b, b))
+        vb.add(active, knowns, _inner_products(v, b))
         if windows.is_weighted:
-            covariance.add(active, active, (v * windows.variances[rows]) @ v.T)
+            scaled = v * np.resize(windows.variances[rows], v.shape[1])
+            covariance.add(active, active, _inner_products(scaled, v))
     square = vv.total() @ bb.total()
     traces = Traces(leverage, float(square.diagonal().sum()))
     return Products(traces, _two_delta(traces, vb.total(), square), covariance.total())
 
 
-def direct_two_delta(windows: Windows, functionals: Functionals, order: Ints, traces: Traces) -> float:
+def direct_two_delta(
+    windows: Windows, functionals: Functionals, cells: Cells, traces: Traces
+) -> float:
     """tr M², from L itself: a functional for each row."""
-    count = len(order)
+    count = len(cells.order)
     smoother = _Sum(count, count <= _ALWAYS_DENSE or _overlap(windows) > 0.1)
-    for rows, active, weights in blocks(windows, functionals, order):
-        smoother.add(active, rows, weights)
+    for rows, active, weights in blocks(windows, functionals, cells):
+        smoother.add(active, rows, weights[:, : len(rows)])
     matrix = smoother.total()
     return _two_delta(traces, matrix, matrix @ matrix.T)
 
@@ -85,6 +91,29 @@ def _two_delta(traces: Traces, smoother: Any, square: Any) -> float:
     # M has no negative eigenvalue, which bounds the sum where cancellation spoils it.
     least, most = traces.one_delta**2 / len(traces.leverage), traces.one_delta**2
     return min(max(float(linear + quadratic), least), most)
+
+
+def _inner_products(a: Floats, b: Floats) -> Floats:
+    """On small products, BLAS spends longer waking its threads than multiplying."""
+    return a @ b.T if len(a) * len(b) > _LARGE_PRODUCT else _four_by_four(a, b)
+
+
+@compiled
+def _four_by_four(a: Floats, b: Floats) -> Floats:
+    products, last_a, last_b = np.empty((len(a), len(b))), len(a) - 1, len(b) - 1
+    for first_a in range(0, len(a), 4):
+        for first_b in range(0, len(b), 4):
+            sums = registers(16)
+            for row in range(0, a.shape[1], WIDTH):
+                for i in range(4):
+                    left = load(a, (min(first_a + i, last_a), row))
+                    for j in range(4):
+                        product = left * load(b, (min(first_b + j, last_b), row))
+                        store(sums, (4 * i + j, 0), load(sums, (4 * i + j, 0)) + product)
+            for cell in range(16):
+                i, j = min(first_a + cell // 4, last_a), min(first_b + cell % 4, last_b)
+                products[i, j] = total(load(sums, (cell, 0)))
+    return products
 
 
 def _overlap(windows: Windows) -> float:

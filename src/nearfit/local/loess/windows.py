@@ -3,9 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearfit.lazy import lazy
 from nearfit.local.engine import Request, Window
+from nearfit.local.loess.units import extremes
 from nearfit.local.paths import prepare
 from nearfit.model import Floats, Ints
 
@@ -36,9 +38,9 @@ class Windows:
         stretch = max(settings.span, 1.0) ** 0.5
         scale = tuple(1.0 if is_local else np.inf for is_local in settings.is_local)
         window = Window("tricube", 0.0, self.neighbours, stretch, scale if columns > 1 else ())
-        self.engine: Any = prepare(points, window, settings.n_jobs)
-        self.order = self.engine.order
-        self.points = self.engine.rows[:, None] if columns == 1 else points.take(self.order, axis=0)
+        engine: Any = prepare(points, window, settings.n_jobs)
+        self.engine, self.order = engine, engine.order
+        self.points = engine.rows[:, None] if columns == 1 else points.take(self.order, axis=0)
         self.is_weighted = prior is not None
         self.prior = np.ones(count) if prior is None else prior.take(self.order)
         self.has_zeros = self.is_weighted and not self.prior.all()
@@ -59,6 +61,16 @@ class Windows:
             radii = places.windows.sizes[places.windows.position] / self.engine.tree.metric.max()
             index = places.index
         return radii if index is None else radii[index]
+
+    def covers(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether each point lies within the range of every column."""
+        low, high = self.extremes
+        inside = [(low[j] <= column) & (column <= high[j]) for j, column in enumerate(points.T)]
+        return np.logical_and.reduce(inside)
+
+    @lazy
+    def extremes(self) -> tuple[Floats, Floats]:
+        return extremes(self.points)
 
     def request(self, terms: range | list[int]) -> Request:
         return Request(self.powers, np.array([(term, len(self.powers)) for term in terms]))

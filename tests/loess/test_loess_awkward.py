@@ -1,0 +1,200 @@
+"""Inputs on which other implementations return zeros, spikes or crashes."""
+
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import nearfit as nf
+
+quiet = pytest.mark.filterwarnings("ignore::nearfit.FitWarning")
+both_families = pytest.mark.parametrize("family", ["gaussian", "symmetric"])
+
+
+@pytest.fixture(params=["interpolate", "direct"])
+def loess(request):
+    return lambda x, y, **options: nf.loess(x, y, surface=request.param, **options)
+
+
+@quiet
+@both_families
+@pytest.mark.parametrize("span", [0.08, 0.1, 0.3, 1, 5])
+@pytest.mark.parametrize("degree", [1, 2])
+def test_a_line_is_reproduced(loess, family, span, degree, rng):
+    x, points = np.arange(50) + rng.uniform(0, 0.5, 50), rng.uniform(-5, 55, 40)
+    fit = loess(x, 7 - 2 * x, span=span, degree=degree, family=family)
+    assert fit.fitted == pytest.approx(7 - 2 * x, abs=1e-9)
+    assert fit.predict(points) == pytest.approx(7 - 2 * points, abs=1e-7)
+
+
+@pytest.mark.parametrize("columns", [2, 3, 4])
+def test_a_plane_is_reproduced(loess, columns, rng):
+    x, slopes = rng.lognormal(size=(200, columns)), np.arange(1.0, columns + 1)
+    assert loess(x, 3 + x @ slopes, span=0.3).fitted == pytest.approx(3 + x @ slopes, abs=1e-8)
+
+
+@quiet
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize("place", [0.0, 2.5, 6.0])
+def test_ties_wider_than_the_window_give_their_weighted_mean(loess, columns, place, rng):
+    x, weights = rng.uniform(0, 6, (2000, columns)), rng.uniform(1, 3, 2000)
+    x[:700] = place
+    truth = 5 + np.sin(x / 2).sum(axis=1)
+    y = truth + 0.1 * rng.normal(size=2000)
+    fit = loess(x, y, span=0.3, weights=weights)
+    assert fit.fitted[:700] == pytest.approx(np.average(y[:700], weights=weights[:700]))
+    assert abs(fit.fitted - truth).max() < 0.35
+    assert fit.sigma == pytest.approx(0.1 * np.sqrt(2), rel=0.1)
+    assert np.isfinite(fit.interval().se).all()
+
+
+@quiet
+@both_families
+def test_the_blend_stays_smooth_beside_wide_ties(family, rng):
+    x = np.where(rng.random(20_000) < 0.35, 2.5, rng.uniform(0, 6, 20_000))
+    fit = nf.loess(x, np.sin(x) + 0.3 * rng.normal(size=20_000), span=0.3, family=family)
+    grid = np.linspace(0, 6, 1000)
+    assert abs(fit.predict(grid) - np.sin(grid)).max() < 0.08
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_all_x_equal(loess, columns, rng):
+    y = 100 + rng.normal(size=30)
+    with pytest.warns(nf.FitWarning, match="too few distinct x"):
+        fit = loess(np.full((30, columns), 4.0), y)
+    assert fit.fitted == pytest.approx(y.mean())
+    assert fit.interval(np.full((1, columns), 4.0)).se == pytest.approx(y.std(ddof=1) / 30**0.5)
+
+
+@quiet
+def test_a_constant_column_changes_nothing(loess, rng):
+    x = rng.uniform(0, 6, 200)
+    y = 9 + np.sin(x) + 0.1 * rng.normal(size=200)
+    padded, plain = loess(np.column_stack([0 * x + 5, x]), y), loess(x, y)
+    assert padded.fitted == pytest.approx(plain.fitted)
+    assert padded.sigma == pytest.approx(plain.sigma)
+
+
+@quiet
+def test_collinear_columns(loess, rng):
+    x = rng.uniform(0, 6, 200)
+    truth = 9 + np.sin(x)
+    fit = loess(np.column_stack([x, 2 * x + 1]), truth + 0.05 * rng.normal(size=200), span=0.3)
+    assert abs(fit.fitted - truth).max() < 0.1
+    assert loess(np.column_stack([x, 2 * x + 1]), 4 - x).fitted == pytest.approx(4 - x)
+
+
+@both_families
+def test_log_counts(loess, family, rng):
+    counts = np.concatenate([np.repeat([1, 2, 3], [500, 250, 150]), rng.integers(4, 200, 1100)])
+    x = np.log10(counts)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        fit = loess(x, 2 + x + 0.1 * rng.normal(size=2000), span=0.3, family=family)
+        fit.predict(x)
+    assert [warning.category for warning in caught] == [nf.FitWarning]
+    assert abs(fit.fitted - (2 + x)).max() < 0.05
+
+
+@quiet
+def test_a_singular_window_never_shrinks_a_large_y(loess, rng):
+    x = np.repeat(np.arange(15.0), 10)
+    fit = loess(x, 1000 + np.sin(x) + 0.1 * rng.normal(size=150), span=0.2)
+    assert abs(fit.predict(np.linspace(-1, 15, 100)) - 1000).max() < 3
+
+
+def test_queries_in_a_gap_and_far_away(loess, rng):
+    x = np.concatenate([rng.uniform(0, 1, 100), rng.uniform(500, 501, 100)])
+    band = loess(x, 5 + 0.1 * rng.normal(size=200), span=0.3, degree=1).interval([250, -1e4, 1e6])
+    assert np.isfinite(band).all() and band.fit.all()
+
+
+@both_families
+@pytest.mark.parametrize("columns", [1, 2])
+def test_a_window_without_weight_is_widened(loess, family, columns, rng):
+    x = rng.uniform(0, 10, (300, columns))
+    excluded = abs(x[:, 0] - 5) < 3
+    y = np.where(excluded, 1e6, 1 + x[:, 0])
+    with pytest.warns(nf.FitWarning):
+        fit = loess(x, y, span=0.1, degree=1, family=family, weights=1.0 * ~excluded)
+    assert fit.fitted[~excluded] == pytest.approx(y[~excluded], abs=0.5)
+    assert (fit.fitted > 0).all() and (fit.fitted < 12).all()
+    assert np.isfinite(fit.interval().se).all()
+
+
+def test_robust_passes_when_most_residuals_are_zero(loess):
+    x, y = np.arange(200.0), np.full(200, 3.0)
+    y[100] = 50
+    fit = loess(x, y, span=0.1, family="symmetric")
+    assert abs(fit.fitted - 3).max() < 10
+    assert np.isfinite(fit.interval()).all()
+
+
+@quiet
+def test_robust_passes_when_a_window_loses_all_weight(loess, rng):
+    x, y = np.arange(300.0), 0.01 * rng.normal(size=300)
+    y[130:170] += 5 * rng.choice([-1, 1], 40)
+    fit = loess(x, y, span=0.04, family="symmetric")
+    assert abs(fit.fitted).max() < 15
+    assert fit.predict(x) == pytest.approx(fit.fitted)
+    assert np.isfinite(fit.interval()).all()
+
+
+@quiet
+@both_families
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize("count", [1, 2, 3])
+def test_a_few_rows_are_passed_through(loess, family, columns, count):
+    x, y = np.array([[1.0, 7], [2, 3], [4, 4]])[:count, :columns], np.array([5.0, 8, 6])[:count]
+    fit = loess(x, y, family=family)
+    assert fit.fitted == pytest.approx(y)
+    assert np.isfinite(fit.predict(x + 0.3)).all()
+    assert np.isnan(fit.sigma) and np.isnan(fit.interval().upper).all()
+    assert "Span" in fit.summary()
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+@pytest.mark.parametrize(
+    ("shift", "scale"), [(1e9, 1), (1e14, 1), (0, 1e-12), (0, 1e150), (0, [1, 1e7])]
+)
+def test_units_do_not_matter(loess, columns, shift, scale, rng):
+    x = np.column_stack([rng.permutation(4000)[:150] / 16 for _ in range(columns)])
+    y = np.round(64 * (np.sin(x / 40).sum(axis=1) + 0.2 * rng.normal(size=150)))
+    moved, size = shift + x * np.resize(scale, columns), np.max(scale)
+    plain, fit = loess(x, y, family="symmetric"), loess(moved, y * size, family="symmetric")
+    assert fit.fitted / size == pytest.approx(plain.fitted, abs=1e-8)
+    assert fit.two_delta == pytest.approx(plain.two_delta, rel=1e-10)
+    assert fit.interval(moved).se / size == pytest.approx(plain.interval(x).se, rel=1e-8)
+    assert loess(x, y + shift).sigma == pytest.approx(loess(x, y).sigma, rel=1e-10)
+
+
+def test_missing_rows_and_pickling(loess, rng):
+    x, y = rng.uniform(0, 6, 60), rng.normal(size=60)
+    y[3] = np.nan
+    fit = pickle.loads(pickle.dumps(loess(x, y)))
+    assert np.delete(fit.fitted, 3) == pytest.approx(loess(np.delete(x, 3), np.delete(y, 3)).fitted)
+    assert np.isnan(fit.predict([np.nan])).all() and fit.interval([]).se.shape == (0,)
+
+
+@pytest.mark.parametrize(
+    ("columns", "options", "message"),
+    [
+        (5, {}, "1 to 4 columns"),
+        (1, {"span": 0}, "span"),
+        (1, {"degree": 3}, "degree"),
+        (1, {"family": "binomial"}, "family"),
+        (1, {"surface": "exact"}, "surface"),
+        (1, {"cell": -1}, "cell"),
+        (1, {"iterations": 0}, "iterations"),
+        (1, {"normalize": "no"}, "normalize"),
+        (1, {"weights": np.zeros(30)}, "weight"),
+        (1, {"drop_square": [0]}, "two or more columns"),
+        (2, {"drop_square": [0], "degree": 1}, "degree 2"),
+        (2, {"parametric": [0, 1]}, "every column"),
+        (2, {"parametric": [2]}, "parametric"),
+    ],
+)
+def test_bad_options_are_named(columns, options, message, rng):
+    with pytest.raises(nf.InputError, match=message):
+        nf.loess(rng.normal(size=(30, columns)), rng.normal(size=30), **options)

@@ -17,9 +17,8 @@ if __name__ == "__main__":
     matplotlib.use("agg")
     matplotlib.rcParams.update({"axes.spines.top": False, "axes.spines.right": False})
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        main(
-            ["smooth", str(CO2), *["--x", "date", "--y", "co2", "--span", "0.15", "--plot", "co2.png", "-o", "co2.csv"]]
-        )
+        options = "--x date --y co2 --span 0.15 --plot co2.png -o co2.csv"
+        main(["smooth", str(CO2), *options.split()])
         for page in ("tutorial.md", "plots.md"):
             text = (IMAGES.parent / page).read_text(encoding="utf-8")
             exec("\n".join(re.findall(r"(?ms)^```python\n(.*?)^```$", text)), {})

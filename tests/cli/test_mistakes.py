@@ -37,6 +37,8 @@ SMOOTH = "smooth data.csv --x x --y y --span 0.5"
         (f"{SMOOTH} --plot p.docx", ".png"),
         (f"{SMOOTH} --plot p.png --plot-kind history", "gradient descent"),
         (f"{SMOOTH} -o nowhere/out.csv", "does not exist"),
+        (f"{SMOOTH} -o out.xls", ".xlsx"),
+        (f"{SMOOTH} --grid 5 -o out.json", ".csv"),
         (f"{SMOOTH} -o .", "name of a file"),
         (f"{SMOOTH} -o same --save same", "already named"),
         (f"{SMOOTH} --encoding klingon", "encoding"),

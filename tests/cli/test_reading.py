@@ -55,6 +55,8 @@ def column(write):
         CLEAN.replace("x,y", '" X ","Y"'),
         CLEAN.replace("\n2", "\n\n  \n,\n2") + ",\n\n",
         CLEAN.replace("y\n", "y\n(s),(m)\n"),
+        "# " + CLEAN,
+        "# " + CLEAN.replace(",", " "),
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Results, by x\n\n" + CLEAN,
         "y,\nSource,Lab\nExported,2024-01-01\n,\n" + CLEAN,
@@ -122,6 +124,11 @@ def test_dates(column, pattern):
     hours = dt.timedelta(hours=22.5 * ("%M" in pattern))
     dates = [dt.datetime(2024, 1, 2) + hours] * 151 + [dt.datetime(1999, 3, 31) + hours]
     assert column([date.strftime(pattern) for date in dates]).tolist() == dates
+
+
+def test_nanoseconds(column):
+    times = [f"2024-01-01 00:00:00.00000000{digit}" for digit in (1, 5)]
+    assert np.ptp(column(times)) == np.timedelta64(4, "ns")
 
 
 def test_short_and_long_years_together(column):

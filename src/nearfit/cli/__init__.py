@@ -1,5 +1,7 @@
 """The command line. It loads nothing heavy until the arguments are known to be sound."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -18,6 +20,9 @@ INTERRUPTED = 130  # as a shell reports Ctrl-C
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command, and return its exit status."""
+    if argv is None:  # the process is ours, and would spend a fifth of its time seeking cycles
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         with _tidying_up_if_terminated():
             _run(argv)
@@ -26,7 +31,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(str(error))
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}." if error.filename else f"{error}.")
+        return _fail(f"{error.filename}: " * bool(error.filename) + f"{error.strerror or error}.")
     except MemoryError:
         return _fail("There is not enough memory for this job.")
     except BaseException as error:

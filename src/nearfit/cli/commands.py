@@ -4,7 +4,7 @@ import inspect
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from typing import Any
 
@@ -19,7 +19,7 @@ from nearfit.cli.tables.rows import Rows
 from nearfit.cli.tables.source import Reading
 from nearfit.cli.tables.sql import first_line
 from nearfit.cli.tables.table import Table, open_table
-from nearfit.cli.tables.writing import Page, is_typed, write_table
+from nearfit.cli.tables.writing import Page, check_format, is_typed, write_table
 from nearfit.errors import InputError
 
 
@@ -33,6 +33,7 @@ def run(arguments: Namespace) -> None:
 
 def _predict(arguments: Namespace, reading: Reading) -> None:
     check_outputs({"-o": arguments.output}, [arguments.model, arguments.file])
+    check_format(arguments.output)
     fit = nearfit.load(arguments.model)
     wanted = [*(arguments.x or fit.x_names), *columns.group_names(fit)]
     with open_table(arguments.file, reading, wanted) as table, all_or_nothing() as draft:
@@ -53,12 +54,22 @@ def _fit(arguments: Namespace, reading: Reading) -> None:
         if not roles.x:
             roles = columns.with_all_other_columns(roles, table, rows)
         columns.refuse_empty_columns(roles, table, rows)
-        with rows.naming_rows():
+        with _recalling_the_default_x(arguments), rows.naming_rows():
             fit = function(**roles.read(rows), **_options(arguments, table))
         if arguments.at is not None:
             _deliver(fit, _predictions(fit, at, arguments), arguments)
         else:
             _deliver(fit, _own_results(fit, rows, arguments), arguments)
+
+
+@contextmanager
+def _recalling_the_default_x(arguments: Namespace) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        if arguments.x or "column" not in str(error):
+            raise
+        raise InputError(f"{error} (Without --x, every other column is a predictor.)") from None
 
 
 def _choose_function(arguments: Namespace) -> Callable[..., Any]:
@@ -88,6 +99,7 @@ def _options(arguments: Namespace, table: Table) -> dict[str, Any]:
 def _check_destinations(arguments: Namespace) -> None:
     outputs = {"-o": arguments.output, "--plot": arguments.plot, "--save": arguments.save}
     check_outputs(outputs, [arguments.file, arguments.at])
+    check_format(_rows_destination(arguments))
     if arguments.file == arguments.at == STANDARD_STREAM:
         raise InputError("FILE and --at cannot both be standard input.")
     if arguments.json and _rows_destination(arguments) == STANDARD_STREAM:
@@ -99,9 +111,9 @@ def _check_destinations(arguments: Namespace) -> None:
 
 
 def _rows_destination(arguments: Namespace) -> str | None:
-    if _is_json_file(arguments.output):
-        return None
     asks_for_rows = arguments.at is not None or arguments.grid is not None
+    if _is_json_file(arguments.output) and not asks_for_rows:
+        return None
     if arguments.command == "smooth":
         asks_for_rows |= not arguments.json
     else:

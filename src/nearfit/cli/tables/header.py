@@ -12,6 +12,8 @@ from nearfit.errors import InputError
 SEPARATORS = ",;\t| "  # a space stands for any run of spaces and tabs
 _ROWS_SEARCHED = 200
 _ROWS_COMPARED = 8
+_LONGEST_VALUE = 60
+_CELLS_JUDGED = 60
 # A number with its sign and unit, or a date.
 _VALUE = re.compile(r"\W*\d[\d\W]*(\w{1,9}\W*[\d\W]*)?|[^\W\d]{3,9}\.? \d\d?,? \d{4}")
 
@@ -24,12 +26,12 @@ class Header(NamedTuple):
 
 
 def is_value(cell: str) -> bool:
-    return _VALUE.fullmatch(cell.strip()) is not None
+    return len(cell.strip()) <= _LONGEST_VALUE and _VALUE.fullmatch(cell.strip()) is not None
 
 
 def folded(name: str) -> str:
-    """A column name without the differences that a person would overlook."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    """A column name without the differences that a person would overlook, such as NumPy's "# "."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().removeprefix("# ").split())
 
 
 def single_spaced(text: str) -> str:
@@ -67,11 +69,11 @@ def _candidates(
             continue
         below = [other.names for other in rows[place + 1 : place + 1 + _ROWS_COMPARED]]
         cells = [cell for cell in row.names if cell.strip()]
-        words = sum(not is_value(cell) for cell in cells)
+        words = sum(not is_value(cell) for cell in cells[:_CELLS_JUDGED])
         named = len(wanted.intersection(map(folded, cells))) if words or not place else 0
         as_wide = 2 * sum(len(other) == len(row.names) for other in below) >= len(below)
         divides = as_wide and len(row.names) > 1
-        above_values = bool(below) and any(map(is_value, below[0]))
+        above_values = bool(below) and any(map(is_value, below[0][:_CELLS_JUDGED]))
         if header_row == 0:  # a semicolon among values is a separator; a comma may not be
             numbers = [str(number + 1) for number in range(len(row.names))]
             yield (divides, separator in ";\t|"), Header(separator, numbers, 0, 0)
@@ -87,7 +89,8 @@ def _filled_rows(lines: list[str], separator: str) -> list[Header]:
     try:
         for number, cells in enumerate(reader, 1):
             if any(map(str.strip, cells)):
-                names = [cell.strip() for cell in cells]
+                is_comment = separator == " " and cells[0] == "#"
+                names = [cell.strip() for cell in cells[is_comment:]]
                 rows.append(Header(separator, names, reader.line_num, number))  # type: ignore[attr-defined]
     except csv.Error:
         pass  # a stray quote, which loading will name if this is the separator

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 
 import duckdb
 
@@ -10,9 +11,11 @@ from nearfit.cli.tables.source import Reading
 from nearfit.cli.tables.spellings import MISSING, Kind, Spelling
 from nearfit.cli.tables.sql import Database, first_line
 from nearfit.errors import InputError
+from nearfit.lazy import lazy
 
 _SAMPLE = 100
 _FEW_LEVELS = 10
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d*)?([eE][-+]?\d+)?")
 # Numbers that can only have a decimal point, and only a decimal comma.
 _PROOF = {
     mark: re.compile(rf"-?(\d+[{other}\d]*[{mark}](\d\d?|\d{{4,}})|(0|\d{{4,}})[{mark}]\d+)")
@@ -35,6 +38,9 @@ class Learner:
 
     def learn(self, column: int, kinds: Kind) -> Spelling | None:
         """The spelling that reads the most cells, or None if all are missing."""
+        may_be_plain = self._reading.decimal != "," and not self._reading.date_format
+        if Kind.NUMBER in kinds and may_be_plain and self._is_plainly_numbers(column):
+            return spellings.number(".")
         cells = f"(SELECT rowid AS id, c{column}::VARCHAR AS cell FROM cells)"
         filled = f"(FROM {cells} WHERE NOT {MISSING})"
         sampled = self._take_sample(cells, filled)
@@ -50,7 +56,7 @@ class Learner:
             rivals, count = self._best(rivals + [s for s in others if s.kind in kinds], sampled)
         if Kind.LABEL in kinds and 2 * count <= len(sample) and not _look_measured(sample):
             return spellings.LABEL
-        if len(rivals) == 1 or not count or rivals[0] is spellings.ISO_DATE:
+        if len(rivals) == 1 or not count or rivals[0].words == spellings.ISO_WORDS:
             return rivals[0]
         return self._settle(self._best(rivals, cells)[0], cells, column)
 
@@ -78,14 +84,27 @@ class Learner:
         return None if self._database.execute(misfits).fetchall() else spellings.COMPACT_DATE
 
     def _numbers(self, sample: list[str]) -> list[Spelling]:
-        marks = self._reading.decimal or (",." if self._likely_marks() == {","} else ".,")
+        marks = self._reading.decimal or (",." if self._likely_marks == {","} else ".,")
         return [spellings.number(mark, spellings.shared_unit(sample)) for mark in marks]
 
+    @lazy
+    def head(self) -> list[list[str]]:
+        """The filled cells of the first rows, by column."""
+        rows = self._database.execute(f"SELECT COLUMNS(*)::VARCHAR FROM cells LIMIT {_SAMPLE}")
+        columns = zip(*rows.fetchall(), strict=True)
+        return [[cell.strip() for cell in cells if cell and len(cell) < 40] for cells in columns]
+
+    @lazy
     def _likely_marks(self) -> set[str]:
         """The decimal marks that the first rows prove, in any column."""
-        rows = self._database.execute(f"SELECT COLUMNS(*)::VARCHAR FROM cells LIMIT {_SAMPLE}")
-        cells = {cell.strip() for row in rows.fetchall() for cell in row if cell and len(cell) < 40}
+        cells = set(chain.from_iterable(self.head))
         return {mark for mark, proof in _PROOF.items() if any(map(proof.fullmatch, cells))}
+
+    def _is_plainly_numbers(self, column: int) -> bool:
+        """The commonest case, seen with no query, which counts in a table of many columns."""
+        cells = [cell for cell in self.head[column] if not spellings.is_missing(cell)]
+        is_plain = all(map(_PLAIN_NUMBER.fullmatch, cells))
+        return is_plain and any(map(_PROOF["."].fullmatch, cells))
 
     def _best(self, rivals: Sequence[Spelling], cells: str) -> tuple[list[Spelling], int]:
         """The spellings that tie for reading the most cells, and how many they read."""
@@ -116,7 +135,7 @@ class Learner:
 
     def _mark_is_plain(self, cell: str) -> bool:
         """Whether the rest of the file says how to read a number such as 1.234 or 1,234."""
-        marks = self._likely_marks()
+        marks = set(self._likely_marks)
         if self._separator != ";" and ("." in cell or cell.lstrip("-(")[:1] in "$£"):
             marks.add(".")
         return len(marks) == 1

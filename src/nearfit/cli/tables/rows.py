@@ -18,8 +18,10 @@ from nearfit.errors import InputError
 from nearfit.inputs import columns
 from nearfit.inputs.columns import EXACT_INTEGERS
 from nearfit.inputs.tables import Table
+from nearfit.lazy import lazy
 
 _SHORT_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
+_DECIMAL = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?"
 
 
 class Rows:
@@ -42,6 +44,8 @@ class Rows:
         return self._count
 
     def is_empty(self, name: str) -> bool:
+        if not all(map(spellings.is_missing, self._learner.head[self._source.names.index(name)])):
+            return False
         return not self._fetch(f"FROM {self._cells(name)} WHERE NOT {MISSING} LIMIT 1")
 
     def lacks_zone(self, name: str) -> bool:
@@ -120,21 +124,24 @@ class Rows:
     def _typed(self, column: int) -> str:
         spelling = self._spellings.get(self._source.names[column], LABEL)
         if spelling is LABEL:
-            return self._as_numbers_if_lossless(column)
+            return f"c{column}{self._lossless_casts[column]}"
         value = spellings.applied(spelling.value, column)
         if spelling.kind == Kind.NUMBER:
             return f"nullif({value}, 'nan'::DOUBLE)"
         return f"({value})::DATE" if column in self._daily else value
 
-    def _as_numbers_if_lossless(self, column: int) -> str:
-        cell = f"c{column}"
-        if self._types[column] == "VARCHAR":
-            decimal = _SHORT_INTEGER.pattern.join(["(-0|", r")(\.\d+)?([eE][-+]?\d\d?)?"])
-            for sql_type, pattern in (("BIGINT", _SHORT_INTEGER.pattern), ("DOUBLE", decimal)):
-                misfit = f"NOT regexp_full_match({cell}, '{pattern}')"
-                if not self._fetch(f"SELECT 1 FROM cells WHERE {misfit} LIMIT 1"):
-                    return f"{cell}::{sql_type}"
-        return cell
+    @lazy
+    def _lossless_casts(self) -> list[str]:
+        """For each column of text, a type of number that changes no cell, as it would 007."""
+        matches = "regexp_full_match(COLUMNS(*)::VARCHAR, '{}')"
+        whole, decimal = (
+            self._fetch(f"SELECT bool_and({matches.format(pattern)}) FROM cells")[0]
+            for pattern in (_SHORT_INTEGER.pattern, _DECIMAL)
+        )
+        return [
+            "" if given != "VARCHAR" or not is_number else "::BIGINT" if is_whole else "::DOUBLE"
+            for given, is_whole, is_number in zip(self._types, whole, decimal, strict=True)
+        ]
 
     def _is_blank(self, column: int) -> bool:
         return not self._fetch(f"SELECT 1 FROM cells WHERE trim(c{column}::VARCHAR) <> '' LIMIT 1")

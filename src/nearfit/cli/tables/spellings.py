@@ -124,12 +124,7 @@ _ORDERS = {
     "ymd": ("year first", "{}/%m/%d"),
 }
 
-ISO_DATE = Spelling(
-    Kind.DATE,
-    _if_it_matches("cell", rf" *{_ISO} *", "try_cast(cell AS TIMESTAMP)"),
-    "a date such as 2024-01-31",
-    is_standard=_FILLED,
-)
+ISO_WORDS = "a date such as 2024-01-31"
 _ZONED_DATE = Spelling(
     Kind.DATE,
     _if_it_matches(
@@ -164,6 +159,13 @@ _MONTH = Spelling(
 )
 
 
+def _iso_date(example: str) -> Spelling:
+    """Nanoseconds are kept only if they are written, since they span just six centuries."""
+    sql_type = "TIMESTAMP_NS" if re.search(r"\.\d{9}", example) else "TIMESTAMP"
+    value = _if_it_matches("cell", rf" *{_ISO} *", f"try_cast(cell AS {sql_type})")
+    return Spelling(Kind.DATE, value, ISO_WORDS, is_standard=_FILLED)
+
+
 def _ordered_date(order: str, example: str) -> Spelling:
     words, *days = _ORDERS[order]
     formats = [day.format(year) + time for time in _TIMES for day in days for year in ("%y", "%Y")]
@@ -191,7 +193,7 @@ def _exact_format(example: str, formats: Sequence[str]) -> str | None:
 
 def dates(order: str | None, example: str) -> list[Spelling]:
     ordered = [_ordered_date(one, example) for one in ([order] if order else _ORDERS)]
-    return [ISO_DATE, _ZONED_DATE, _MONTH, *ordered]
+    return [_iso_date(example), _ZONED_DATE, _MONTH, *ordered]
 
 
 def formatted_date(pattern: str) -> Spelling:

@@ -16,6 +16,8 @@ from nearfit.cli.tables import workbook
 from nearfit.cli.tables.sql import Database, identifier, literal
 from nearfit.errors import InputError
 
+_OTHER_FORMATS = (".xls", ".ods", ".feather", ".arrow", ".json", ".zip", ".png", ".svg", ".pdf")
+
 
 class Field(NamedTuple):
     name: str
@@ -43,6 +45,14 @@ class Page(NamedTuple):
 def is_typed(name: str) -> bool:
     """Whether a file of this name tells numbers and dates from text."""
     return name.lower().endswith((".parquet", ".pq", ".xlsx"))
+
+
+def check_format(name: str | None) -> None:
+    """Any unknown ending gets CSV, but not one that promises something else."""
+    if name is not None and name.lower().endswith(_OTHER_FORMATS):
+        raise InputError(f"-o {name}: rows can be written as .csv, .tsv, .parquet or .xlsx.")
+    if name is not None and name.lower().endswith(".xlsx"):
+        workbook.import_openpyxl()
 
 
 def is_daily(values: NDArray[Any]) -> bool:

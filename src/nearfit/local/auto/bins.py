@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.model import Floats
+from nearfit.model import Floats, Ints
 
 
 class Bins(NamedTuple):
@@ -21,7 +21,10 @@ def gather_bins(x: Floats, y: Floats, weights: Floats, most: int) -> Bins:
         return Bins(x, y, weights, np.ones(len(x)), np.zeros(len(x)))
     by_count = x[:: 2 * len(x) // most + 1]
     by_width = np.linspace(x[0], x[-1], most // 2, endpoint=False)
-    starts = np.unique(np.searchsorted(x, np.concatenate([by_count, by_width])))
+    return _bins(x, y, weights, np.unique(np.searchsorted(x, np.concatenate([by_count, by_width]))))
+
+
+def _bins(x: Floats, y: Floats, weights: Floats, starts: Ints) -> Bins:
     count = np.diff(starts, append=len(x))
 
     def sums(values: Floats) -> Floats:
@@ -41,8 +44,12 @@ def gather_bins(x: Floats, y: Floats, weights: Floats, most: int) -> Bins:
     return Bins(centres, mean_y, weight, count.astype(float), scatter)
 
 
-def hides_signal(bins: Bins, y: Floats, weights: Floats) -> bool:
-    """Whether y varies within bins by clearly more than it does from one row to the next."""
+def hides_signal(bins: Bins, x: Floats, y: Floats, weights: Floats) -> bool:
+    """Whether y varies within bins by clearly more than it does from one x to the next."""
+    scatter, starts = bins.scatter.sum(), np.flatnonzero(np.diff(x, prepend=-np.inf))
+    if len(starts) < len(x):
+        _, y, weights, _, among_ties = _bins(x, y, weights, starts)
+        scatter -= among_ties.sum()
     neighbourly = np.mean(np.diff(y) ** 2 / (1 / weights[1:] + 1 / weights[:-1]))
-    within = bins.scatter.sum() / (len(y) - len(bins.x))
-    return bool(within > neighbourly * (1 + 6 / np.sqrt(len(y))))
+    freedom = len(y) - len(bins.x)
+    return bool(scatter / freedom > neighbourly * (1 + 6 / np.sqrt(freedom)))

@@ -39,7 +39,7 @@ def search_line(sample: Sample, search: Search) -> Outcome:
     while True:
         bins = gather_bins(rows.rows, y, weights, most)
         is_finest = len(bins.x) >= len(rows.sites)
-        if is_finest or not hides_signal(bins, y, weights):
+        if is_finest or not hides_signal(bins, rows.rows, y, weights):
             candidates = _Ladders(rows, bins, is_finest, search).candidates()
             if is_finest or best(candidates).edf * _BINS_PER_FREEDOM < len(bins.x):
                 return Outcome(candidates, best(candidates), search.criterion)

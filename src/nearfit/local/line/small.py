@@ -16,9 +16,7 @@ from nearfit.model import Floats, Ints, Sample
 MOST_ROWS = 256
 
 
-def fit_small(
-    sample: Sample, window: Window, degree: int, rules: Rules
-) -> Floats | None:
+def fit_small(sample: Sample, window: Window, degree: int, rules: Rules) -> Floats | None:
     """The fitted values, or None if the sample is not small or any window needs special care."""
     x, y, weights = sample
     if x.size > MOST_ROWS or x.shape[1] > 1 or window.period or window.knots:

@@ -20,7 +20,7 @@ from nearfit.local.line.tree import (
     next_block,
     squeeze,
 )
-from nearfit.local.line.windows import RUN, limits
+from nearfit.local.line.windows import LONGEST_RUN, limits
 from nearfit.local.solve import Tile, solve_tile
 from nearfit.model import Floats, Ints
 
@@ -31,7 +31,7 @@ _MOST_ORDERS = 9  # powers of u, from 0 to twice the highest degree
 class _Run(NamedTuple):
     """Some neighbouring queries and their moments so far."""
 
-    windows: Floats  # (4, RUN): query, inverse size, lowest and highest x - query
+    windows: Floats  # (4, LONGEST_RUN): query, inverse size, lowest and highest x - query
     moments: Floats
     kernel: int
     degree: int
@@ -52,8 +52,8 @@ def fit_runs(
 ) -> int:
     """Fit the runs planned for the queries from ``start`` on; return how many are UNSOLVED."""
     terms, channels = len(request.powers), len(tree.channels)
-    moments = scratch((channels + 1, 2 * terms - 1, RUN))
-    run = _Run(scratch((4, RUN)), moments, kernel.code, terms - 1, request.responses)
+    moments = scratch((channels + 1, 2 * terms - 1, LONGEST_RUN))
+    run = _Run(scratch((4, LONGEST_RUN)), moments, kernel.code, terms - 1, request.responses)
     product = np.empty((terms, terms), dtype=np.int64)
     for a in range(terms):
         for b in range(terms):
@@ -71,7 +71,7 @@ def fit_runs(
             if low < high and stretch & 1:
                 _add_shared(run, count, tree, low, high, widest, batch, stand_ins)
             elif low < high:
-                _add(run, count, tree.sites, 0.0, tree.channels, channels, low, high)
+                _add(run, count, tree.sites, 0.0, tree.channels, 0, channels, low, high)
         if kernel.code == GAUSSIAN:
             _allow_for_tails(run, count, tree)
         unsolved += solve_tile(tile, count, request, fits, first)
@@ -124,18 +124,21 @@ def _add_shared(
                 break
             gathered, end = gather(tree, block, end, after, origin, batch, gathered), after
         if end - low <= nodes or not gathered:
-            _add(run, count, sites, 0.0, tree.channels, channels, low, end)
+            _add(run, count, sites, 0.0, tree.channels, 0, channels, low, end)
         else:
             width = sites[end - 1] - origin
             squeeze(batch, gathered, width, tree.nodes, stand_ins)
-            # The last two rows: each node's share of the rounding error, and its place.
-            weight = 0.0
+            places, weight = stand_ins[channels + 1], 0.0
             for node in range(nodes):
-                weight += stand_ins[0, node]
-            for node in range(0, nodes, WIDTH):
-                store(stand_ins, (channels, node), abs(weight) / nodes)
-                store(stand_ins, (channels + 1, node), width * load(tree.nodes, (nodes, node)))
-            _add(run, count, stand_ins[channels + 1], origin, stand_ins, channels + 1, 0, nodes)
+                places[node], weight = width * tree.nodes[nodes, node], weight + stand_ins[0, node]
+            _add(run, count, places, origin, stand_ins, 0, channels, 0, nodes)
+            # Their rounding errors are relative to the whole weight, wherever in the part it lies.
+            for node in range(3):
+                places[node], stand_ins[channels, node] = (
+                    width * (0.05 + 0.45 * node),
+                    abs(weight) / 3,
+                )
+            _add(run, count, places, origin, stand_ins, channels, channels + 1, 0, 3)
         low = end
 
 
@@ -153,6 +156,7 @@ def _add(
     places: Floats,
     origin: float,
     values: Floats,
+    first_channel: int,
     channels: int,
     low: int,
     high: int,
@@ -169,10 +173,18 @@ def _add(
         while stop - first > 4 and not any_lane(places[stop - 4] - query <= right):
             stop -= 4
         # Two channels at a time share the kernel, and their sums fit in registers.
-        for a in range(0, channels, 2):
+        for a in range(first_channel, channels, 2):
             b = min(a + 1, channels - 1)
-            sums_a, orders_a, squared_a = registers(_MOST_ORDERS), _orders(run, a), _is_noise(run, a)
-            sums_b, orders_b, squared_b = registers(_MOST_ORDERS), _orders(run, b), _is_noise(run, b)
+            sums_a, orders_a, squared_a = (
+                registers(_MOST_ORDERS),
+                _orders(run, a),
+                _is_noise(run, a),
+            )
+            sums_b, orders_b, squared_b = (
+                registers(_MOST_ORDERS),
+                _orders(run, b),
+                _is_noise(run, b),
+            )
             orders_b = orders_b if b > a else 0
             values_a, values_b = values[a], values[b]
             for point in range(np.uint64(first), np.uint64(stop)):

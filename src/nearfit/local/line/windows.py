@@ -9,10 +9,11 @@ import numpy as np
 
 from nearfit.jit import compiled, helper, inlined
 from nearfit.lanes import WIDTH
-from nearfit.local.kernels import Kernel
+from nearfit.local.kernels import GAUSSIAN, GAUSSIAN_REACH, Kernel
 from nearfit.model import Floats, Ints
 
-RUN = 32
+LONGEST_RUN = 248  # not a power of two, whose rows would contend for the same cache lines
+_RUN = 32  # where each further query adds loose sites for all the others
 FEWEST_SHARED = 64  # sites; fewer are quicker to sum than to squeeze
 _MOST_LOOSE = 512
 
@@ -29,12 +30,20 @@ def plan_runs(
     while first < len(queries):
         count = min(count, len(queries) - first)
         _find_edges(sites, queries, sizes, first, count, kernel, period, found)
+        longest = _RUN
+        if kernel.code == GAUSSIAN and _have_soft_edges(queries, sizes, first, count, period):
+            found[1], found[6], longest = found[0], found[7], LONGEST_RUN
+            found[2], found[3], found[4], found[5] = found[0], found[0], found[7], found[7]
         shared = _cut(found, sharing, plan[runs])
         if count > 1 and found[7] - found[0] - shared > _MOST_LOOSE:
             count = (count + 1) // 2
         else:
             plan[runs, 0], plan[runs, 1] = first, count
-            first, runs, count = first + count, runs + 1, min(2 * count, RUN if shared else WIDTH)
+            first, runs, count = (
+                first + count,
+                runs + 1,
+                min(2 * count, longest if shared else WIDTH),
+            )
     return plan[:runs]
 
 
@@ -105,6 +114,17 @@ def _find_edges(
         margin = 1e-15 * (max(abs(lowest), abs(highest)) + largest) + 1e-300
         found[2 * edge] = search(sites, lowest - margin, found[2 * edge])
         found[2 * edge + 1] = search(sites, highest + margin, found[2 * edge + 1])
+
+
+@helper
+def _have_soft_edges(queries: Floats, sizes: Floats, first: int, count: int, period: float) -> bool:
+    """Whether Gaussian windows fade out and are so alike that one stretch can serve them all."""
+    smallest, largest = np.inf, 0.0
+    for query in range(first, first + count):
+        smallest, largest = min(smallest, sizes[query]), max(largest, sizes[query])
+    sweep = queries[first + count - 1] - queries[first]
+    fades = not period or 2 * GAUSSIAN_REACH * largest < period
+    return fades and largest < 1.2 * smallest and sweep < 4 * smallest
 
 
 @helper

@@ -39,7 +39,7 @@ class Window(NamedTuple):
     stretch: float = 1.0
     scale: tuple[float, ...] = ()  # several columns: each one's unit of distance; inf ignores it
     period: float = 0.0  # one column: wrap x at this length
-    knots: tuple[float, ...] = ()  # one column: values of x between which the size varies
+    knots: tuple[float, ...] = ()  # one column: where the size is set, measured from the least x
     factors: tuple[float, ...] = ()  # what multiplies ``size`` at each knot
 
 

@@ -63,6 +63,7 @@ class _Ladders:
         self._length = search.period or float(rows.rows[-1] - rows.rows[0])
         self._request = nested_request(1, search.degrees)
         self._zone, self._knots = cut_zones(bins)
+        self._knots += bins.x[0] - rows.rows[0]
         self._zone_rows = np.bincount(self._zone, bins.rows, ZONES)
         self._noise = np.ones(ZONES)
         self._loaded = {}

@@ -19,10 +19,11 @@ _NOISE_BLUR = 1.5  # zones
 
 
 def cut_zones(bins: Bins) -> tuple[Ints, Floats]:
-    """Each bin's zone and the zones' middles. Zones are even in the mean of rank and place."""
-    rank = (bins.rows.cumsum() - bins.rows / 2) / bins.rows.sum()
-    along = ZONES * (rank + (bins.x - bins.x[0]) / (bins.x[-1] - bins.x[0])) / 2
-    return along.astype(np.int64), np.interp(np.arange(ZONES) + 0.5, along, bins.x)
+    """Each bin's zone, and the zones' middles from the first bin. Rank and place count equally."""
+    before, offsets = np.append(0, bins.rows.cumsum()), bins.x - bins.x[0]
+    rank = sum(before[np.searchsorted(offsets, offsets, side)] for side in ("left", "right")) / 2
+    along = ZONES * (rank / before[-1] + offsets / offsets[-1]) / 2
+    return along.astype(np.int64), np.interp(np.arange(ZONES) + 0.5, along, offsets)
 
 
 def relative_noise(squares: Floats, freedom: Floats) -> Floats:

@@ -80,7 +80,8 @@ class LineEngine:
         """The size of any window at each sorted query."""
         sizes = np.full(len(queries), window.size)
         if window.knots:
-            sizes *= np.interp(queries, window.knots, window.factors, period=window.period or None)
+            offsets = queries - self.rows[0]
+            sizes *= np.interp(offsets, window.knots, window.factors, period=window.period or None)
         if window.neighbours:
             reach_neighbours(self._rows, queries, sizes, window.neighbours, window.stretch)
         return sizes

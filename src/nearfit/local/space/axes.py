@@ -130,11 +130,11 @@ def query_weights(
             store(weights, (order, node), hermite)
             lower, hermite = hermite, (2 * unit) * u * hermite - (order * unit * unit) * lower
         store(weights, (orders, node), 0.0)
-    first, stop = 0, NODES
-    if orders <= 3:  # low orders die away a block sooner
+    first, stop, beyond = 0, NODES, 0.1
+    if orders <= 3:  # low orders can spare a block of nodes, at ten times the FAR error
         first = min(max(int(place - FIRST_PLACE + 0.5), 0), WIDTH)
-        stop = first + NODES - WIDTH
-    weights[orders, first] = weights[orders, stop - 1] = 1.0
+        stop, beyond = first + NODES - WIDTH, 1.0
+    weights[orders, first] = weights[orders, stop - 1] = beyond
     for order in range(orders):
         errors[NEAR, order], errors[FAR, order] = _NEAR_ERROR[order], _FAR_ERROR[order]
     return first, stop

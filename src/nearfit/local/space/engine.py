@@ -30,7 +30,7 @@ _LEAST_CHUNK, _MOST_CHUNK = 3e6, 3e8
 _GATHER_COST = {2: 1000, 3: 8000}
 _SPREAD_COST = 3000
 _LENIENCE = 10.0  # both kinds of sum overstate their rounding errors by about this factor
-_MANY_TERMS = 500  # beyond it, each thread's scratch runs to tens of megabytes or more
+_MOST_SCRATCH = 1 << 31  # bytes for all threads, which matters only at a thousand terms or so
 
 
 class _Windows(NamedTuple):
@@ -179,9 +179,9 @@ class SpaceEngine:
         queries, sizes, position = windows
         kernel, layout = self._kernel, lay_out(request.powers)
         fits = empty_fits(request, len(leaves.channels), len(queries))
-        terms, n_jobs = len(request.powers), self.n_jobs
-        if terms > _MANY_TERMS:
-            n_jobs = min(thread_count(n_jobs), 2)
+        terms = len(request.powers)
+        scratch = 8 * WIDTH * (terms * terms + 4 * len(leaves.channels) * len(layout.parent))
+        n_jobs = min(thread_count(self.n_jobs), max(_MOST_SCRATCH // scratch, 1))
 
         def fast(start: int, stop: int) -> None:
             fit_directly(leaves, queries, sizes, kernel, layout, request, fits, start, stop)

@@ -55,7 +55,7 @@ def _search(
     share = neighbours / len(tree.order)
     usual_margin = 1 + min(0.4 * columns, 2.5) * math.sqrt(sampled * share * (1 - share))
     for query in range(len(queries)):
-        point, margin = queries[query], usual_margin
+        point, margin = queries[query], min(usual_margin, sampled / 2)
         low, high = _bracket_by_previous(tree.metric, queries, distances, query)
         growth = 2 * math.sqrt(high) / (math.sqrt(high) + math.sqrt(low) + 1e-300)
         is_tight = growth < 1.9 and (growth**columns - 1) * neighbours < 2 * sampled
@@ -69,7 +69,7 @@ def _search(
                 if below > 0:
                     inner = max(low, select(found, min(above + 1, sampled), below - 1))
             nearer, count = _collect(tree, point, inner, outer, found, stack)
-            if nearer < neighbours <= nearer + count:
+            if nearer < neighbours <= nearer + count or margin > 2 * sampled:
                 break
             low, high, margin, is_tight = 0.0, np.inf, 3 * margin, False
         distances[query] = math.sqrt(select(found, count, neighbours - nearer - 1))

@@ -17,7 +17,7 @@ from nearfit.model import Floats
 from nearfit.options import whole_number
 
 # With no rows to fall back on, moments are trusted as far as keeps errors under 1e-9 of y's range.
-_WORST_CONDITION = 1e7
+_WORST_CONDITION = 3e6
 _FAINTEST = 1e-200  # a block with less weight is lost to underflow
 _BESIDE = 3.0  # bandwidths from the data at which a narrow axis still has all its digits
 _FARTHEST = 1e7  # bandwidths, beyond which distances would no longer tell blocks apart

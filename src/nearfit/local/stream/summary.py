@@ -40,7 +40,7 @@ class SmoothSummary:
     count: int = 0
     grid: Grid | None = None  # of w and w * (y - centre), with w in units of ``heaviest``
     centre: float = 0.0
-    heaviest: float = 1.0
+    heaviest: float = 0.0
 
     def __post_init__(self) -> None:
         if self.bandwidth is None or is_auto(self.bandwidth):
@@ -97,9 +97,11 @@ class SmoothSummary:
         bins = bin_points(axes, x)
         keys = blocks_seen(axes, bins.boxes, _most_blocks(x.shape[1]))
         _check_size(keys)
-        centre, heaviest = typical(y), 1.0 if weights is None else float(weights.max())
-        shares = np.ones(len(y)) if weights is None else weights / heaviest
-        grid = spread(axes, keys, bins, stack_channels(shares, [y - centre]), n_jobs)
+        weights = np.ones(len(y)) if weights is None else weights
+        # As the merge will choose them, which saves it a pass over the grid.
+        centre = self.centre if self.count >= len(y) else typical(y)
+        heaviest = max(self.heaviest, float(weights.max()))
+        grid = spread(axes, keys, bins, stack_channels(weights / heaviest, [y - centre]), n_jobs)
         return self.merge(replace(self, count=len(y), grid=grid, centre=centre, heaviest=heaviest))
 
     def _axes_with(self, low: Floats, high: Floats) -> Axes:

@@ -35,12 +35,26 @@ def test_very_wide_equals_the_dual_formula(rng, degree):
 
 
 @pytest.mark.parametrize(
-    ("offset", "degree", "ridge"), [(0, 9, 1e-3), (2000, 3, 1.0), (2000, 6, 1e-3)]
+    ("offset", "degree", "ridge"), [(0, 9, 1e-3), (2000, 3, 1.0), (2000, 6, 1e-3), (2000, 20, 1.0)]
 )
 def test_polynomials_penalise_raw_coefficients(rng, offset, degree, ridge):
     x, y = offset + rng.uniform(0, 30 if offset else 1, 40), rng.normal(size=40)
     fit = nf.polynomial(x, y, degree=degree, ridge=ridge)
-    assert_close(fit.fitted, exact_fit(x, y, degree, ridge)[1], 1e-8)
+    coef, fitted = exact_fit(x, y, degree, ridge)
+    assert_close(fit.fitted, fitted)
+    np.testing.assert_allclose(fit.coef, coef, rtol=1e-9)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_errors_of_raw_coefficients_far_from_the_origin(rng, intercept):
+    x, y = 2000 + rng.uniform(0, 30, 12), rng.normal(size=12)
+    fit = nf.polynomial(x, y, degree=8, ridge=1.0, intercept=intercept)
+    to_coef = np.array([exact_fit(x, unit, 8, 1.0, intercept)[0] for unit in np.eye(12)])
+    np.testing.assert_allclose(fit.stderr, fit.sigma * np.linalg.norm(to_coef, axis=0), rtol=1e-9)
+    robust = np.sqrt(np.diag(fit.covariance("HC0")))
+    known, expected = np.isfinite(robust), np.linalg.norm(to_coef.T * fit.residuals, axis=1)
+    assert known[-1] and not known.all()
+    np.testing.assert_allclose(robust[known], expected[known], rtol=1e-2)
 
 
 @pytest.mark.parametrize("shape", [(30, 5), (12, 20)])

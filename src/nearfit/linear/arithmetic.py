@@ -1,5 +1,6 @@
 """Arithmetic that neither rounds nor overflows, where the plain operation would."""
 
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from nearfit.model import Floats
 
 EPSILON = 2.0**-52
+to_decimal: Any = np.frompyfunc(Decimal.from_float, 1, 1)  # exact, for each item of an array
 
 
 def two_sum(a: Any, b: Any) -> tuple[Any, Any]:

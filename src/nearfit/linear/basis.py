@@ -14,13 +14,11 @@ from typing import Any
 import numpy as np
 
 from nearfit.lazy import lazy
-from nearfit.linear.arithmetic import head, two_sum, unit_scale
+from nearfit.linear.arithmetic import head, to_decimal, two_sum, unit_scale
 from nearfit.linear.terms import descents, recipe, term_count
 from nearfit.model import Floats, Ints
 
 _SURVEYED_ROWS = 2048
-_MANY_DIGITS = decimal.Context(prec=60, traps=[])
-_to_decimal: Any = np.frompyfunc(decimal.Decimal.from_float, 1, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,14 +156,15 @@ class Basis:
                 exact = (shift_heads * slope_heads).tolist()
                 converted[0] = math.fsum([level, coefficients[0], small, *exact])
             return converted
-        with decimal.localcontext(_MANY_DIGITS):
-            own, plain = (
-                Basis(_to_decimal(b.nodes), _to_decimal(b.scales), b.intercept)
-                for b in (self, self.powers())
-            )
-            precise = _to_decimal(coefficients) + _to_decimal(correction)
-            precise[0] += _to_decimal(level)
-            return own.convert(precise[:, None], plain)[:, 0].astype(np.float64)
+        with decimal.localcontext(decimal.Context(prec=60, traps=[])):
+            precise = to_decimal(coefficients) + to_decimal(correction)
+            precise[0] += to_decimal(level)
+            converted = self.in_decimals().convert(precise[:, None], self.powers().in_decimals())
+        return converted[:, 0].astype(np.float64)
+
+    def in_decimals(self) -> "Basis":
+        """The same basis, for ``convert`` to work in the precision of the decimal context."""
+        return Basis(to_decimal(self.nodes), to_decimal(self.scales), self.intercept)
 
 
 def shifted_basis(origin: Floats, intercept: bool) -> Basis:

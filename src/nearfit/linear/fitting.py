@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from nearfit.errors import warn
-from nearfit.linear import passes
+from nearfit.linear import passes, raw_ridge
 from nearfit.linear.arithmetic import two_sum
 from nearfit.linear.factor import Factor
 from nearfit.linear.model import LinearModel
@@ -103,10 +103,12 @@ def record(
 ) -> dict[str, Any]:
     """The fields of a LinearModel, in the units of y. Without a design it keeps no rows."""
     coefficients, correction, residuals, misfit = outcome
-    scale, rows = factor.y_scale, None
+    scale, rows, upper = factor.y_scale, None, None
     if design is not None:
         residuals /= scale
         rows = keep_rows(design.sample, residuals, design.n_jobs)
+    if ridge and factor.basis.degree > 1 and factor.basis.size <= raw_ridge.MOST_TERMS:
+        upper = np.column_stack([factor.upper[:, :-1], factor.upper[:, -1] / scale])
     total = math.hypot(*factor.upper[int(factor.basis.intercept) :, -1].tolist())
     return {
         "columns": tuple(names),
@@ -124,6 +126,7 @@ def record(
         "residual_norm": float(misfit) / scale,
         "total_norm": total / scale,
         "rows": rows,
+        "upper": upper,
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
-from nearfit.linear import passes
+from nearfit.linear import passes, raw_ridge
 from nearfit.linear.arithmetic import lengths
 from nearfit.linear.basis import Basis
 from nearfit.linear.rows import Rows
@@ -20,6 +20,7 @@ from nearfit.options import confidence_level, one_of
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
 _NO_FREEDOM = 1e-10  # a leverage this near 1 is 1
+_FEW_DIGITS, _ALL_DIGITS = 1e3, 1e12  # lost to cancellation
 _CHEAP_PRODUCTS = 2e8  # multiplications that without_rows() may spend on each robust covariance
 
 
@@ -48,6 +49,7 @@ class LinearModel:
     rows: Rows | None
     selection: Selection | None = None
     robust_middles: Floats | None = None  # kept in place of the rows
+    upper: Floats | None = None  # the factor of a ridge polynomial, for raw_ridge
 
     @property
     def degree(self) -> int:
@@ -172,11 +174,13 @@ class LinearModel:
     def covariance(self, kind: str = "classical") -> Floats:
         classical = one_of("kind", kind, ("classical", *ROBUST_KINDS)) == "classical"
         with np.errstate(over="ignore", invalid="ignore"):
-            scaled = self._in_powers(self._spread if classical else self.root) * self.sigma
-            half = self._in_user_units(scaled.T).T
+            scaled = self._scaled_spread if classical else self._in_powers(self.root)
+            half = self._in_user_units(scaled.T * self.sigma).T
             inner = half if classical else half @ self._middles[ROBUST_KINDS.index(kind)]
             product = inner @ half.T
             product[~self.estimable] = np.nan
+            if self.ridge and not classical:
+                product[raw_ridge.cancellation(self.basis, self._spread) > _ALL_DIGITS] = np.nan
             return product / 2 + product.T / 2
 
     @lazy
@@ -191,13 +195,29 @@ class LinearModel:
         """S, with sigma² S S' the covariance of the basis's coefficients."""
         return self.root if self.gain is None else self.root @ self.gain.T
 
+    @lazy
+    def _solved_raw(self) -> tuple[Floats, Floats] | None:
+        if (
+            self.upper is None
+            or raw_ridge.cancellation(self.basis, self._spread).max() < _FEW_DIGITS
+        ):
+            return None
+        return raw_ridge.solve_raw(self.basis, self.upper, self.level, self.ridge)
+
     @property
     def _scaled_coef(self) -> Floats:
+        if self._solved_raw is not None:
+            return self._solved_raw[0]
         return self.basis.in_powers(self.coefficients, self.correction, self.level)
+
+    @property
+    def _scaled_spread(self) -> Floats:
+        return self._in_powers(self._spread) if self._solved_raw is None else self._solved_raw[1]
 
     @lazy
     def _scaled_stderr(self) -> Floats:
-        errors = self.sigma * lengths(self._in_powers(self._spread), axis=1)
+        with np.errstate(invalid="ignore"):
+            errors = self.sigma * lengths(self._scaled_spread, axis=1)
         return np.where(self.estimable, errors, np.nan)
 
     def _in_powers(self, coefficients: Floats) -> Floats:

@@ -78,9 +78,9 @@ def _degree_candidates(factor: Factor, degrees: np.ndarray, ridge: float) -> _Ca
         return _Candidates(shares * factor.upper[:size, -1] @ directions, directions, shares)
     solutions = [solve(factor.up_to(degree), ridge) for degree in degrees]
     coefficients = [np.pad(s.coefficients, (0, size - len(s.root))) for s in solutions]
-    directions = [np.pad(s.root.T, ((0, 0), (0, size - len(s.root)))) for s in solutions]
-    shares = np.repeat(np.eye(len(degrees)), [len(block) for block in directions], axis=1)
-    return _Candidates(np.array(coefficients), np.vstack(directions), shares)
+    roots = [np.pad(s.root.T, ((0, 0), (0, size - len(s.root)))) for s in solutions]
+    shares = np.repeat(np.eye(len(degrees)), [len(block) for block in roots], axis=1)
+    return _Candidates(np.array(coefficients), np.vstack(roots), shares)
 
 
 def _ridge_path(design: Design, factor: Factor) -> tuple[Floats, Floats]:

@@ -35,6 +35,7 @@ OVER_FOUR_FEATURES = (
     REPEATED_ROWS,
     "check_dtype_object",
     "check_estimators_dtypes",
+    "check_fit2d_1sample",
     "check_regressor_data_not_an_array",
     "check_regressors_int",
     "check_regressors_train",

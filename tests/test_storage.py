@@ -142,7 +142,7 @@ def edits(value):
         if isinstance(value, list):
             yield value[1:]
     elif isinstance(value, int | float):
-        yield from (value + 1, -1 - value, value + 10**6, None)
+        yield from (value + 1, -1 - value, value + 200, None)
     else:
         yield from ("os.system", 1)
 

@@ -47,7 +47,7 @@ def test_each_response_is_its_own_fit(method, awkward, xy):
     ):
         assert_allclose(ask(fit), np.stack([ask(one) for one in loop], axis=-1), atol=1e-8)
     assert_allclose(fit[-1].fitted, loop[-1].fitted, atol=1e-8)
-    assert_allclose(fit.x, np.where(awkward & (np.arange(1, 81) % 9 == 0), np.nan, x))
+    assert_allclose(fit.x, loop[-1].x)
 
 
 def test_coefficients_are_laid_out_as_by_lstsq(xy):

@@ -131,6 +131,12 @@ def test_calendar_dates_with_a_gap(form):
     assert_allclose(fit.predict(np.array(["NaT", "2020-03"], "M8[M]")), [np.nan, 16])
 
 
+def test_times_of_day_are_durations_since_midnight():
+    hours = HOURS % 24
+    fit = nf.smooth(pl.Series([dt.time(hour) for hour in hours]), Y, bandwidth="2h", period="1d")
+    assert_allclose(fit.fitted, nf.smooth(hours, Y, bandwidth=2, period=24).fitted, atol=1e-10)
+
+
 def test_a_date_beside_a_number(rng):
     other = rng.normal(size=200)
     fit = nf.smooth({"when": TIMES, "other": other}, Y, bandwidth=["5d", 2.0])

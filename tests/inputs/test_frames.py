@@ -16,6 +16,7 @@ LIBRARIES = {
     "pandas objects": lambda columns: pd.DataFrame(columns, dtype=object),
     "polars": pl.DataFrame,
     "arrow": pa.table,
+    "arrow batch": pa.record_batch,
     "dict": dict,
 }
 every_library = pytest.mark.parametrize("frame", LIBRARIES.values(), ids=LIBRARIES)
@@ -171,6 +172,7 @@ def test_a_level_seen_only_at_weight_zero_is_not_fitted(houses):
     [
         ([f"{i % 30}.5" for i in range(59)] + ["n/a"], "'n/a' in row 59"),
         ([*range(3)] * 19 + ["?"] * 3, r"'\?' in row 57"),
+        ([f"2020-01-{i // 2 + 1:02}" for i in range(60)], "'2020-01-01' in row 0.*dates"),
         ([f"id-{i}" for i in range(60)], "does not look like categories"),
     ],
 )
@@ -199,5 +201,9 @@ def test_options_take_columns_by_name(houses):
     named = nf.smooth(["area", "rooms"], "price", data=houses, bandwidth={"rooms": 2, "area": 30})
     assert_array_equal(named.fitted, nf.smooth(x, y, bandwidth=[30, 2]).fitted)
     assert list(named.derivative(pd.DataFrame(houses))) == ["area", "rooms"]
+    assert_array_equal(named.derivative(order=0), named.fitted)
+    sizes = pd.Series({"rooms": 2, "area": 30})
+    named = nf.smooth(["area", "rooms"], "price", data=houses, bandwidth=sizes)
+    assert_array_equal(named.bandwidth, [30, 2])
     with pytest.raises(nf.InputError, match="drop_square names 'age'"):
         nf.loess(["area", "rooms"], "price", data=houses, drop_square=["age"])

@@ -15,7 +15,6 @@ from nearfit.inputs.dataset import NO_ROWS, Observations
 from nearfit.inputs.groups import Grouping, Partition, group_labels
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import Rows
-from nearfit.inputs.tables import all_finite
 from nearfit.model import Floats, Ints, Sample
 from nearfit.progress import Progress
 
@@ -109,8 +108,9 @@ def _fit_responses(method: Method, options: Options, given: Observations) -> Mul
     keys = given.y_names if given.y_named else range(len(fits))
     if troubles:
         warn_of_members("response", {keys[place]: troubles[place] for place in sorted(troubles)})
-    made = [not isinstance(fit, str) for fit in fits]
-    n_dropped = given.rows(columns[made].max(axis=0), method.policy).n_dropped  # max keeps NaN
+    made = [place for place, fit in enumerate(fits) if not isinstance(fit, str)]
+    gappy = [place for place in made if fits[place].n_dropped]
+    n_dropped = given.rows(columns[gappy].max(axis=0), method.policy).n_dropped if gappy else 0
     rows = Rows(len(given.y), labels=given.labels)
     return MultiResponseFit(tuple(fits), given.y_names, given.y_named, rows, n_dropped)
 
@@ -119,20 +119,22 @@ def _alone(
     method: Method, options: Options, given: Observations, columns: Floats
 ) -> tuple[list[Any], Troubles]:
     """Responses with no missing value share one x, and so the work that depends on it."""
-    rows = [given.rows(y, method.policy) for y in columns]
-    jobs: list[Job] = []
-    shared: Job | None = None
-    for y, (_, used, *_) in zip(columns, rows, strict=True):
-        complete = all_finite(y)
-        if complete and isinstance(shared, tuple):
-            sample, layout = shared
-            jobs.append((Sample(sample.x, y if used is None else y[used], sample.weights), layout))
+    rows: list[Rows] = []
+    jobs: list[Any] = []
+    shared: tuple[Rows, Sample, Layout] | None = None
+    for y, has_gaps in zip(columns, np.isnan(columns.max(axis=1)).tolist(), strict=True):
+        if has_gaps or shared is None:
+            rows.append(given.rows(y, method.policy))
+            jobs.append(_job(method, given, y, rows[-1].used))
+            if not has_gaps and not isinstance(jobs[-1], str):
+                shared = rows[-1], jobs[-1][0], jobs[-1][1]
         else:
-            jobs.append(_job(method, given, y, used))
-            shared = jobs[-1] if complete else shared
+            own, (x, _, weights), layout = shared
+            rows.append(own.with_response(y))
+            jobs.append((Sample(x, y if own.used is None else y[own.used], weights), layout))
     models, troubles = _solve(method, options, jobs)
     fits = [
-        model if isinstance(model, str) else method.kind(model, job[1], own, name, own.n_dropped)  # type: ignore[arg-type]
+        model if isinstance(model, str) else method.kind(model, job[1], own, name, own.n_dropped)
         for model, job, own, name in zip(models, jobs, rows, given.y_names, strict=True)
     ]
     return fits, troubles

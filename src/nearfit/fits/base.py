@@ -114,9 +114,15 @@ class Fit(ABC):
     def _saved(self) -> dict[str, Any]:
         """The plain records that make up this fit."""
 
-    @abstractmethod
     def _per_row(self, member: str) -> Floats:
-        """A member such as "y" or "leverage", for every input row."""
+        """A member such as "y" or "leverage" for every input row, worked out on first use."""
+        known = vars(self).setdefault("_known_per_row", {})
+        if member not in known:
+            known[member] = self._collect(member)
+        return known[member]
+
+    @abstractmethod
+    def _collect(self, member: str) -> Floats: ...
 
     @property
     @abstractmethod

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.errors import InputError
-from nearfit.fits.base import read_only
 from nearfit.fits.combined import CombinedFit, Members, Question, padded
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import gap_for
@@ -128,16 +127,7 @@ class GroupedFit(CombinedFit):
         full[rows] = values
         return full
 
-    @lazy
-    def _known_per_row(self) -> dict[str, Floats]:
-        return {}
-
-    def _per_row(self, member: str) -> Floats:
-        if member not in self._known_per_row:
-            self._known_per_row[member] = read_only(self._collected(member))
-        return self._known_per_row[member]
-
-    def _collected(self, member: str) -> Floats:
+    def _collect(self, member: str) -> Floats:
         rows, models = self._kept_rows, [self._models[group] for group in self._places.values()]
         parts = [self._kind._of_sample(model, member) for model in models]
         values = self._scattered(np.concatenate(parts), self._used_rows())
@@ -175,7 +165,7 @@ class GroupedFit(CombinedFit):
         return arrays, query
 
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
-        return labelled(values, index, name, self.x_names if name == "derivative" else None)
+        return labelled(values, index, name, None if name == "coefficients" else self.x_names)
 
     def _saved(self) -> dict[str, Any]:
         rows = self._kind._saved_rows(self._rows)

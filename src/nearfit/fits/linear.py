@@ -58,7 +58,8 @@ class LinearFit(SingleFit):
         has ``fit``, ``se``, ``lower`` and ``upper``.
         """
         level = confidence_level(level)
-        return self._interval(x, lambda points: self._model.interval(points, level, kind))
+        band = self._answer(x, Interval._fields, lambda at: self._model.interval(at, level, kind))
+        return Interval(*band)
 
     def summary(self) -> str:
         """The coefficient table and the statistics of the fit, as text."""

@@ -97,7 +97,7 @@ class LocalFit(SingleFit):
             parts = self._model.interval(points, level, kind, **options)
             return [part * factor for part in parts] if order else parts
 
-        return self._interval(x, band)
+        return Interval(*self._answer(x, Interval._fields, band, self.x_names))
 
     def derivative(self, x: Any = None, order: int = 1, *, per: Any = None) -> Any:
         """The slope (or a higher derivative) of the local polynomial at each row of x.
@@ -184,8 +184,8 @@ class LocalFit(SingleFit):
         codings = self._layout.codings
         return np.array([float(length / c.unit) if isinstance(c, Time) else 1.0 for c in codings])
 
-    def _derivative_factor(self, order: int, per: Any) -> Floats:
-        return self._steps_per(per) ** order
+    def _derivative_factor(self, order: int, per: Any) -> Floats | float:
+        return self._steps_per(per) ** order if order else 1.0
 
 
 class LoessFit(LocalFit):

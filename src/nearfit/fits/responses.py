@@ -93,7 +93,7 @@ class MultiResponseFit(CombinedFit):
         simple = all(isinstance(part, str | tuple | None) for part in parts)
         return parts[0] if simple and len(set(parts)) == 1 else values
 
-    def _per_row(self, member: str) -> Floats:
+    def _collect(self, member: str) -> Floats:
         return self._stacked([self._fits[i]._per_row(member) for i in self._places.values()])
 
     def _arrays(self, x: Any, by: Any, question: Question) -> tuple[list[Floats], Table | None]:

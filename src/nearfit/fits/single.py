@@ -14,7 +14,7 @@ from nearfit.inputs.columns import Mask
 from nearfit.inputs.dataset import clean_points
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import Rows, labelled, spread
-from nearfit.model import Floats, Interval, Selection
+from nearfit.model import Floats, Selection
 
 Question = Callable[[Floats], Sequence[Floats]]
 
@@ -71,9 +71,6 @@ class SingleFit(Fit):
             return self._labelled(self._per_row("fitted").copy(), self._kept_rows.labels, "fitted")
         return self._answer(x, ["fitted"], lambda points: [self._model.predict(points)])[0]
 
-    def _interval(self, x: Any, question: Question) -> Interval:
-        return Interval(*self._answer(x, Interval._fields, question))
-
     def _answer(
         self, x: Any, names: Sequence[str], question: Question, columns: Any = None
     ) -> list[Any]:
@@ -124,7 +121,7 @@ class SingleFit(Fit):
         known = self._layout.knows(weightless.x)
         return weightless.positions[known], self._layout.encode(weightless.x.take(known))
 
-    def _per_row(self, member: str) -> Floats:
+    def _collect(self, member: str) -> Floats:
         rows = self._kept_rows
         values = spread(self._of_sample(self._model, member), rows.used)
         if rows.weightless is None or member == "cooks_distance":

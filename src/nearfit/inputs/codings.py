@@ -31,10 +31,10 @@ class Number:
     origin: float = 0.0
 
     @classmethod
-    def learn(cls, column: Column, may_shift: bool) -> "Number":
-        if may_shift and column.values.dtype.kind in "iu" and column.values.itemsize == 8:
+    def learn(cls, column: Column, widest_shifted: float) -> "Number":
+        if column.values.dtype.kind in "iu" and column.values.itemsize == 8:
             low, high = int(column.values.min()), int(column.values.max())
-            if max(-low, high) > EXACT_INTEGERS > high - low:
+            if max(-low, high) > EXACT_INTEGERS and high - low < widest_shifted:
                 return cls(column.name, float(low))
         return cls(column.name)
 

@@ -4,6 +4,7 @@ import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from itertools import compress
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -69,7 +70,10 @@ class Column:
 def from_array(name: str, array: NDArray[Any]) -> Column:
     """A column from a one-dimensional array of any dtype, masked or not."""
     if type(array) is not np.ndarray:
-        return _without(from_array(name, np.ma.getdata(array).view(np.ndarray)), array)
+        mask = np.ma.getmaskarray(array)
+        if array.dtype.kind in "OUS":  # whatever lies under the mask must not decide the kind
+            return from_objects(name, array.tolist())
+        return _without(from_array(name, np.asarray(array)), mask)
     kind = array.dtype.kind
     if kind == "f":
         return Column(name, NUMBER, array.astype(np.float64, copy=False))
@@ -82,8 +86,7 @@ def from_array(name: str, array: NDArray[Any]) -> Column:
     raise InputError(f"{name} holds values of type {array.dtype}; only real numbers can be fitted.")
 
 
-def _without(column: Column, masked: NDArray[Any]) -> Column:
-    mask = np.ma.getmaskarray(masked)
+def _without(column: Column, mask: Mask) -> Column:
     if column.values.dtype.kind in "fMm":
         return replace(column, values=np.where(mask, gap_for(column.values), column.values))
     return replace(column, absent=mask | column.gaps())
@@ -98,13 +101,16 @@ def gap_for(values: NDArray[Any]) -> Any:
 
 def from_objects(name: str, items: list[Any]) -> Column:
     """A column from Python objects, whose kind is the one that they all share."""
+    types = set(map(type, items))
+    if types == {str}:
+        return _from_present(name, items, types)
     try:
         absent = np.fromiter(map(_is_missing, items), bool, len(items))
-        present = [items[row] for row in np.flatnonzero(~absent)] if absent.any() else items
-        column = _from_present(name, present)
+        present = list(compress(items, ~absent))
+        column = _from_present(name, present, set(map(type, present)))
+    except InputError:
+        raise
     except (TypeError, ValueError, OverflowError) as error:
-        if isinstance(error, InputError):
-            raise
         raise InputError(
             f"{name} must hold one number, date or label in each row ({error})."
         ) from None
@@ -112,16 +118,14 @@ def from_objects(name: str, items: list[Any]) -> Column:
         return column
     values = np.zeros(len(items), column.values.dtype)
     values[~absent] = column.values
-    return _without(replace(column, values=values), np.ma.array(values, mask=absent))
+    return _without(replace(column, values=values), absent)
 
 
 def _is_missing(item: Any) -> bool:
     return item is None or type(item).__name__ in ("NAType", "MaskedConstant") or item != item
 
 
-def _from_present(name: str, items: list[Any]) -> Column:
-    types = set(map(type, items))
-
+def _from_present(name: str, items: list[Any], types: set[type]) -> Column:
     def all_are(kinds: Any) -> bool:
         return all(issubclass(found, kinds) for found in types)
 
@@ -133,6 +137,9 @@ def _from_present(name: str, items: list[Any]) -> Column:
         return Column(name, NUMBER, np.array(items, None if fits else np.float64))
     if all_are(_DATES):
         return _from_dates(name, items)
+    if all_are(dt.time):  # times of day, as the time since midnight
+        moments = (dt.datetime.combine(dt.date.min, item, None) for item in items)
+        return from_objects(name, [moment - dt.datetime.min for moment in moments])
     if all(hasattr(found, "to_timestamp") for found in types):  # pandas periods
         return _from_dates(name, [item.to_timestamp() for item in items])
     places = {level: place for place, level in enumerate(dict.fromkeys(items))}

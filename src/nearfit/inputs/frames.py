@@ -6,7 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from narwhals.dependencies import is_pandas_index
+from narwhals.dependencies import get_pyarrow, is_pandas_index
 from narwhals.exceptions import DuplicateError
 
 from nearfit.errors import InputError
@@ -46,6 +46,8 @@ def recognise(argument: str, value: Any) -> Any:
         return value
     if is_pandas_index(value):
         return nw.from_native(value.to_series(), series_only=True)
+    if type(value).__name__ == "RecordBatch":
+        value = get_pyarrow().table(value)
     try:
         found = nw.from_native(value, allow_series=True, pass_through=True)
     except DuplicateError as error:

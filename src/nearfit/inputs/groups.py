@@ -1,5 +1,6 @@
 """Rows sorted into the groups that ``by`` names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC
 from typing import Any
@@ -86,13 +87,13 @@ def group_labels(by: Table) -> Column:
     """One label for each row, a tuple if there are several columns, with no unused level."""
     first, *others = map(as_labels, by.columns)
     codes, gaps = first.values, first.gaps()
-    keys: list[Any] = [(level,) for level in first.levels] if others else list(first.levels)
+    keys: Sequence[Any] = [(level,) for level in first.levels] if others else first.levels
     for other in others:
         gaps, size = gaps | other.gaps(), max(len(other.levels), 1)
         pairs = as_labels(Column("by", NUMBER, codes * size + other.values, gaps))
         keys = [(*keys[pair // size], other.levels[pair % size]) for pair in pairs.levels]
         codes = pairs.values
-    if not others and by.columns[0].is_label:
+    if not others and by.columns[0].kind == CATEGORY:  # it may declare levels that it lacks
         seen = as_labels(Column("by", NUMBER, codes, gaps))
         codes, keys = seen.values, [keys[place] for place in seen.levels]
     return Column("by", CATEGORY, np.where(gaps, -1, codes), gaps, tuple(keys))

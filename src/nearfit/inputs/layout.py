@@ -1,5 +1,6 @@
 """The columns that a fit was made on: their names, their kinds and how each is coded."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from nearfit.errors import InputError
 from nearfit.inputs.codings import Category, Coding, Number, Time
-from nearfit.inputs.columns import NUMBER, TEXT, Column, Mask, reads_as_number
+from nearfit.inputs.columns import EXACT_INTEGERS, NUMBER, TEXT, Column, Mask, reads_as_number
 from nearfit.inputs.tables import Table, default_names, listed, read_table, recognise, select
 from nearfit.lazy import lazy
 from nearfit.model import Floats
@@ -18,6 +19,7 @@ from nearfit.model import Floats
 MAX_LEVELS = 5_000
 MAX_INDICATOR_CELLS = 500_000_000
 _FEW_LEVELS = 10
+_DATE_LIKE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}")
 
 
 class Policy(NamedTuple):
@@ -76,7 +78,7 @@ class Layout:
         return read_table("x", x[None] if isinstance(x, np.ndarray) else [list(x)])
 
     def encode(self, table: Table, *, borrow: bool = False) -> Floats:
-        """A new C-order matrix; or with ``borrow``, one in either order that may be the caller's."""
+        """A new C-order matrix; or with ``borrow``, one in either order, maybe the caller's."""
         if self.is_plain and table.matrix is not None:
             return handed_over(table.matrix, borrow)
         blocks = [coding.encode(column) for coding, column in self._pair(table)]
@@ -127,9 +129,11 @@ def learn_layout(table: Table, policy: Policy) -> Layout:
     """The layout of training rows, of which none has a missing value."""
     codings: list[Coding] = []
     has_baseline = policy.intercept  # without an intercept, the first labels keep every level
+    # A shift changes what an intercept means, so linear fits shift only to become exact.
+    widest_shifted = EXACT_INTEGERS * policy.intercept if policy.linear else np.inf
     for column in table.columns:
         if column.kind == NUMBER:
-            codings.append(Number.learn(column, may_shift=policy.intercept))
+            codings.append(Number.learn(column, widest_shifted))
         elif column.is_label:
             codings.append(Category.learn(column, has_baseline))
             has_baseline = True
@@ -162,14 +166,16 @@ def _objection_to(column: Column, policy: Policy, named: bool) -> str | None:
             f"Its {count:,} levels in {len(column):,} rows are too many to code as indicators (at "
             f"most {MAX_LEVELS:,}, and {MAX_INDICATOR_CELLS:,} cells). {convert}, or use by=."
         )
-    if column.kind == TEXT and (count == len(column) > 2 or _looks_like_numbers(column.levels)):
+    if column.kind == TEXT and (count == len(column) > 2 or _looks_unparsed(column.levels)):
         return f"It does not look like categories. {convert}, or make it a categorical column."
     return None
 
 
-def _looks_like_numbers(levels: tuple[Any, ...]) -> bool:
-    """Whether text is measurements that were not parsed, and not codes such as postcodes."""
+def _looks_unparsed(levels: tuple[Any, ...]) -> bool:
+    """Whether text is measurements or dates that were not parsed, and not codes like postcodes."""
     if not all(isinstance(level, str) for level in levels):
         return any(isinstance(level, int | float) for level in levels)
-    numeric = sum(reads_as_number(level.replace(",", "")) for level in levels)
-    return numeric > max(_FEW_LEVELS, len(levels) / 2) and not all(map(str.isdigit, levels))
+    parsable = sum(
+        reads_as_number(level.replace(",", "")) or bool(_DATE_LIKE.match(level)) for level in levels
+    )
+    return parsable > max(_FEW_LEVELS, len(levels) / 2) and not all(map(str.isdigit, levels))

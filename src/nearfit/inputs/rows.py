@@ -1,6 +1,6 @@
 """Which input rows a fit used, so that its results can be laid out as the input was."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,12 @@ class Rows(NamedTuple):
         if self.weightless is not None:
             dropped[self.weightless.positions] = False
         return dropped
+
+    def with_response(self, y: Floats) -> "Rows":
+        """The same rows for another y that has the same gaps."""
+        if self.weightless is None:
+            return self
+        return self._replace(weightless=replace(self.weightless, y=y[self.weightless.positions]))
 
     def take(self, positions: Ints) -> "Rows":
         return Rows(

@@ -17,6 +17,8 @@ def size_in_x(option: str, value: Any, layout: Layout) -> Any:
     """A length along x, or one for each column, in the sample's units."""
     if value is None or (layout.is_plain and type(value) is float) or is_auto(value):
         return value
+    if hasattr(value, "to_dict") and layout.named:  # a pandas series, such as frame.std() / 4
+        value = value.to_dict()
     if isinstance(value, Mapping):
         if set(map(str, value)) != set(layout.names):
             raise InputError(f"{option} needs an entry for each of {listed(layout.names)}.")

@@ -13,6 +13,9 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import nearfit as nf
+from nearfit.inputs.layout import plain_layout
+from nearfit.local.stream.summary import SmoothSummary
+from nearfit.model import Sample
 from nearfit.plot.grids import evenly_spaced
 
 
@@ -203,6 +206,16 @@ def test_a_fit_without_rows(data, tmp_path):
     assert_allclose(drawn(fit, x=[0, 20]).lines[0].get_ydata()[[0, -1]], fit.predict([0, 20]))
     with pytest.raises(nf.InputError, match="no training rows"):
         fit.plot(kind="residuals")
+
+
+def test_a_streamed_local_fit_needs_to_be_told_where(data):
+    sample = Sample(data[["a"]].to_numpy(copy=True), data.y.to_numpy(copy=True), None)
+    model = SmoothSummary(0.5).update(sample).fit()
+    fit = nf.LocalFit(model, plain_layout(1), None, "y", 0)
+    x, curve = drawn(fit, x=[1, 4]).lines[0].get_data()
+    assert_allclose(curve, nf.smooth(data.a, data.y, bandwidth=0.5).predict(x))
+    with pytest.raises(nf.InputError, match="x="):
+        fit.plot()
 
 
 @pytest.mark.filterwarnings("ignore::nearfit.FitWarning")

@@ -139,7 +139,7 @@ def test_months_zones_and_times_of_day(column):
     assert column(["2024-02", "2024-03"])[1] == column(["Feb 2024", "March 2024"])[1]
     zoned = column(["2024-03-31T01:30+01:00", "2024-03-31 03:30:00 +0200", "2024-03-31T02:30Z"])
     assert_array_equal(np.diff(zoned), np.timedelta64(1, "h"))
-    assert column(["9:30", "25:00:30"]).tolist() == [dt.timedelta(0, s) for s in (34200, 90030)]
+    assert_array_equal(column(["9:30", "25:00:30"]), np.array([34_200, 90_030], "m8[s]"))
 
 
 @pytest.mark.parametrize(

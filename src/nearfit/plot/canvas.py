@@ -26,7 +26,7 @@ _PANEL_SIZE = (3.7, 2.9)
 _LONGEST_LABEL = 40
 _MOST_TICKS = 25
 _DENSITY_CELLS = (260, 160)
-_DENSITY_GREYS = colors.LinearSegmentedColormap.from_list("density", ["0.9", "0.55"])
+_DENSITY_GREYS = colors.LinearSegmentedColormap.from_list("density", ["0.84", "0.52"])
 _TIME_UNITS = {"days": "D", "hours": "h", "minutes": "m", "seconds": "s", "ms": "ms", "µs": "us"}
 
 Scale = Callable[[NDArray[Any]], Floats]

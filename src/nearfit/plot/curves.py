@@ -65,7 +65,7 @@ def _draw_each(ax: Axes, curves: list[Curve], name: str, place: Scale, style: St
     for curve in curves:
         grid = grids.fine_grid(curve.extent, _STEPS)
         points = {name: grid} | {key: level.repeat(len(grid)) for key, level in curve.fixed.items()}
-        band = style.band_of(curve.fit, points) if style.has_band else None
+        band = style.band_of(curve.fit, points)
         values = curve.fit.predict(points) if band is None else band.fit
         look: Any = {"linewidth": 1.8, "marker": "_" if len(grid) == 1 else "", "markersize": 20}
         (line,) = ax.plot(place(grid), values, color=style.color, zorder=3, **look | style.line)

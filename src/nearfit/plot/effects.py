@@ -78,7 +78,7 @@ def _draw_effect(
         x, residuals = rows[0][name], rows[1]
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(x)) if grids.is_label(x) else 0
         canvas.draw_points(ax, place(x) + jitter, fit.predict(_along(centre, name, x)) + residuals)
-    band = style.band_of(fit, points) if style.has_band else None
+    band = style.band_of(fit, points)
     look = {"marker": "o", "linestyle": ""} if grids.is_label(grid) else {"linewidth": 1.8}
     values = fit.predict(points) if band is None else band.fit
     (line,) = ax.plot(place(grid), values, color=style.color, zorder=3, **look | style.line)

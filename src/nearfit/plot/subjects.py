@@ -50,15 +50,14 @@ class Style:
     alpha: float | None = None
 
     @property
-    def has_band(self) -> bool:
-        return self.band and self.level is not None
-
-    @property
     def line(self) -> dict[str, Any]:
         given = {"linestyle": self.linestyle, "linewidth": self.linewidth, "alpha": self.alpha}
         return {name: value for name, value in given.items() if value is not None}
 
-    def band_of(self, fit: Any, points: Mapping[str, Any]) -> Interval:
+    def band_of(self, fit: Any, points: Mapping[str, Any]) -> Interval | None:
+        """None if no band is wanted, or for a streamed local fit, which has none."""
+        if not self.band or self.level is None or not (fit.has_rows or offers(fit, "coef")):
+            return None
         method = {} if self.method is None else {"method": self.method}
         return fit.interval(points, self.level, self.interval, **method)
 

@@ -149,7 +149,8 @@ class Rows:
     def _labels(self, name: str, kind: str, known: Sequence[Any] = ()) -> Table:
         cells = self._cells(name)
         distinct = f"SELECT DISTINCT cell FROM {cells} WHERE cell IS NOT NULL UNION SELECT ''"
-        self.database.execute(f"CREATE OR REPLACE TYPE spelled AS ENUM ({distinct})")
+        self.database.execute("DROP TYPE IF EXISTS spelled")
+        self.database.execute(f"CREATE TYPE spelled AS ENUM ({distinct})")
         ((spelled,),) = self._fetch("SELECT enum_range(NULL::spelled)")
         labels = _as_labels(list(map(spellings.tidy_label, spelled)), known)
         levels = [level for level in dict.fromkeys(labels) if level is not None]

@@ -113,7 +113,8 @@ def number(mark: str, unit: str = "") -> Spelling:
 
 _ISO = r"\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?)?"
 _ZONE = r" ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)"
-_ZONE_ATTACHED = _replace(_replace(_TRIMMED, " ?(Z|UTC|GMT)$", "Z"), " ([-+])", r"\1")
+_ZONE_ATTACHED = _replace("cell", r" *(?:Z|UTC|GMT) *$| +([-+])", r"\1")
+_WITH_SECONDS = _replace(_ZONE_ATTACHED, r"([T ]\d+:\d+)([-+])", r"\1:00\2")  # for DuckDB 1.2
 _LONG_YEAR = r"\d{4}"
 _SHORT_YEAR = r"[0-47-9]\d|69"  # 50 to 68 would be read as this century, and may well be the last
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
@@ -130,8 +131,7 @@ _ZONED_DATE = Spelling(
     _if_it_matches(
         "cell",
         rf" *{_ISO}{_ZONE} *",
-        f"coalesce(try_cast(cell AS TIMESTAMPTZ), try_cast({_ZONE_ATTACHED} AS TIMESTAMPTZ))"
-        "::TIMESTAMP",
+        f"try_cast({_WITH_SECONDS} AS TIMESTAMPTZ)::TIMESTAMP",
     ),
     "a date with a time zone, such as 2024-01-31T14:30+01:00",
     has_zone=True,

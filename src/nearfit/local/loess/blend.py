@@ -3,39 +3,45 @@
 The surface is linear in its *knowns*: for each vertex in turn, the value and then a slope per
 column. So each point is described once, as weights on a few knowns. Values, derivatives and
 statistics all follow from those weights.
+
+A weight is a product of Hermite cubics, one per column, each over a *segment*: a side of the cell.
+In two columns the surface is instead a blend across each pair of opposite edges, less that
+product, which the two share. The edges are four more segments. Each follows the vertices of the
+cells on both its sides, which keeps the surface continuous where a large cell meets small ones.
 """
 
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.jit import allocating, compiled, helper, inlined
-from nearfit.lanes import WIDTH
-from nearfit.local.loess.cells import Cells, leaf_at
+from nearfit.jit import compiled, helper, inlined
+from nearfit.lanes import WIDTH, load, splat, store, where
+from nearfit.local.loess.cells import Cells, find_leaves
 from nearfit.model import Floats, Ints
 
-_MOST_WEIGHTS = 80  # 16 corners with 5 knowns each
-_VALUE, _SLOPE = 0, 1
+_LOW, _HIGH, _AT = range(3)
+_VALUE, _SLOPE = range(2)
+_EDGES = 4  # edge 2 * j + side runs along column j, on that side of the other column
 
 
 class _Stencil(NamedTuple):
-    """The weights of one point."""
+    """The weights of eight points. A slot is a corner of the cell, or an end of an edge."""
 
-    knowns: Ints
-    weights: Floats
-    cubics: Floats  # (columns, side, value or slope), scratch: the Hermite basis at the point
-    probe: Floats  # (columns,), scratch
+    orders: Ints  # (segments,): how often to differentiate along each
+    factors: Ints  # (slots, columns): 2 * segment + end, for the cubic of each column
+    vertices: Ints  # (slots, WIDTH)
+    weights: Floats  # (slots, columns + 1, WIDTH)
+    segments: Floats  # (segments, 3, WIDTH): the two ends and the point
+    cubics: Floats  # (2 * segments, value or slope, WIDTH)
+    leaves: Ints  # (WIDTH,)
+    probes: Floats  # (WIDTH, columns): the points, or their likes just beyond an edge
+    beyond: Ints  # (WIDTH,): the leaves of those
 
 
-@compiled
 def blend(cells: Cells, knowns: Floats, points: Floats, orders: Ints, out: Floats) -> None:
     """The surface at each point, differentiated ``orders[j]`` times in column j."""
-    stencil = _empty_stencil(len(orders))
-    for row in range(len(points)):
-        value = 0.0
-        for entry in range(_weigh(cells, points[row], orders, stencil)):
-            value += stencil.weights[entry] * knowns[np.uint64(stencil.knowns[entry])]
-        out[row] = value
+    _blend(cells, knowns.reshape(len(cells.vertices), -1), points, _empty_stencil(orders), out)
 
 
 def blending_matrix(cells: Cells, points: Floats, orders: Ints) -> tuple[Ints, Floats]:
@@ -43,125 +49,156 @@ def blending_matrix(cells: Cells, points: Floats, orders: Ints) -> tuple[Ints, F
 
     The points are padded with zeros to whole lanes.
     """
-    padded = -(-len(points) // WIDTH) * WIDTH
-    slots, room = (
-        np.empty(len(cells.vertices) * (len(orders) + 1), dtype=np.int64),
-        4 << len(orders),
+    stencil, width, padded = (
+        _empty_stencil(orders),
+        len(orders) + 1,
+        len(points) + -len(points) % WIDTH,
     )
-    while True:
-        slots.fill(-1)
-        knowns, matrix = np.empty(room, dtype=np.int64), np.zeros((room, padded))
-        if used := _fill_matrix(cells, points, orders, slots, knowns, matrix):
-            return knowns[:used], matrix[:used]
+    room, used = 2 * len(stencil.factors), 0
+    while not used:
+        places, vertices = np.full(len(cells.vertices), -1), np.empty(room, dtype=np.int64)
+        matrix = np.zeros((room, width, padded))
+        used = _fill_matrix(cells, points, stencil, places, vertices, matrix)
         room *= 4
+    knowns = vertices[:used, None] * width + np.arange(width)
+    return knowns.ravel(), matrix[:used].reshape(-1, padded)
+
+
+def _empty_stencil(orders: Ints) -> _Stencil:
+    columns = len(orders)
+    along, factors = _layout(columns)
+    return _Stencil(
+        orders[along],
+        factors,
+        np.empty((len(factors), WIDTH), dtype=np.int64),
+        np.empty((len(factors), columns + 1, WIDTH)),
+        np.empty((len(along), 3, WIDTH)),
+        np.empty((2 * len(along), 2, WIDTH)),
+        np.empty(WIDTH, dtype=np.int64),
+        np.empty((WIDTH, columns)),
+        np.empty(WIDTH, dtype=np.int64),
+    )
+
+
+@cache
+def _layout(columns: int) -> tuple[Ints, Ints]:
+    """The column that each segment runs along, and the factors of each slot."""
+    along = list(range(columns))
+    factors = [[2 * j + (corner >> j & 1) for j in along] for corner in range(1 << columns)]
+    for edge in range(_EDGES if columns == 2 else 0):
+        column, side = divmod(edge, 2)
+        for end in range(2):
+            pair = [2 * len(along) + end, 2 * (1 - column) + side]
+            factors.append(pair[::-1] if column else pair)
+        along.append(column)
+    return np.array(along), np.array(factors)
+
+
+@compiled
+def _blend(cells: Cells, knowns: Floats, points: Floats, stencil: _Stencil, out: Floats) -> None:
+    for first in range(0, len(points), WIDTH):
+        _weigh(cells, points, first, stencil)
+        for lane in range(min(WIDTH, len(points) - first)):
+            value = 0.0
+            for slot in range(len(stencil.vertices)):
+                vertex, part = np.uint64(stencil.vertices[slot, lane]), 0.0
+                for known in range(knowns.shape[1]):
+                    part += stencil.weights[slot, known, lane] * knowns[vertex, known]
+                value += part
+            out[first + lane] = value
 
 
 @compiled
 def _fill_matrix(
-    cells: Cells, points: Floats, orders: Ints, slots: Ints, knowns: Ints, matrix: Floats
+    cells: Cells, points: Floats, stencil: _Stencil, places: Ints, vertices: Ints, matrix: Floats
 ) -> int:
-    """Give each known a row as it first appears; return how many, or 0 for want of room."""
-    stencil, used = _empty_stencil(len(orders)), 0
-    for row in range(len(points)):
-        for entry in range(_weigh(cells, points[row], orders, stencil)):
-            known = np.uint64(stencil.knowns[entry])
-            if slots[known] < 0:
-                if used == len(knowns):
-                    return 0
-                slots[known], knowns[used], used = used, known, used + 1
-            matrix[np.uint64(slots[known]), row] += stencil.weights[entry]
+    """Give each vertex a place as it first appears; return how many, or 0 for want of room."""
+    used = 0
+    for first in range(0, len(points), WIDTH):
+        _weigh(cells, points, first, stencil)
+        for lane in range(min(WIDTH, len(points) - first)):
+            for slot in range(len(stencil.vertices)):
+                vertex = np.uint64(stencil.vertices[slot, lane])
+                if places[vertex] < 0:
+                    if used == len(vertices):
+                        return 0
+                    places[vertex], vertices[used], used = used, vertex, used + 1
+                place, row = np.uint64(places[vertex]), np.uint64(first + lane)
+                for known in range(matrix.shape[1]):
+                    matrix[place, known, row] += stencil.weights[slot, known, lane]
     return used
 
 
-@allocating
-def _empty_stencil(columns: int) -> _Stencil:
-    knowns = np.empty(_MOST_WEIGHTS, dtype=np.int64)
-    return _Stencil(knowns, np.empty(_MOST_WEIGHTS), np.empty((columns, 2, 2)), np.empty(columns))
-
-
 @helper
-def _weigh(cells: Cells, point: Floats, orders: Ints, stencil: _Stencil) -> int:
-    """Fill the stencil and return its length.
-
-    In two columns the surface is a blend across each pair of opposite edges, less the tensor
-    product that the two share. An edge follows the vertices of the cells on both its sides,
-    which keeps the surface continuous where a large cell meets small ones.
-    """
-    columns, leaf, count = len(orders), leaf_at(cells, point), 0
-    box = cells.bounds[leaf]
+def _weigh(cells: Cells, points: Floats, first: int, stencil: _Stencil) -> None:
+    columns, corners = points.shape[1], cells.corners.shape[1]
     for column in range(columns):
-        _hermite(point, box[0, column], box[1, column], column, orders, stencil)
-    for corner in range(1 << columns):
-        sign = -1.0 if columns == 2 else 1.0
-        count = _add_vertex(cells.corners[leaf, corner], corner, sign, stencil, count)
-    if columns == 2:
-        for along in range(2):
-            for side in range(2):
-                count = _add_edge(cells, leaf, point, orders, along, side, stencil, count)
-            _hermite(point, box[0, along], box[1, along], along, orders, stencil)
-    return count
-
-
-@inlined
-def _add_edge(
-    cells: Cells,
-    leaf: int,
-    point: Floats,
-    orders: Ints,
-    along: int,
-    side: int,
-    stencil: _Stencil,
-    count: int,
-) -> int:
-    across, bounds = 1 - along, cells.bounds
-    edge = bounds[leaf, side, across]
-    stencil.probe[along] = point[along]
-    stencil.probe[across] = np.nextafter(edge, np.inf) if side else edge
-    beyond = leaf_at(cells, stencil.probe)
-    low, high = bounds[leaf, 0, along], bounds[leaf, 1, along]
-    nearer_low, nearer_high = bounds[beyond, 0, along], bounds[beyond, 1, along]
-    _hermite(point, max(low, nearer_low), min(high, nearer_high), along, orders, stencil)
-    for end in range(2):
-        corner = end << along | side << across
-        if nearer_high < high if end else nearer_low > low:
-            vertex = cells.corners[beyond, corner ^ 1 << across]
-        else:
-            vertex = cells.corners[leaf, corner]
-        count = _add_vertex(vertex, corner, 1.0, stencil, count)
-    return count
-
-
-@inlined
-def _add_vertex(vertex: int, corner: int, sign: float, stencil: _Stencil, count: int) -> int:
-    columns = len(stencil.cubics)
-    for known in range(columns + 1):
-        weight = sign
+        for lane in range(WIDTH):
+            value = points[np.uint64(min(first + lane, len(points) - 1)), column]
+            stencil.probes[lane, column] = stencil.segments[column, _AT, lane] = value
+    find_leaves(cells, stencil.probes, stencil.leaves)
+    for lane in range(WIDTH):
+        leaf = np.uint64(stencil.leaves[lane])
         for column in range(columns):
-            kind = _SLOPE if known == column + 1 else _VALUE
-            weight *= stencil.cubics[column, corner >> column & 1, kind]
-        entry = np.uint64(count + known)
-        stencil.knowns[entry], stencil.weights[entry] = vertex * (columns + 1) + known, weight
-    return count + columns + 1
+            stencil.segments[column, _LOW, lane] = cells.bounds[leaf, 0, column]
+            stencil.segments[column, _HIGH, lane] = cells.bounds[leaf, 1, column]
+        for corner in range(corners):
+            stencil.vertices[corner, lane] = cells.corners[leaf, corner]
+    for edge in range(_EDGES if columns == 2 else 0):
+        _find_edge(cells, edge, stencil)
+    for segment in range(len(stencil.orders)):
+        _hermite(stencil, segment)
+    for slot in range(len(stencil.factors)):
+        for known in range(columns + 1):
+            weight = splat(-1.0 if columns == 2 and slot < corners else 1.0)
+            for column in range(columns):
+                kind = _SLOPE if known == column + 1 else _VALUE
+                weight *= load(stencil.cubics, (stencil.factors[slot, column], kind, 0))
+            store(stencil.weights, (slot, known, 0), weight)
 
 
 @inlined
-def _hermite(
-    point: Floats, low: float, high: float, column: int, orders: Ints, stencil: _Stencil
-) -> None:
+def _find_edge(cells: Cells, edge: int, stencil: _Stencil) -> None:
+    """The part of an edge that each leaf shares with the cell beyond, level with the point."""
+    along, side, segments = edge >> 1 & 1, edge & 1, stencil.segments
+    across = along ^ 1
+    store(segments, (2 + edge, _AT, 0), load(segments, (along, _AT, 0)))
+    for lane in range(WIDTH):
+        level = segments[across, side, lane]
+        stencil.probes[lane, along] = segments[along, _AT, lane]
+        stencil.probes[lane, across] = np.nextafter(level, np.inf) if side else level
+    find_leaves(cells, stencil.probes, stencil.beyond)
+    for end in range(2):
+        corner = (end << along | side << across) & 3
+        for lane in range(WIDTH):
+            beyond = np.uint64(stencil.beyond[lane])
+            own, other = segments[along, end, lane], cells.bounds[beyond, end, along]
+            is_nearer = other < own if end else other > own
+            own_vertex = stencil.vertices[corner, lane]
+            other_vertex = cells.corners[beyond, corner ^ 1 << across]
+            segments[2 + edge, end, lane] = other if is_nearer else own
+            stencil.vertices[4 + 2 * edge + end, lane] = other_vertex if is_nearer else own_vertex
+
+
+@inlined
+def _hermite(stencil: _Stencil, segment: int) -> None:
     """The four cubics that match a value or a slope at one end, or a derivative of them."""
-    width = high - low
-    per_width = 1 / width if width else 0.0
-    u, order = (point[column] - low) * per_width, orders[column]
-    v = 1 - u
+    low, order = load(stencil.segments, (segment, _LOW, 0)), stencil.orders[segment]
+    width = load(stencil.segments, (segment, _HIGH, 0)) - low
+    per_width = where(width > 0.0, 1.0 / width, 0.0)
+    u = (load(stencil.segments, (segment, _AT, 0)) - low) * per_width
+    v = 1.0 - u
     if order == 0:
-        falling, rising = v * v * (1 + 2 * u), u * u * (1 + 2 * v)
-        first, last = width * u * v * v, -width * u * u * v
+        falling, rising = v * v * (1.0 + 2.0 * u), u * u * (1.0 + 2.0 * v)
+        first, last = width * u * v * v, width * u * u * (u - 1.0)
     elif order == 1:
-        rising = 6 * u * v * per_width
-        falling, first, last = -rising, v * (1 - 3 * u), u * (1 - 3 * v)
+        rising = 6.0 * u * v * per_width
+        falling, first, last = 0.0 - rising, v * (1.0 - 3.0 * u), u * (1.0 - 3.0 * v)
     else:
-        rising = 6 * (v - u) * per_width * per_width
-        falling, first, last = -rising, (6 * u - 4) * per_width, (6 * u - 2) * per_width
-    cubics = stencil.cubics
-    cubics[column, 0, _VALUE], cubics[column, 1, _VALUE] = falling, rising
-    cubics[column, 0, _SLOPE], cubics[column, 1, _SLOPE] = first, last
+        rising = 6.0 * (v - u) * per_width * per_width
+        falling = 0.0 - rising
+        first, last = (6.0 * u - 4.0) * per_width, (6.0 * u - 2.0) * per_width
+    store(stencil.cubics, (2 * segment, _VALUE, 0), falling)
+    store(stencil.cubics, (2 * segment, _SLOPE, 0), first)
+    store(stencil.cubics, (2 * segment + 1, _VALUE, 0), rising)
+    store(stencil.cubics, (2 * segment + 1, _SLOPE, 0), last)

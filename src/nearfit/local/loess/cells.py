@@ -27,7 +27,7 @@ class Cells(NamedTuple):
 class _Rows(NamedTuple):
     points: Floats
     order: Ints
-    values: Floats  # scratch: a cell's values in the column being cut
+    values: Floats  # a cell's values in the column being cut; with one column, all of them
     spare: Floats  # scratch
 
 
@@ -39,7 +39,8 @@ def build_cells(points: Floats, is_local: list[bool], leaf: int, pile: int) -> C
     count, columns = points.shape
     low, high = extremes(points)
     margin = _MARGIN * (high - low)
-    rows = _Rows(points, np.arange(count), np.empty(count), np.empty(count))
+    values = points[:, 0] if columns == 1 else np.empty(count)
+    rows = _Rows(points, np.arange(count), values, np.empty(count))
     room, used = 8 * count // max(leaf, 2) + 16, 0
     while not used:
         nodes, bounds = np.zeros((room, 5), dtype=np.int64), np.empty((room, 2, columns))
@@ -151,10 +152,10 @@ def _median_run(
 ) -> tuple[float, float, int, int]:
     """The median, the largest value under it, and how many values lie under it and up to it."""
     if rows.points.shape[1] == 1:
-        values = rows.points[start : start + count].reshape(count)
-        median = values[half - 1]
-        below = search(values, median, half)
-        return median, values[below - 1], below, search(values, np.nextafter(median, np.inf), half)
+        values, middle = rows.values[start : start + count], half - 1
+        below = search(values, values[middle], middle)
+        through = search(values, np.nextafter(values[middle], np.inf), middle)
+        return values[middle], values[below - 1], below, through
     for index in range(count):
         value = rows.points[np.uint64(rows.order[np.uint64(start + index)]), np.uint64(column)]
         rows.values[index] = rows.spare[index] = value
@@ -192,19 +193,29 @@ def _order_ties(rows: _Rows, start: int, count: int, low_rows: int, cut: float) 
     )
 
 
-@inlined
-def leaf_at(cells: Cells, point: Floats) -> int:
-    cell = 0
-    while cells.nodes[cell, CHILD]:
-        child, column = cells.nodes[cell, CHILD], cells.nodes[cell, COLUMN]
-        cell = child + (point[column] > cells.bounds[child, 1, column])
-    return cell
+@helper
+def find_leaves(cells: Cells, points: Floats, leaves: Ints) -> None:
+    """All points descend together, since each step of one must wait for the step before."""
+    for row in range(len(points)):
+        leaves[row] = 0
+    is_moving = True
+    while is_moving:
+        is_moving = False
+        for row in range(len(points)):
+            cell = np.uint64(leaves[row])
+            child, column = cells.nodes[cell, CHILD], np.uint64(cells.nodes[cell, COLUMN])
+            if child:
+                is_high = points[row, column] > cells.bounds[np.uint64(child), 1, column]
+                leaves[row], is_moving = child + is_high, True
+
+
+def leaf_order(cells: Cells, points: Floats) -> Ints:
+    """An order of the points that keeps those of a leaf together, and near leaves close."""
+    return cells.nodes[:, START].take(_leaves(cells, points)).argsort()
 
 
 @compiled
-def leaf_positions(cells: Cells, points: Floats) -> Ints:
-    """For each point, a number that sorts points by leaf, with near leaves together."""
-    positions = np.empty(len(points), dtype=np.int64)
-    for row in range(len(points)):
-        positions[row] = cells.nodes[leaf_at(cells, points[row]), START]
-    return positions
+def _leaves(cells: Cells, points: Floats) -> Ints:
+    leaves = np.empty(len(points), dtype=np.int64)
+    find_leaves(cells, points, leaves)
+    return leaves

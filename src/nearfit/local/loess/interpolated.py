@@ -6,7 +6,7 @@ from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.local.engine import Request
 from nearfit.local.loess.blend import blend, blending_matrix
-from nearfit.local.loess.cells import IS_PILE, START, STOP, build_cells, leaf_positions
+from nearfit.local.loess.cells import IS_PILE, START, STOP, build_cells, leaf_order
 from nearfit.local.loess.operator import Functionals, inverse_request
 from nearfit.local.loess.passes import Fits, Pass
 from nearfit.local.loess.statistics import Products, Traces, blended_products, has_room
@@ -51,7 +51,7 @@ class Interpolated:
 
     def spread(self, points: Floats, orders: Ints) -> Floats:
         """The standard deviation of ``evaluate``, for noise of variance 1 / prior weight."""
-        order, variance = leaf_positions(self.cells, points).argsort(), np.empty(len(points))
+        order, variance = leaf_order(self.cells, points), np.empty(len(points))
         variance[order] = self.covariance(points.take(order, axis=0), orders, lag=0)
         return np.sqrt(variance.clip(min=0))
 

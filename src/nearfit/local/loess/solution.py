@@ -13,7 +13,7 @@ from nearfit.local.robust import MEDIANS_TO_ZERO_WEIGHT, robust_passes
 from nearfit.local.smoother import typical
 from nearfit.model import Floats, Ints
 
-_MOST_STRAY = 20.0  # root mean square residuals; a pseudoinverse further off is an artefact
+_MOST_STRAY = 10.0  # root mean square residuals; a pseudoinverse further off is an artefact
 
 
 class Solution:

@@ -80,10 +80,12 @@ def _copy_padded(
     source: Floats, start: int, count: int, padding: float, z: Floats, to: int
 ) -> None:
     """An empty source stands for ones."""
-    for row in range(np.uint64(count)):
-        z[to, row] = source[np.uint64(start) + row] if source.size else 1.0
-    for extra in range(count, count + -count % WIDTH):
-        z[to, extra] = padding
+    whole = count - count % WIDTH
+    for row in range(0, whole, WIDTH):
+        store(z, (to, row), load(source, start + row) if source.size else splat(1.0))
+    for row in range(whole, count + -count % WIDTH):
+        value = source[start + min(row, count - 1)] if source.size else 1.0
+        z[to, row] = value if row < count else padding
 
 
 @helper

@@ -80,20 +80,30 @@ def centred(factor: Factor) -> Centred:
     varies = spreads > 0
     norms = np.where(varies, spreads, 1.0)
     right, values, left = thin_svd((rows / norms).T)
+    offsets = np.minimum(_offsets(factor, spreads), 1e100) ** 2
     noise = max(256, factor.count**0.5) * values.max(initial=0.0)
-    noise += 2 * lengths(right * _offsets(factor, spreads)[:, None])
+    noise += 2 * np.sqrt(np.einsum("jk,jk,j->k", right, right, offsets))
     kept = values > np.minimum(EPSILON * noise, _MOST_NOISE)
     if kept.sum() == len(norms) and factor.inverse is not None:
         return Centred(rows, target, factor.inverse[start:, start:], None)
-    right, values, left = right[:, kept] * varies[:, None], values[kept], left[kept]
-    random = np.random.default_rng(0).normal(size=(len(norms), _PROBES))
+    if not kept.all():
+        right, values, left = right[:, kept], values[kept], left[kept]
+    right[~varies] = 0.0
     # A constant column is exactly 0 here, so any part in it at all is beyond the data.
-    units = np.where(varies, norms, 1e-30 * np.abs(factor.upper).max() or 1.0)[:, None]
-    unseen = random - right @ (right.T @ random)
+    probes = _probes(right, np.where(varies, norms, 1e-30 * norms.min(initial=1.0)))
+    equations, inverse = right * values, right / values
+    equations *= norms[:, None]
+    inverse /= norms[:, None]
+    return Centred(equations.T, left @ target, inverse, probes)
+
+
+def _probes(seen: Floats, norms: Floats) -> Floats:
+    """A few random directions stand for the null space, which may be too large to hold."""
+    random = np.random.default_rng(0).normal(size=(len(norms), _PROBES))
+    unseen = random - seen @ (seen.T @ random)
     # Columns outside every dependence drop out, lest a large offset in one mask the others.
     involved = np.abs(unseen).max(axis=1, keepdims=True) > ESTIMABLE
-    probes = np.stack([random, unseen]) * involved / units
-    return Centred(left @ rows, left @ target, right / values / norms[:, None], probes)
+    return np.stack([random, unseen]) * involved / norms[:, None]
 
 
 def _offsets(factor: Factor, spreads: Floats) -> Floats:

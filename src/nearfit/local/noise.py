@@ -21,9 +21,9 @@ _MEANS_TO_OUTLIER = 5.0  # mean absolute residuals: 4 standard deviations of nor
 
 
 class Dependence(NamedTuple):
-    """Noise that follows an AR(1) process along x."""
+    """Noise with a memory along x."""
 
-    correlation: float = 0.0
+    correlation: float = 0.0  # of neighbouring residuals; 0 if they pass for independent
     noise_factor: float = 1.0  # the noise's variance over that seen in the residuals
     curve_factor: float = 1.0  # the curve's variance over that under independence
 
@@ -113,18 +113,40 @@ def _dependence(residuals: Floats, edf: float) -> Dependence:
 
     The smoother absorbs a share a of white noise, and a * F of noise whose long-run variance is
     F = (1 + r) / (1 - r) times larger. So the residuals' lag-1 correlation c satisfies
-    1 - c = (1 - r) / (1 - a * F), which is solved here for r.
+    1 - c = (1 - r) / (1 - a * F), which is solved here for r. For other kinds of memory, c is
+    that of the AR(1) with the same long-run variance.
     """
     products, total = residuals[1:] * residuals[:-1], float(np.square(residuals).sum())
     absorbed = 1.25 * edf / len(residuals)
-    if absorbed > 1 / 3 or not total:
+    if absorbed > 1 / 3 or not total or len(residuals) < 10:
         return Dependence()
     seen, chance = float(products.sum()) / total, math.sqrt(np.square(products).sum()) / total
     if seen + absorbed < max(_LEAST_CORRELATION, 2.5 * chance):
         return Dependence()
-    middle = (1 - seen) * (1 + absorbed) / 2
-    gap = middle + math.sqrt(max(middle**2 - 2 * (1 - seen) * absorbed, 0))
+    seen_gap = 2 / (1 + _long_run_ratio(residuals))
+    middle = seen_gap * (1 + absorbed) / 2
+    gap = middle + math.sqrt(max(middle**2 - 2 * seen_gap * absorbed, 0))
     gap = min(max(gap, 2 * absorbed / (_MOST_ABSORBED + absorbed)), 1.0)
     long_run = (2 - gap) / gap
     noise_factor = (1 - absorbed) / (1 - absorbed * long_run)
-    return Dependence(1 - gap, noise_factor, long_run * noise_factor)
+    return Dependence(seen, noise_factor, long_run * noise_factor)
+
+
+def _long_run_ratio(series: Floats) -> float:
+    """The long-run variance over the variance, from an AR(1) or, if clearly better, an AR(4).
+
+    Longer memories would mistake what the smoother took out for a lack of slow noise.
+    """
+    count, lags = len(series), np.arange(5)
+    correlations = np.array([np.einsum("i,i", series[lag:], series[: count - lag]) for lag in lags])
+    correlations /= correlations[0]
+
+    def yule_walker(order: int) -> tuple[float, float]:
+        matrix = correlations[abs(lags[:order, None] - lags[:order])]
+        slopes = np.linalg.solve(matrix, correlations[1 : order + 1])
+        innovation = 1 - slopes @ correlations[1 : order + 1]
+        return innovation, innovation / (1 - slopes.sum()) ** 2
+
+    short, long = yule_walker(1), yule_walker(4)
+    least_gain = max(0.01, 3 * math.log(count) / count)
+    return float(long[1] if long[0] < (1 - least_gain) * short[0] else short[1])

@@ -73,6 +73,16 @@ def test_a_linear_file_holds_nothing_per_row(options, path):
             ask()
 
 
+@pytest.mark.parametrize("method", [nf.least_squares, nf.gradient_descent])
+def test_no_training_value_is_in_the_file_of_a_line(method, path, rng):
+    x, y = rng.normal(size=(2, 50))
+    method(x, y).save(path)
+    content = path.read_bytes()
+    for value in (*x, *y):
+        assert value.tobytes() not in content
+        assert repr(float(value)).encode() not in content
+
+
 def test_a_loaded_linear_fit_keeps_its_inference(path):
     with pytest.warns(nf.FitWarning, match="dependent"):
         fit = nf.least_squares(["a", "twice", "b"], "y", data=DATA)

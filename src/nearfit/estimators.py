@@ -52,9 +52,16 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return hasattr(self, "fit_")
 
     def _validated(self, X: Any, y: Any, weights: Any, reset: bool) -> tuple[Any, Floats, Any]:
-        # The fit looks for NaN and infinity in any case, so X is spared a second pass here.
+        # The fit checks lengths, NaN and infinity in any case, so that is not done twice.
         X, y = validate_data(
-            self, X, y, reset=reset, dtype=np.float64, y_numeric=True, ensure_all_finite=False
+            self,
+            X,
+            y,
+            reset=reset,
+            skip_check_array=_needs_no_conversion(X, 2) and _needs_no_conversion(y, 1),
+            dtype=np.float64,
+            y_numeric=True,
+            ensure_all_finite=False,
         )
         if isinstance(weights, Real):
             weights = np.full(len(y), weights)
@@ -63,10 +70,15 @@ class _Regressor(RegressorMixin, BaseEstimator):
         return X, y, None if weights is None else np.asarray(weights)
 
 
+def _needs_no_conversion(array: Any, axes: int) -> bool:
+    plain = type(array) is np.ndarray and array.dtype == np.float64
+    return plain and array.ndim == axes and array.size > 0
+
+
 def _complete(fit: Any) -> Any:
     if fit.n_dropped:
         raise InputError(
-            f"X or sample_weight contains NaN in {fit.n_dropped:,} row(s). Impute or drop them; "
+            f"X, y or sample_weight contains NaN in {fit.n_dropped:,} row(s). Impute or drop them; "
             "or call nearfit's functions, which leave such rows out."
         )
     return fit

@@ -25,9 +25,13 @@ class FrameColumns(Mapping[Hashable, Any]):
     def __getitem__(self, label: Any) -> Any:
         if label not in self:
             raise KeyError(label)
-        if label in self._labels:
-            return self._frame.get_column(label)
-        return self.index.get_level_values(label)
+        if label not in self._labels:
+            return self.index.get_level_values(label)
+        if self._frame.implementation.is_pandas():
+            native = self._frame.to_native()[label]
+            if native.dtype == np.float64:  # half the cost of the general way, for wide frames
+                return native.to_numpy()
+        return self._frame.get_column(label)
 
     def __contains__(self, label: Any) -> bool:
         index_names = () if self.index is None or label is None else self.index.names

@@ -58,11 +58,11 @@ def test_units_do_not_matter(rng, method, offset, scale):
 @pytest.mark.parametrize("width", [2, 8, 11])
 def test_textbook_update_step_for_step(rng, method, size, intercept, width):
     (x, y), weights = plane(rng, 50, width), rng.uniform(0.5, 2, 50)
-    design, shuffler, order = monomials(x, 1, intercept), np.random.default_rng(3), np.arange(50)
+    design, shuffler = monomials(x, 1, intercept), np.random.default_rng(3)
     theta, costs = np.zeros(design.shape[1]), []
     penalty = 2.0 * (np.arange(len(theta)) >= intercept)
     for _ in range(4):
-        shuffler.shuffle(order)
+        order = shuffler.permutation(50)
         for start in range(0, 50, size):
             rows = order[start : start + size]
             gradient = weights[rows] * (design[rows] @ theta - y[rows]) @ design[rows] / len(rows)
@@ -125,8 +125,10 @@ def test_degenerate_data(rng, method):
         assert_close(fits[0].coef, fits[1].coef, 1e-3)
 
 
-def test_one_epoch_is_enough_for_many_rows(rng):
-    x, y = plane(rng, 150_001, 3)
+@pytest.mark.parametrize("count", [150_001, 300_001])
+def test_one_epoch_is_enough_for_many_sorted_rows(rng, count):
+    x, y = plane(rng, count, 3)
+    x[:, 0].sort()
     fit = nf.gradient_descent(x, y, method="stochastic", max_epochs=1)
     assert_close(fit.coef, nf.least_squares(x, y).coef, 1e-4)
 

@@ -1,6 +1,7 @@
 """Stochastic and mini-batch epochs: one compiled loop over a batch size."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from nearfit.model import Floats, Ints, Sample
 from nearfit.threads import run_chunks
 
 _LEG = 2**15  # rows between two corrections by the full gradient
+_RUN = 8  # neighbouring rows visited together in a long table, as memory serves them faster
 # Each step waits on the last, so later rows are brought into cache and standardised meanwhile.
 _PREFETCHED = 24
 _LAG = 2
@@ -56,17 +58,17 @@ class Stepper:
             self._padded(np.r_[np.zeros(start), land.stretch[start:] * basis.scales[:, 0]]),
             self._padded(np.r_[-land.stretch[:start], land.shift[start:]]),
         )
-        self._order = np.arange(len(sample.y))
+        self._count = len(sample.y)
         self._leg = math.ceil(_LEG / batch_size) * batch_size
 
     @property
     def steps_between_corrections(self) -> float:
-        return min(len(self._order), self._leg) / self._batch_size
+        return min(self._count, self._leg) / self._batch_size
 
     def steepest_row(self) -> float:
         """The greatest curvature of the cost of one row."""
         chunk = max(2**20 // self._width, 1)
-        return max(run_chunks(lambda a, b: _steepest(self._rows, a, b), len(self._order), chunk))
+        return max(run_chunks(lambda a, b: _steepest(self._rows, a, b), self._count, chunk))
 
     def plain_epoch(self, theta: Floats, rate: float) -> Floats:
         """The textbook update."""
@@ -82,7 +84,8 @@ class Stepper:
         Each is the full gradient at a recent point, plus the change in the batch's own gradient
         since then, in which y cancels.
         """
-        for order in self._shuffled():
+        run = _RUN if self._batch_size == 1 and self._count > _RUN * _LEG else 1
+        for order in self._shuffled(run):
             moved, drift = self._padded(0.0), self._padded(self._land.gradient(theta))
             # Rows too few for a last batch wait for the next epoch's order.
             whole = order[: len(order) - len(order) % self._batch_size]
@@ -96,9 +99,12 @@ class Stepper:
         damping = self._padded(self._land.damping)
         _descend(self._rows, order, self._batch_size, rate, response, damping, drift, theta)
 
-    def _shuffled(self) -> list[Ints]:
-        self._rng.shuffle(self._order)
-        return np.split(self._order, range(self._leg, len(self._order), self._leg))
+    def _shuffled(self, run: int = 1) -> Iterator[Ints]:
+        """Legs of the rows, in runs of neighbours that come in a random order."""
+        starts, per_leg = self._rng.permutation(-(-self._count // run)) * run, self._leg // run
+        for at in range(0, len(starts), per_leg):
+            order = (starts[at : at + per_leg, None] + np.arange(run)).ravel()
+            yield order[order < self._count]
 
     def _padded(self, values: Floats | float) -> Floats:
         padded = aligned_zeros(1, self._width)[0]

@@ -95,6 +95,11 @@ def test_bands_widen_for_dependent_noise_and_only_then(rng):
     assert sum("autocorrelated" in fit.summary() for fit in fits(given, rng, 600, 40)) <= 2
 
 
+def test_bands_cover_under_dependent_noise_in_short_series(rng):
+    made = fits(lambda x, y: nf.smooth(x, y, span=0.15), rng, n=150, correlation=0.7)
+    assert np.mean([covers(fit.interval(GRID), curve(GRID)) for fit in made]) >= 0.88
+
+
 def test_prediction_bands_follow_the_noise_along_a_straight_line(rng):
     x = rng.uniform(size=3000)
     fit = nf.smooth(x, x + (0.1 + x) * rng.normal(size=x.size))

@@ -135,7 +135,7 @@ def _dependence(residuals: Floats, edf: float) -> Dependence:
 def _long_run_ratio(series: Floats) -> float:
     """The long-run variance over the variance, from an AR(1) or, if clearly better, an AR(4).
 
-    Longer memories would mistake what the smoother took out for a lack of slow noise.
+    The AR(4) may only raise it, as it mistakes what the smoother took out for a lack of slow noise.
     """
     count, lags = len(series), np.arange(5)
     correlations = np.array([np.einsum("i,i", series[lag:], series[: count - lag]) for lag in lags])
@@ -149,4 +149,4 @@ def _long_run_ratio(series: Floats) -> float:
 
     short, long = yule_walker(1), yule_walker(4)
     least_gain = max(0.01, 3 * math.log(count) / count)
-    return float(long[1] if long[0] < (1 - least_gain) * short[0] else short[1])
+    return float(max(long[1], short[1]) if long[0] < (1 - least_gain) * short[0] else short[1])

@@ -77,13 +77,13 @@ def test_sparse_products_equal_dense_ones(surface, columns, rng, monkeypatch):
 
 @pytest.mark.parametrize(("columns", "span"), [(1, 0.1), (1, 0.75), (2, 0.1), (4, 0.5)])
 def test_the_estimate_of_two_delta_barely_moves_a_band(columns, span, rng, monkeypatch):
-    x, y = noisy(1200, columns, rng)
+    x, y = noisy(1500, columns, rng)
     exact = nf.loess(x, y, span=span, surface="direct")
     band = exact.interval(x[:3])
     monkeypatch.setattr(direct, "EXACT_ROWS", 0)
     estimated = nf.loess(x, y, span=span, surface="direct")
     assert estimated.two_delta != exact.two_delta
-    assert estimated.two_delta == pytest.approx(exact.two_delta, rel=0.01)
+    assert estimated.two_delta == pytest.approx(exact.two_delta, rel=0.002)
     assert estimated.interval(x[:3]).upper - band.fit == pytest.approx(band.upper - band.fit, 1e-4)
 
 

@@ -14,7 +14,9 @@ from nearfit.model import Floats, Ints
 
 EXACT_ROWS = 3000  # two_delta is exact up to here, and beyond if L is sparse enough:
 _SPARSE_NEIGHBOURS, _SPARSE_ENTRIES = 100, 5_000_000
+_FEWEST_THINNED, _MOST_THINNED = 800, 20_000
 _LEAF = 64
+_FINE_CELL = 0.1
 
 
 class Direct:
@@ -36,28 +38,37 @@ class Direct:
 
     @lazy
     def two_delta(self) -> float:
-        windows, traces = self.windows, self.traces
-        count, neighbours = len(windows.points), windows.neighbours
+        count, neighbours = len(self.windows.points), self.windows.neighbours
         is_sparse = neighbours <= _SPARSE_NEIGHBOURS and count * neighbours <= _SPARSE_ENTRIES
-        if count > EXACT_ROWS and not is_sparse:
-            return self._estimate_two_delta()
-        fits = self.first.fit(windows.rows, inverse_request(windows, 1))
-        functionals = Functionals(windows.points, fits.radius, fits.influence.T.copy())
-        cells = build_cells(windows.points, windows.settings.is_local, _LEAF, count)
-        return direct_two_delta(windows, functionals, cells, traces)
+        if count <= EXACT_ROWS or is_sparse:
+            return self._exact_two_delta()
+        # The shape of the windows sets (n - two_delta) / (n - one_delta), so fewer rows will do.
+        thinned, one_delta = self._thinned(), self.traces.one_delta
+        kept = len(thinned.windows.points)
+        ratio = (kept - thinned._exact_two_delta()) / (kept - thinned.traces.one_delta)
+        return min(max(count - ratio * (count - one_delta), one_delta**2 / count), one_delta**2)
 
     @lazy
     def likeness(self) -> Interpolated:
-        """An interpolated surface close to this one, whose statistics are cheap."""
-        return Interpolated(self.first, cell=0.1 if len(self.windows.powers[0]) <= 2 else 0.2)
+        """An interpolated surface close to this one, whose covariances are cheap."""
+        return Interpolated(self.first, _FINE_CELL)
 
-    def _estimate_two_delta(self) -> float:
-        """n - two_delta is a multiple of n - one_delta, near 1 and set by the windows' shape."""
-        count, likeness, multiple = len(self.windows.points), self.likeness, 1.0
-        if likeness.has_room and likeness.traces.one_delta < count:
-            multiple = (count - likeness.two_delta) / (count - likeness.traces.one_delta)
-        one_delta = self.traces.one_delta
-        return max(count - multiple * (count - one_delta), one_delta**2 / count)
+    def _exact_two_delta(self) -> float:
+        windows = self.windows
+        fits = self.first.fit(windows.rows, inverse_request(windows, 1))
+        functionals = Functionals(windows.points, fits.radius, fits.influence.T.copy())
+        cells = build_cells(windows.points, windows.settings.is_local, _LEAF, len(windows.points))
+        return direct_two_delta(windows, functionals, cells, self.traces)
+
+    def _thinned(self) -> "Direct":
+        """The same fit to evenly spaced rows, with enough left in each window to show its shape."""
+        windows, span, count = self.windows, self.windows.settings.span, len(self.windows.points)
+        kept = int(min(max(_SPARSE_NEIGHBOURS / span, _FEWEST_THINNED), _MOST_THINNED, count))
+        rows = np.lexsort(windows.points.T)[np.linspace(0, count - 1, kept).astype(np.int64)]
+        if not windows.prior[rows].any():
+            rows[0] = windows.prior.argmax()
+        extra = max(min(windows.neighbours, _SPARSE_NEIGHBOURS) - int(span * kept), 0)
+        return Direct(self.first.over(windows.subset(rows, extra)))
 
 
 def local_derivatives(

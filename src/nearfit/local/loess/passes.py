@@ -76,12 +76,12 @@ class Pass:
 
     def over(self, subset: Subset) -> "Pass":
         """The same pass with other windows."""
-        windows, rows = subset
-        if windows not in self._subsets:
+        (windows, rows), made = subset, self._subsets
+        if windows not in made:
             response = self.response._replace(y=self.response.y[rows])
             previous = self.previous and self.previous.over(subset)
-            self._subsets[windows] = Pass(windows, self.weights[rows], response, previous)
-        return self._subsets[windows]
+            made[windows] = Pass(windows, self.weights[rows], response, previous)
+        return made[windows]
 
     def tolerate(self, tolerance: float) -> None:
         """Let pseudoinverses in, once the first residuals have shown what is sound."""

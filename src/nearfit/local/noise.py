@@ -16,6 +16,7 @@ from nearfit.model import Floats
 
 _NO_FREEDOM = 1e-6
 _LEAST_CORRELATION = 0.1
+_CUT_PER_EDF = 1.25  # a smoother absorbs 2 tr(L) - tr(L'L) degrees of freedom
 _MOST_ABSORBED = 0.6  # of dependent noise, by the curve; residuals cannot tell any more apart
 _MEANS_TO_OUTLIER = 5.0  # mean absolute residuals: 4 standard deviations of normal noise
 
@@ -109,27 +110,25 @@ def _by_site(engine: LineEngine, residuals: Floats) -> Floats:
 
 
 def _dependence(residuals: Floats, edf: float) -> Dependence:
-    """Fit AR(1) noise, if neighbouring residuals agree more than chance allows.
+    """Find the AR(1) noise that leaves such residuals, if neighbours agree beyond chance.
 
-    The smoother absorbs a share a of white noise, and a * F of noise whose long-run variance is
-    F = (1 + r) / (1 - r) times larger. So the residuals' lag-1 correlation c satisfies
-    1 - c = (1 - r) / (1 - a * F), which is solved here for r. For other kinds of memory, c is
-    that of the AR(1) with the same long-run variance.
+    The smoother is taken to absorb the lowest frequencies, a share ``cut`` of them all. That is
+    a larger share of dependent noise, so its residuals are smaller and less alike than it is.
     """
     products, total = residuals[1:] * residuals[:-1], float(np.square(residuals).sum())
-    absorbed = 1.25 * edf / len(residuals)
-    if absorbed > 1 / 3 or not total or len(residuals) < 10:
+    cut = _CUT_PER_EDF * edf / len(residuals)
+    if cut > 0.4 or not total or len(residuals) < 10:
         return Dependence()
     seen, chance = float(products.sum()) / total, math.sqrt(np.square(products).sum()) / total
-    if seen + absorbed < max(_LEAST_CORRELATION, 2.5 * chance):
+    if seen + cut < max(_LEAST_CORRELATION, 2.5 * chance):
         return Dependence()
-    seen_gap = 2 / (1 + _long_run_ratio(residuals))
-    middle = seen_gap * (1 + absorbed) / 2
-    gap = middle + math.sqrt(max(middle**2 - 2 * seen_gap * absorbed, 0))
-    gap = min(max(gap, 2 * absorbed / (_MOST_ABSORBED + absorbed)), 1.0)
-    long_run = (2 - gap) / gap
-    noise_factor = (1 - absorbed) / (1 - absorbed * long_run)
-    return Dependence(seen, noise_factor, long_run * noise_factor)
+    tangent = math.tan(math.pi * cut / 2)
+    long_run = np.geomspace(1.01, math.tan(math.pi * _MOST_ABSORBED / 2) / tangent, 200)
+    r, absorbed = (long_run - 1) / (long_run + 1), np.arctan(long_run * tangent) * 2 / np.pi
+    left_at_lag_1 = (r - ((1 + r * r) * absorbed - (1 - r * r) * cut) / (2 * r)) / (1 - absorbed)
+    share = float(np.interp(1 - 2 / (1 + _long_run_ratio(residuals)), left_at_lag_1, absorbed))
+    noise_factor = (1 - cut) / (1 - share)
+    return Dependence(seen, noise_factor, noise_factor * share / cut)
 
 
 def _long_run_ratio(series: Floats) -> float:

@@ -1,7 +1,4 @@
-"""LOESS, span 0.3 and degree 2.
-
-The difference is from the fastest peer. Only scikit-misc follows R's k-d tree, and only roughly.
-"""
+"""LOESS, span 0.3 and degree 2."""
 
 import tracemalloc
 

@@ -17,10 +17,6 @@ def noisy(count, columns, rng):
     return x, np.sin(x).sum(axis=1) + 0.3 * rng.normal(size=count)
 
 
-def curve(fit, points, order):
-    return fit.derivative(points, order) if order else fit.predict(points)
-
-
 @pytest.mark.parametrize("surface", SURFACES)
 @pytest.mark.parametrize(("columns", "degree"), [(1, 0), (1, 2), (2, 1), (2, 2), (3, 2)])
 def test_statistics_follow_from_the_smoother_matrix(surface, columns, degree, rng):
@@ -38,10 +34,10 @@ def test_statistics_follow_from_the_smoother_matrix(surface, columns, degree, rn
 
     quantile = stats.t.ppf(0.95, m.trace() ** 2 / (m**2).sum())
     for order in range(degree + 1):
-        rows = np.stack([curve(unit, points, order) for unit in units[3:]], axis=-1)
+        rows = np.stack([unit.derivative(points, order) for unit in units[3:]], axis=-1)
         band = fit.interval(points, 0.9, derivative=order)
         assert band.se == pytest.approx(fit.sigma * np.sqrt(rows**2 @ (1 / weights[3:])))
-        assert band.upper == pytest.approx(curve(fit, points, order) + quantile * band.se)
+        assert band.upper == pytest.approx(fit.derivative(points, order) + quantile * band.se)
     band = fit.interval(points, 0.9, "prediction")
     assert band.fit - band.lower == pytest.approx(quantile * np.hypot(band.se, fit.sigma))
 

@@ -1,6 +1,6 @@
 """The k-d tree of Cleveland and Grosse (1991), whose vertices carry the local fits."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from nearfit.model import Floats, Ints
 
 START, STOP, CHILD, COLUMN, IS_PILE = range(5)  # a cell's rows, low child (0 in a leaf), and cut
 _MARGIN = 0.005
+
+# The columns that may be cut, or None for one sorted column, which then compiles far less code.
+_Local: TypeAlias = Ints | None
 
 
 class Cells(NamedTuple):
@@ -41,11 +44,12 @@ def build_cells(points: Floats, is_local: list[bool], leaf: int, pile: int) -> C
     margin = _MARGIN * (high - low)
     values = points[:, 0] if columns == 1 else np.empty(count)
     rows = _Rows(points, np.arange(count), values, np.empty(count))
+    local = np.flatnonzero(is_local) if columns > 1 else None
     room, used = 8 * count // max(leaf, 2) + 16, 0
     while not used:
         nodes, bounds = np.zeros((room, 5), dtype=np.int64), np.empty((room, 2, columns))
         bounds[0] = low - margin, high + margin
-        used = _cut_cells(rows, np.flatnonzero(is_local), leaf, pile, nodes, bounds)
+        used = _cut_cells(rows, local, leaf, pile, nodes, bounds)
         room *= 4
     nodes, bounds = nodes[:used], bounds[:used]
     return Cells(nodes, bounds, *_number_vertices(nodes, bounds), rows.order)
@@ -74,7 +78,9 @@ def _number_vertices(nodes: Ints, bounds: Floats) -> tuple[Ints, Floats]:
 
 
 @compiled
-def _cut_cells(rows: _Rows, local: Ints, leaf: int, pile: int, nodes: Ints, bounds: Floats) -> int:
+def _cut_cells(
+    rows: _Rows, local: _Local, leaf: int, pile: int, nodes: Ints, bounds: Floats
+) -> int:
     """Fill the cells from the first one's bounds; return how many, or 0 for want of room."""
     nodes[0, STOP] = len(rows.order)
     cell, used = -1, 1
@@ -86,13 +92,14 @@ def _cut_cells(rows: _Rows, local: Ints, leaf: int, pile: int, nodes: Ints, boun
         column, spread = _widest(rows, local, start, stop)
         is_pile = spread == 0 and stop - start >= pile
         if is_pile:
-            point = rows.points[rows.order[start]]
-            for other in local:
-                if bounds[cell, 0, other] < point[other] < bounds[cell, 1, other]:
-                    column = other
-            cut, middle = point[column], stop
+            row = rows.order[start]
+            if local is not None:
+                for other in local:
+                    if bounds[cell, 0, other] < rows.points[row, other] < bounds[cell, 1, other]:
+                        column = other
+            cut, middle = rows.points[row, column], stop
         else:
-            cut, middle = _cut_at_median(rows, column, start, stop, pile)
+            cut, middle = _cut_at_median(rows, local, column, start, stop, pile)
         if not bounds[cell, 0, column] < cut < bounds[cell, 1, column]:
             nodes[cell, IS_PILE] = is_pile
             continue
@@ -111,9 +118,9 @@ def _cut_cells(rows: _Rows, local: Ints, leaf: int, pile: int, nodes: Ints, boun
 
 
 @inlined
-def _widest(rows: _Rows, local: Ints, start: int, stop: int) -> tuple[int, float]:
+def _widest(rows: _Rows, local: _Local, start: int, stop: int) -> tuple[int, float]:
     """The first of the columns along which the rows spread widest, and that spread."""
-    if rows.points.shape[1] == 1:
+    if local is None:
         return 0, rows.points[stop - 1, 0] - rows.points[start, 0]
     widest, spread = 0, -1.0
     for column in local:
@@ -127,18 +134,20 @@ def _widest(rows: _Rows, local: Ints, start: int, stop: int) -> tuple[int, float
 
 
 @helper
-def _cut_at_median(rows: _Rows, column: int, start: int, stop: int, pile: int) -> tuple[float, int]:
+def _cut_at_median(
+    rows: _Rows, local: _Local, column: int, start: int, stop: int, pile: int
+) -> tuple[float, int]:
     """The value to cut at, and where the rows of the high side now begin.
 
     The cut moves to the nearer end of the rows tied with the median, unless that ends the cell.
     """
     count, half = stop - start, (stop - start + 1) // 2
-    median, previous, below, through = _median_run(rows, column, start, count, half)
+    median, previous, below, through = _median_run(rows, local, column, start, count, half)
     if below and (half - below < through - half or (through == count and count - below >= pile)):
         cut, low_rows = previous, below
     else:
         cut, low_rows = median, through if through < count else half
-    if rows.points.shape[1] > 1:
+    if local is not None:
         if below < low_rows < through:
             _order_ties(rows, start, count, low_rows, cut)
         else:
@@ -148,10 +157,10 @@ def _cut_at_median(rows: _Rows, column: int, start: int, stop: int, pile: int) -
 
 @inlined
 def _median_run(
-    rows: _Rows, column: int, start: int, count: int, half: int
+    rows: _Rows, local: _Local, column: int, start: int, count: int, half: int
 ) -> tuple[float, float, int, int]:
     """The median, the largest value under it, and how many values lie under it and up to it."""
-    if rows.points.shape[1] == 1:
+    if local is None:
         values, middle = rows.values[start : start + count], half - 1
         below = search(values, values[middle], middle)
         through = search(values, np.nextafter(values[middle], np.inf), middle)

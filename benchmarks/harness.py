@@ -37,9 +37,12 @@ class Timed:
 
 
 def timed(call: Callable[[], object], budget=1.0) -> Timed:
-    """The best time of as many calls as fit in the budget; two at least, unless very slow."""
+    """The best time of as many calls as fit in the budget; two at least, as the first may compile.
+
+    A budget of 0 allows one call.
+    """
     best, spent, calls = math.inf, 0.0, 0
-    while spent < budget or (calls < 2 and spent < 10 * budget):
+    while spent < budget or calls < (2 if budget else 1):
         start = time.perf_counter()
         result = call()
         seconds = time.perf_counter() - start

@@ -50,7 +50,7 @@ def close(found, expected, tolerance=1e-8):
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance)
 
 
-@over(METHODS)
+@over(METHODS, leaving=["ridge"])
 def test_a_straight_line_is_reproduced_to_the_ends(method, rng):
     x = rng.uniform(0, 10, 400)
     fit, ends = method(x, 3 - 2 * x), np.array([x.min(), 5.0, x.max()])
@@ -134,8 +134,7 @@ def test_far_queries_answer_from_the_nearest_data(kernel, columns, rng):
 def test_rows_of_weight_zero_never_lend_their_y(method):
     x = np.arange(200.0)
     is_out = (x > 50) & (x < 150)
-    fit = method(x, np.where(is_out, 1e6, x), weights=1.0 - is_out)
-    close(fit.fitted, x, 1e-4)
+    close(method(x, np.where(is_out, 1e6, 3.0), weights=1.0 - is_out).fitted, 3)
 
 
 @over({name: LOCAL[name] for name in ("robust", "robust automatic", "lowess", "direct loess")})

@@ -34,7 +34,7 @@ def run():
         x, y = wavy(shape, 20_000)
         peers = {"fastlowess": fast(x, y, span), "R": r.lowess(x, y, span)}
         if (shape, name) == SETTINGS[0]:
-            peers["statsmodels"] = timed(lambda x=x, y=y, f=span: statsmodels.lowess(x, y, f), 0.1)
+            peers["statsmodels"] = timed(lambda x=x, y=y, f=span: statsmodels.lowess(x, y, f), 0)
         compare(f"n = 20,000, {setting}", ours(x, y, span), peers, 300)
         x, y = wavy(shape, 1_000_000)
         delta = np.ptp(x) / 100

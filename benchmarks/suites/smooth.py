@@ -35,7 +35,7 @@ def growth(name, shape):
 def automatic(shape):
     x, y = wavy(shape, 2000)
     ours = Timed(timed(lambda: nf.smooth(x, y, bandwidth="auto")).seconds)
-    peers = {"KernelReg cv_ls": timed(lambda: statsmodels.cross_validated(x, y), 0.1)}
+    peers = {"KernelReg cv_ls": timed(lambda: statsmodels.cross_validated(x, y), 0)}
     compare(f'bandwidth="auto", n = 2,000, {shape}', ours, peers, 100)
     x, y = wavy(shape, 1_000_000)
     ours, peers = timed(lambda: nf.smooth(x, y).fitted), {"R dpill, locpoly": r.dpill_locpoly(x, y)}

@@ -34,7 +34,7 @@ def process(rows, code, **environment):
 def first_run(rows, call):
     with tempfile.TemporaryDirectory() as cache:
         code = f"import nearfit as nf; {call}"
-        return timed(lambda: process(rows, code, NUMBA_CACHE_DIR=cache), budget=1e-9)
+        return timed(lambda: process(rows, code, NUMBA_CACHE_DIR=cache), budget=0)
 
 
 def run():

@@ -12,7 +12,8 @@ from linear.oracle import assert_close, exact_fit, plane
 import nearfit as nf
 from nearfit.linear import rows
 from nearfit.linear.factor import NotFiniteError
-from nearfit.linear.least_squares import fit_least_squares, fit_least_squares_many
+from nearfit.linear.least_squares import fit_least_squares
+from nearfit.linear.responses import fit_many
 from nearfit.model import Sample
 
 
@@ -234,7 +235,7 @@ def test_many_responses_equal_the_loop(rng, route, options, weighted):
         Sample(x[:9], y[:9], None)
     ]
     for sample, model in zip(
-        samples, fit_least_squares_many(samples, names="abc", **options), strict=True
+        samples, fit_many(fit_least_squares, samples, names="abc", **options), strict=True
     ):
         alone = fit_least_squares(sample, names="abc", **options)
         for member in "coef", "stderr", "fitted", "cooks_distance", "aic":

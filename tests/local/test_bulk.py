@@ -9,6 +9,10 @@ METHODS = {
     "automatic": nf.smooth,
     "lowess": lambda x, y, **more: nf.lowess(x, y, span=0.3, **more),
     "plain lowess": lambda x, y, **more: nf.lowess(x, y, span=0.3, iterations=0, **more),
+    "loess": lambda x, y, **more: nf.loess(x, y, span=0.4, **more),
+    "flat loess": lambda x, y, **more: nf.loess(x, y, span=0.4, degree=0, **more),
+    "direct loess": lambda x, y, **more: nf.loess(x, y, surface="direct", **more),
+    "polynomial": lambda x, y, **more: nf.polynomial(x, y, degree=4, **more),
 }
 
 
@@ -17,8 +21,10 @@ METHODS = {
 def test_many_responses_equal_a_loop(method, n, rng):
     x, weights = rng.uniform(0, 10, n).round(1), rng.uniform(1, 2, n)
     y = np.sin(x)[:, None] + rng.normal(size=(n, 35)) + 1e3 * np.arange(35)
-    expected = np.column_stack([method(x, column, weights=weights).fitted for column in y.T])
-    np.testing.assert_allclose(method(x, y, weights=weights).fitted, expected, rtol=0, atol=1e-9)
+    fit, alone = method(x, y, weights=weights), [method(x, one, weights=weights) for one in y.T]
+    expected = np.column_stack([one.fitted for one in alone])
+    np.testing.assert_allclose(fit.fitted, expected, rtol=0, atol=1e-9)
+    np.testing.assert_allclose(fit[34].interval([5.05]), alone[34].interval([5.05]), rtol=1e-7)
 
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)

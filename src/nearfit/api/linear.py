@@ -65,11 +65,16 @@ def least_squares(
     (('area', 'town[Bath]'), array([10.,  3., 50.]))
     """
     from nearfit.linear.factor import NotFiniteError
-    from nearfit.linear.least_squares import fit_least_squares, fit_least_squares_many
+    from nearfit.linear.least_squares import fit_least_squares
 
     policy = Policy(linear=True, intercept=bool(intercept), checks_x=True)
     method = Method(
-        LinearFit, policy, _with_names, fit_least_squares, fit_least_squares_many, (NotFiniteError,)
+        LinearFit,
+        policy,
+        _with_names,
+        fit_least_squares,
+        _in_bulk(fit_least_squares),
+        (NotFiniteError,),
     )
     options = {"ridge": ridge, "intercept": intercept, "n_jobs": n_jobs}
     return fit_data(method, options, x, y, weights, by, data)
@@ -112,7 +117,7 @@ def polynomial(
     from nearfit.linear.polynomial import fit_polynomial
 
     policy = Policy(linear=True, intercept=bool(intercept))
-    method = Method(PolynomialFit, policy, _with_names, fit_polynomial)
+    method = Method(PolynomialFit, policy, _with_names, fit_polynomial, _in_bulk(fit_polynomial))
     options = {"degree": degree, "ridge": ridge, "intercept": intercept, "n_jobs": n_jobs}
     return fit_data(method, options, x, y, weights, by, data)
 
@@ -183,6 +188,15 @@ def gradient_descent(
     policy = Policy(linear=True, intercept=bool(intercept), checks_x=True)
     descent = Method(DescentFit, policy, _with_names, fit_descent, None, (NotFiniteError,))
     return fit_data(descent, options, x, y, weights, by, data)
+
+
+def _in_bulk(fit_one: Any) -> Any:
+    def fit_all(samples: Any, **options: Any) -> Any:
+        from nearfit.linear.responses import fit_many
+
+        return fit_many(fit_one, samples, **options)
+
+    return fit_all
 
 
 def _with_names(options: Options, layout: Layout) -> Options:

@@ -248,10 +248,10 @@ def _lowess() -> Method:
 
 @cache
 def _loess() -> Method:
-    from nearfit.local.loess.fit import fit_loess
+    from nearfit.local.loess.fit import fit_loess, loess_many
 
     def settle(options: Options, layout: Layout) -> Options:
         names = ("parametric", "drop_square")
         return options | {name: column_positions(name, options[name], layout) for name in names}
 
-    return Method(LoessFit, Policy(keeps_zero_weights=True), settle, fit_loess)
+    return Method(LoessFit, Policy(keeps_zero_weights=True), settle, fit_loess, loess_many)

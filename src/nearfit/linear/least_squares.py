@@ -1,19 +1,12 @@
 """Least squares and ridge regression, in closed form."""
 
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Any
 
 from nearfit.linear.factor import design_for, factorize
-from nearfit.linear.fitting import (
-    checked_ridge,
-    fit_rows,
-)
+from nearfit.linear.fitting import checked_ridge, fit_rows
 from nearfit.linear.model import LinearModel
-from nearfit.linear.responses import fit_responses
 from nearfit.linear.selection import choose_ridge
 from nearfit.model import Sample
-from nearfit.progress import Progress
 
 
 def fit_least_squares(
@@ -33,15 +26,3 @@ def fit_least_squares(
     if penalty is None:
         penalty, selection = choose_ridge(design, factor)
     return fit_rows(design, factor, names, penalty, selection)
-
-
-def fit_least_squares_many(samples: Sequence[Sample], **options: Any) -> list[LinearModel]:
-    """One model for each sample. Samples with the very same x and weights share one factor."""
-    models: list[LinearModel] = []
-    with Progress(len(samples)) as progress:
-        for _, run in groupby(samples, key=lambda sample: (id(sample.x), id(sample.weights))):
-            responses = list(run)
-            shared = fit_responses(responses, **options) if len(responses) > 1 else None
-            models += shared or [fit_least_squares(sample, **options) for sample in responses]
-            progress.advance(len(responses))
-    return models

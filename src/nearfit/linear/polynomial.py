@@ -8,7 +8,7 @@ from nearfit.linear.fitting import checked_ridge, fit_rows
 from nearfit.linear.model import LinearModel
 from nearfit.linear.selection import choose_degree, choose_ridge, widest_basis
 from nearfit.linear.terms import checked_degree
-from nearfit.model import Sample
+from nearfit.model import Floats, Sample
 from nearfit.options import is_auto
 
 
@@ -30,8 +30,7 @@ def fit_polynomial(
     if is_auto(degree):
         basis: Basis | None = widest_basis(sample.x, intercept)
     else:
-        whole = checked_degree(degree, sample.x.shape[1], intercept)
-        basis = None if whole == 1 else newton_basis(sample.x, whole, intercept)[0]
+        basis = basis_of_degree(sample.x, degree, intercept)
     design, factor = factorize(design_for(sample, basis, intercept, n_jobs))
     if is_auto(degree):
         chosen, penalty, selection = choose_degree(design, factor, penalty)
@@ -40,3 +39,9 @@ def fit_polynomial(
     elif penalty is None:
         penalty, selection = choose_ridge(design, factor)
     return fit_rows(design, factor, names, penalty, selection)
+
+
+def basis_of_degree(x: Floats, degree: int | str, intercept: bool) -> Basis | None:
+    """None stands for the columns themselves."""
+    whole = checked_degree(degree, x.shape[1], intercept)
+    return None if whole == 1 else newton_basis(x, whole, intercept)[0]

@@ -1,6 +1,8 @@
 """Least squares for many responses on one x, from one factor."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -19,23 +21,44 @@ from nearfit.linear.fitting import (
 from nearfit.linear.matrices import SAFE_INFLATION
 from nearfit.linear.model import LinearModel
 from nearfit.linear.passes import Design
+from nearfit.linear.polynomial import basis_of_degree
 from nearfit.linear.rows import Rows, keep_rows
 from nearfit.linear.solve import solve
 from nearfit.model import Floats, Sample
+from nearfit.options import is_auto
+from nearfit.progress import Progress
 
 
-def fit_responses(
+def fit_many(
+    fit_one: Callable[..., LinearModel], samples: Sequence[Sample], **options: Any
+) -> list[LinearModel]:
+    """One model for each sample. Samples with the very same x and weights share one factor."""
+    models: list[LinearModel] = []
+    with Progress(len(samples)) as progress:
+        for _, run in groupby(samples, key=lambda sample: (id(sample.x), id(sample.weights))):
+            responses = list(run)
+            shared = _fit_responses(responses, **options) if len(responses) > 1 else None
+            models += shared or [fit_one(sample, **options) for sample in responses]
+            progress.advance(len(responses))
+    return models
+
+
+def _fit_responses(
     samples: list[Sample],
     *,
+    degree: int | str = 1,
     names: Sequence[str],
     ridge: float | str = 0.0,
     intercept: bool = True,
     n_jobs: int | None = None,
 ) -> list[LinearModel] | None:
-    """The models, or None where the normal equations are too ill conditioned to start from."""
-    if (penalty := checked_ridge(ridge)) is None:
+    """The models, or None if y decides the settings or the normal equations are unsafe."""
+    if (penalty := checked_ridge(ridge)) is None or is_auto(degree):
         return None
-    design, factor = factorize(design_for(samples[0], None, bool(intercept), n_jobs))
+    basis = basis_of_degree(samples[0].x, degree, bool(intercept))
+    if penalty and basis is not None:  # its record holds a factor of its own y
+        return None
+    design, factor = factorize(design_for(samples[0], basis, bool(intercept), n_jobs))
     if factor.inflation > SAFE_INFLATION:
         return None
     solution, kept = solve(factor, penalty), keep_rows(design.sample, np.empty(0), n_jobs)

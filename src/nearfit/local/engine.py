@@ -80,6 +80,9 @@ class Engine(Protocol):
     def place(self, queries: Floats | None) -> Any:
         """The windows around queries of shape (m, d), or around the rows themselves."""
 
+    def radii(self, places: Any) -> Floats:
+        """The size of each window, in the order of the queries."""
+
     def load(self, channels: Floats, request: Request) -> Any:
         """Prepare ``stack_channels`` for any request with the same powers and responses."""
 

@@ -86,6 +86,9 @@ class LineEngine:
             reach_neighbours(self._rows, queries, sizes, window.neighbours, window.stretch)
         return sizes
 
+    def radii(self, places: Places) -> Floats:
+        return places.sizes if places.position is None else places.sizes[places.position]
+
     def load(self, channels: Floats, request: Request) -> Tree:
         if self.site_of_row is not None:
             channels = _sum_ties(channels, self.site_of_row)

@@ -1,6 +1,7 @@
 """The direct surface: a local fit at every point."""
 
 import math
+from operator import itemgetter
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from nearfit.local.loess.interpolated import Interpolated
 from nearfit.local.loess.operator import Functionals, inverse_request
 from nearfit.local.loess.passes import PRIOR_NOISE, UNIT_NOISE, Fits, Pass
 from nearfit.local.loess.statistics import Traces, direct_two_delta
+from nearfit.local.responses import Shared
 from nearfit.model import Floats, Ints
 
 EXACT_ROWS = 3000  # two_delta is exact up to here, and beyond if L is sparse enough:
@@ -29,6 +31,11 @@ class Direct:
         """The fitted values, the degree that each window determines, and no knowns."""
         fits = step.fit(self.windows.rows, self.windows.request([0]))
         return fits.estimate[0], fits.degree, np.empty(0)
+
+    def shared(self) -> Shared:
+        """This surface as a map from any y."""
+        windows, request = self.windows, self.windows.request([0])
+        return Shared(windows.engine, windows.rows.places, windows.prior, request, itemgetter(0))
 
     @lazy
     def traces(self) -> Traces:

@@ -1,11 +1,13 @@
 """Checks the options of loess, and fits."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.local.loess.model import LoessModel
+from nearfit.local.responses import fit_together, share_x, with_each_sample
 from nearfit.model import Sample
 from nearfit.options import number, one_of, whole_number
 from nearfit.threads import thread_count
@@ -44,6 +46,18 @@ def fit_loess(
     )
     _ = model.fitted
     return model
+
+
+def loess_many(samples: Sequence[Sample], **options: Any) -> list[LoessModel]:
+    """Responses on one x share their windows, if no robust pass or fallback depends on y."""
+    first, others = fit_loess(samples[0], **options), samples[1:]
+    is_linear = first.family == "gaussian" and not first.solution.failures[0]
+    shared = first.solution.surface.shared() if is_linear and share_x(samples) else None
+    if shared is None:
+        return [first, *(fit_loess(sample, **options) for sample in others)]
+    models = with_each_sample(first, others)
+    fit_together(models, shared)
+    return [first, *models]
 
 
 def checked(model: LoessModel) -> LoessModel:

@@ -11,6 +11,7 @@ from nearfit.local.loess.operator import Functionals, inverse_request
 from nearfit.local.loess.passes import Fits, Pass
 from nearfit.local.loess.statistics import Products, Traces, blended_products, has_room
 from nearfit.local.loess.windows import Subset, Windows
+from nearfit.local.responses import Shared
 from nearfit.model import Floats, Ints
 from nearfit.threads import run_chunks
 
@@ -39,6 +40,20 @@ class Interpolated:
             self._beside_piles(knowns[:, : self._fitted_knowns], wide.estimate.T)
         knowns, orders = knowns.ravel(), np.zeros(self._width - 1, dtype=np.int64)
         return self.evaluate(knowns, self.windows.points, orders), fits.degree, knowns
+
+    def shared(self) -> Shared | None:
+        """This surface as a map from any y, unless a pile needs windows of its own."""
+        if self._piles is not None:
+            return None
+        windows, orders = self.windows, np.zeros(self._width - 1, dtype=np.int64)
+
+        def to_rows(estimates: Floats) -> Floats:
+            knowns = np.zeros((*estimates.shape[1:], self._width))
+            knowns[..., : self._fitted_knowns] = estimates.transpose(1, 2, 0)
+            return np.array([self.evaluate(one.ravel(), windows.points, orders) for one in knowns])
+
+        request = windows.request(range(self._fitted_knowns))
+        return Shared(windows.engine, self._vertices.places, windows.prior, request, to_rows)
 
     def evaluate(self, knowns: Floats, points: Floats, orders: Ints) -> Floats:
         values = np.empty(len(points))

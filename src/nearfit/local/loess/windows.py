@@ -38,9 +38,9 @@ class Windows:
         stretch = max(settings.span, 1.0) ** 0.5
         scale = tuple(1.0 if is_local else np.inf for is_local in settings.is_local)
         window = Window("tricube", 0.0, self.neighbours, stretch, scale if columns > 1 else ())
-        engine: Any = prepare(points, window, settings.n_jobs)
-        self.engine, self.order = engine, engine.order
-        self.points = engine.rows[:, None] if columns == 1 else points.take(self.order, axis=0)
+        self.engine = prepare(points, window, settings.n_jobs)
+        self.order = self.engine.order
+        self.points = points.take(self.order, axis=0)
         self.is_weighted = prior is not None
         self.prior = np.ones(count) if prior is None else prior.take(self.order)
         self.has_zeros = self.is_weighted and not self.prior.all()
@@ -53,14 +53,7 @@ class Windows:
         return Spots(points, self.engine.place(points))
 
     def radii(self, spots: Spots) -> Floats:
-        """The radius that the engine found for each window."""
-        places = spots.places
-        if self.points.shape[1] == 1:
-            radii, index = places.sizes, places.position
-        else:
-            radii = places.windows.sizes[places.windows.position] / self.engine.tree.metric.max()
-            index = places.index
-        return radii if index is None else radii[index]
+        return self.engine.radii(spots.places)
 
     def covers(self, points: Floats) -> NDArray[np.bool_]:
         """Whether each point lies within the range of every column."""

@@ -92,6 +92,7 @@ class SpaceEngine:
         extent = float((np.ptp(spaced, axis=0) / scale).max())
         unit = math.ldexp(1.0, min(max(math.frexp(extent)[1], -900), 900))
         self._metric, self._size = 1 / (scale * unit), window.size / unit
+        self._unit = unit
         self._bandwidth = (window.size or 1.0) * scale
 
     @lazy
@@ -117,6 +118,10 @@ class SpaceEngine:
         if queries is None:
             return Places(self, self._sites, self._site_of_row)
         return Places(self, *_merge_ties(np.require(queries, np.float64, ["C", "W"])))
+
+    def radii(self, places: Places) -> Floats:
+        radii = places.windows.sizes[places.windows.position] * self._unit
+        return radii if places.index is None else radii[places.index]
 
     def load(self, channels: Floats, request: Request) -> Source:
         if self._site_of_row is not None:

@@ -12,7 +12,11 @@ Ints: TypeAlias = NDArray[np.int64]
 
 
 class Sample(NamedTuple):
-    """Rows ready for fitting: at least one, all finite, C-order float64."""
+    """Rows ready for fitting: at least one, all finite, float64.
+
+    Local fits get private C-order arrays. Linear fits may get the caller's own, with x in Fortran
+    order; least squares and descent may get an x that is unchecked, and raise if it is not finite.
+    """
 
     x: Floats  # (n, d)
     y: Floats  # (n,)

@@ -31,7 +31,10 @@ class Progress:
             self._bar.close()
 
     def advance(self, steps: float = 1) -> None:
-        self._done += steps
+        self.reach(self._done + steps)
+
+    def reach(self, steps: float) -> None:
+        self._done = steps
         self._show(0.0)
 
     def _show(self, part_of_step: float) -> None:

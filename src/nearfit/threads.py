@@ -5,8 +5,9 @@ without regard to the number of threads, so results never depend on it.
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import TypeVar
 
 from nearfit.options import whole_number
@@ -33,16 +34,29 @@ def run_chunks(
     """
     if total <= chunk:
         return [work(0, total)]
-    starts = range(0, total, chunk)
-    stops = [*starts[1:], total]
-    threads = min(thread_count(n_jobs), len(starts))
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="nearfit")
-    results = []
-    try:
-        with Progress(len(starts)) as progress:
-            for result in (pool.map if threads > 1 else map)(work, starts, stops):
-                results.append(result)
-                progress.advance()
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return results
+    waiting, results = list(range(0, total, chunk))[::-1], {}
+    count = len(waiting)
+
+    def work_through(after_each: Callable[[], None]) -> None:
+        try:
+            for start in _popped(waiting):
+                results[start] = work(start, min(start + chunk, total))
+                after_each()
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the other threads stop too
+
+    # The caller takes its share: it is already running, and it alone hears Ctrl-C.
+    others = min(thread_count(n_jobs), count) - 1
+    with Progress(count) as progress, ThreadPoolExecutor(others or 1, "nearfit") as pool:
+        helping = [pool.submit(work_through, lambda: None) for _ in range(others)]
+        work_through(lambda: progress.reach(len(results)))
+        for future in helping:
+            future.result()
+    return [results[start] for start in sorted(results)]
+
+
+def _popped(items: list[int]) -> Iterator[int]:
+    """Empties a list that other threads are emptying too."""
+    with suppress(IndexError):
+        while True:
+            yield items.pop()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearfit.errors import warn
 from nearfit.lazy import lazy
 from nearfit.local.engine import LOST, Engine, LocalFits, Request, ask, stack_channels
 from nearfit.local.robust import robust_passes
@@ -131,3 +132,14 @@ class Smoother:
 
 def count_reduced(fits: LocalFits, request: Request) -> int:
     return int(np.count_nonzero(fits.degree < request.powers[-1].sum()))
+
+
+def warn_reduced(model: Any, reduced: int, windows: int) -> None:
+    """Report windows that took a lower degree, once in the life of a model."""
+    if reduced and not vars(model).get("_has_warned"):
+        vars(model)["_has_warned"] = True
+        warn(
+            f"{reduced:,} of {windows:,} windows hold too few distinct x to determine a polynomial "
+            f"of degree {model.degree}, so they use the highest degree they can. "
+            f"Use a larger {'span' if model.span else 'bandwidth'} or a lower degree."
+        )

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfit.errors import InputError, warn
+from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.local.loess.bands import pointwise_quantile, simultaneous_quantile, tube_length
 from nearfit.local.loess.direct import Direct
 from nearfit.local.loess.solution import Solution
 from nearfit.local.loess.units import Units, choose_units
 from nearfit.local.loess.windows import Settings, Windows
+from nearfit.local.smoother import warn_reduced
 from nearfit.local.terms import monomials
 from nearfit.model import Floats, Interval, Ints, Sample
 from nearfit.options import confidence_level, one_of, whole_number
@@ -55,7 +56,7 @@ class LoessModel:
     def fitted(self) -> Floats:
         fitted = self._in_input_order(self.solution.fitted)
         fitted += self.solution.first.response.centre
-        self._warn_once(*self.solution.failures)
+        warn_reduced(self, *self.solution.failures)
         return fitted
 
     @lazy
@@ -162,7 +163,7 @@ class LoessModel:
         self, x: Floats, orders: Ints, with_spread: bool = False
     ) -> tuple[Floats, Floats]:
         values, spreads, failures = self.solution.evaluate(self.units.apply(x), orders, with_spread)
-        self._warn_once(failures, len(x))
+        warn_reduced(self, failures, len(x))
         for row, order in enumerate(orders):
             for divisor in self.units.divisor.repeat(order):
                 values[row] /= divisor
@@ -180,15 +181,6 @@ class LoessModel:
             surface.likeness if isinstance(surface, Direct) else surface, orders[0]
         )
         return simultaneous_quantile(level, self.df_residual, length)
-
-    def _warn_once(self, failures: int, windows: int) -> None:
-        if failures and not vars(self).get("_has_warned"):
-            vars(self)["_has_warned"] = True
-            warn(
-                f"{failures:,} of {windows:,} windows hold too few distinct x with weight to "
-                f"determine a polynomial of degree {self.degree}, so they fit what they can "
-                "determine. Use a larger span or a lower degree."
-            )
 
 
 def _by_point(rows: Floats) -> Floats:

@@ -76,7 +76,7 @@ MEDIAN = """
 import numpy as np
 from nearfit.local.robust import reweight
 weights = np.empty(3)
-reweight(np.array([1.0, 2, 3]), np.zeros(3), np.ones(3), False, weights)
+reweight(np.array([1.0, 2, 3]), np.zeros(3), np.ones(3), False, np.empty(0), weights)
 print(round(weights[1], 4))
 """
 

@@ -24,7 +24,7 @@ def test_scores_equal_their_definitions(kind, criterion, rng):
     expected = {
         "loo": np.average(np.square(left_out), weights=weights),
         "gcv": error / (1 - edf / 60) ** 2,
-        "aicc": error * np.exp(2 * (1.4 * edf + 1) / (60 - 1.4 * edf - 2)),
+        "aicc": error * np.exp(2 * (1.4 * edf + 1) / (60 - edf - 2)),
     }
     selection = fit.selection
     assert selection.training_error[selection.chosen] == pytest.approx(error)
@@ -140,3 +140,38 @@ def test_a_span_is_chosen_for_several_columns(n, rng):
     assert fit.bandwidth is None
     assert 0 < fit.span < 1
     assert squared_error(fit, truth) < 20 / n
+
+
+@pytest.mark.parametrize("n", [6, 8, 11])
+def test_a_few_clean_rows_can_still_bend_the_curve(n, rng):
+    x = np.linspace(-1, 1, n)
+    assert squared_error(nf.smooth(x, x**2 + 0.005 * rng.normal(size=n)), x**2) < 1e-4
+
+
+@pytest.mark.parametrize("options", [{}, {"span": "auto"}])
+@pytest.mark.parametrize("columns", [1, 2])
+def test_resampled_rows_are_not_interpolated(options, columns, rng):
+    x = rng.uniform(size=(200, columns))
+    y, rows = np.sin(6 * x[:, 0]) + 0.3 * rng.normal(size=200), rng.integers(0, 200, 600)
+    fit = nf.smooth(x[rows], y[rows], **options)
+    assert squared_error(fit, np.sin(6 * x[rows, 0])) < 0.02
+
+
+def test_a_narrow_peak_among_many_rows_is_kept(rng):
+    x = rng.uniform(size=100_000)
+    y = 3 * np.exp(-(((x - 0.5) / 4e-4) ** 2)) + 0.3 * rng.normal(size=x.size)
+    assert nf.smooth(x, y).predict(0.5) == pytest.approx(3, abs=0.4)
+
+
+def test_a_lone_rare_event_makes_no_spike(rng):
+    for _ in range(25):
+        x = rng.uniform(size=500)
+        chance = 0.02 + 0.2 * x**3
+        errors = nf.smooth(x, 1.0 * (rng.random(500) < chance)).fitted - chance
+        assert abs(errors[x < 0.7]).max() < 0.25  # further on, events no longer come alone
+
+
+def test_detail_too_faint_for_the_subsample_keeps_its_column(rng):
+    x = rng.uniform(size=(30_000, 2))
+    truth = np.sin(9 * x[:, 0]) + 0.15 * np.sin(60 * x[:, 1])
+    assert squared_error(nf.smooth(x, truth + 0.3 * rng.normal(size=len(x))), truth) < 0.003

@@ -130,3 +130,22 @@ def test_impossible_bands_are_refused(columns, options, message, rng):
     x = rng.normal(size=(50, columns))
     with pytest.raises(nf.InputError, match=message):
         nf.smooth(x, x[:, 0], span=0.9).interval(x, **options)
+
+
+def test_a_short_cycle_widens_the_band_less_than_slow_noise_would(rng):
+    x = np.arange(2000.0)
+    fit = nf.smooth(x, 3 * np.sin(x / 8) + 0.4 * rng.normal(size=2000), span=0.2)
+    ratio = fit.interval([1000]).se / fit.interval([1000], method="textbook").se
+    assert 2 < ratio < 5
+    assert "autocorrelated" in fit.summary()
+
+
+def test_automatic_bands_cover_a_gentle_curve_and_its_slope(rng):
+    values, slopes = [], []
+    for _ in range(150):
+        x = rng.uniform(size=150)
+        fit = nf.smooth(x, np.sin(6 * x) + (0.1 + 0.4 * x) * rng.normal(size=150))
+        values.append(covers(fit.interval(GRID), np.sin(6 * GRID)))
+        slopes.append(covers(fit.interval(GRID, derivative=1), 6 * np.cos(6 * GRID)))
+    assert 0.93 <= np.mean(values) <= 0.97
+    assert np.mean(slopes) >= 0.92

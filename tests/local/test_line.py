@@ -131,3 +131,33 @@ def test_a_window_of_nothing_but_outliers_keeps_the_previous_pass(rng):
     first_pass = nf.smooth(x, y, bandwidth=6, kernel="tricube").fitted
     np.testing.assert_allclose(fit.fitted[190:210], first_pass[190:210])
     np.testing.assert_allclose(fit.predict(x[170:230]), fit.fitted[170:230], atol=1e-9)
+
+
+def test_a_noisy_stretch_is_not_mistaken_for_outliers(rng):
+    for _ in range(30):
+        x = rng.uniform(size=300)
+        mean = np.exp(8 * x - 5)
+        fit = nf.smooth(x, rng.poisson(mean), bandwidth=0.05, degree=2, robust=True)
+        assert abs(fit.fitted - mean).max() < 8
+
+
+@pytest.mark.parametrize("n", [200, 2000])
+def test_a_run_of_outliers_is_still_ignored(n, rng):
+    x = np.linspace(0, 1, n)
+    y = x + 0.05 * rng.normal(size=n) + 3 * (abs(x - 0.52) < 0.06)
+    assert abs(nf.smooth(x, y, span=0.8, robust=True).fitted - x).max() < 0.05
+
+
+@pytest.mark.parametrize("options", [{"span": 0.05}, {"span": 0.1, "degree": 2}, {}])
+def test_whole_periods_apart_are_ties_in_any_unit(options, rng):
+    hours, grid = np.arange(720), np.linspace(0.01, 23.9, 97)
+    y = np.sin(hours * np.pi / 12) + 0.3 * rng.normal(size=720)
+    in_days = nf.smooth(hours / 24, y, period=1, **options).predict(grid / 24)
+    np.testing.assert_allclose(
+        in_days, nf.smooth(hours, y, period=24, **options).predict(grid), atol=1e-6
+    )
+
+
+def test_values_that_differ_by_rounding_give_no_slope():
+    fit = nf.smooth([0.3, 0.1 + 0.2, 5.0], [1.0, 2.0, 9.0], bandwidth=1, kernel="tricube")
+    assert fit.predict(0.6) == pytest.approx(1.5)

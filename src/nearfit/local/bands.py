@@ -13,7 +13,8 @@ from scipy import special
 from nearfit.lazy import lazy
 from nearfit.local.engine import Request, Window, stack_channels
 from nearfit.local.noise import Noise, NoiseWindows, measure_noise, rough, without_outliers
-from nearfit.local.smoother import Smoother
+from nearfit.local.paths import prepare
+from nearfit.local.smoother import Rules, Smoother
 from nearfit.local.terms import check_term_count
 from nearfit.model import Floats, Interval
 
@@ -40,7 +41,8 @@ class Bands:
 
     def corrected_degree(self, order: int = 0) -> int:
         """The next degree whose bias is of higher order, if the data leave it any freedom."""
-        degree = min(order + 2 * (max(self._degree - order, 0) // 2 + 1), _HIGHEST_DEGREE)
+        degree = max(start + 2 * (max(self._degree - start, 0) // 2 + 1) for start in (0, order))
+        degree = min(degree, _HIGHEST_DEGREE)
         if self._columns > 1:
             degree = max(min(degree, 3), self._degree + 1, order)
         check_term_count(self._columns, degree, 'Use method="textbook".')
@@ -74,7 +76,8 @@ class Bands:
             centre = fits.estimate[-1, 0] * math.factorial(order) + (
                 0 if order else smoother.centre
             )
-            local = 1 / fits.spread[0, 1] ** 2  # the rows that the estimate rests on, in effect
+            # In effect, the estimate rests on 1 / sum(l²) rows.
+            local = 1 / np.maximum(fits.spread[0, 1] ** 2, 1e-300)
             freedom = np.minimum(np.maximum(local, _LEAST_FREEDOM), noise.freedom)
             if dependence.correlation:
                 freedom = 1 / (1 / freedom + 2 * dependence.curve_factor / noise.freedom)
@@ -90,6 +93,15 @@ class Bands:
         return Interval(
             curve, se, np.minimum(centre - half, curve), np.maximum(centre + half, curve)
         )
+
+    def within(self, window: Window) -> "Bands":
+        """Bands for the same curve, from other windows."""
+        smoother = self._smoother
+        engine = prepare(smoother.sample.x, window, self._n_jobs)
+        plain = Smoother(engine, smoother.sample, self._degree, Rules())
+        narrow = Bands(plain, window, self._degree, self._n_jobs)
+        vars(narrow)["_cleaned"] = self._cleaned
+        return narrow
 
     @property
     def y(self) -> Floats:

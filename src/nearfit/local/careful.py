@@ -15,6 +15,7 @@ from nearfit.local.solve import term_degree
 from nearfit.model import Floats
 
 _DEPENDENT = 1e-7  # a term that keeps under this share of its length is a mix of earlier ones
+_TIED = 1e-9  # rows this close, for their distance from the query, differ only by rounding
 _WORST_ROUNDING = 1e5
 
 
@@ -109,6 +110,10 @@ def _lay_out_terms(rows: Rows, count: int, centre: int, request: Request) -> flo
                 rows.x[column, row] = origin
         offset = rows.query[column] - origin
         per_unit = 1 / (extent or abs(offset) or 1.0)
+        if 0 < extent < _TIED * abs(offset):
+            per_unit = 1 / abs(offset)
+            for row in range(0, count, WIDTH):
+                store(rows.x, (column, row), origin)
         for row in range(0, count, WIDTH):
             store(rows.x, (column, row), (load(rows.x, (column, row)) - origin) * per_unit)
         for term in range(terms):

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from nearfit.errors import InputError, warn
+from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.local.engine import LocalFits, Request, Window, ask
 from nearfit.local.line.small import fit_small
 from nearfit.local.paths import prepare
-from nearfit.local.smoother import Rules, Smoother, count_reduced
+from nearfit.local.smoother import Rules, Smoother, count_reduced, warn_reduced
 from nearfit.local.terms import pure_power, term_count
 from nearfit.model import Floats, Interval, Sample, Selection
 from nearfit.options import one_of, whole_number
@@ -128,7 +128,8 @@ class LocalModel:
             lines.append(("Robust", f"{ignored:,} row(s) given no weight"))
         lines += [("Equivalent df", f"{self.edf:.4g}"), ("Residual sd", f"{self.sigma:.5g}")]
         if self._columns == 1:
-            dependence = self.bands.noise(self.bands.corrected_degree()).dependence
+            bands = self._bands_for(corrected=True)
+            dependence = bands.noise(bands.corrected_degree()).dependence
             if dependence.correlation:
                 lines.append((
                     "Dependence",
@@ -138,9 +139,7 @@ class LocalModel:
         return lines
 
     def warn_once(self, reduced: int, windows: int) -> None:
-        if reduced and not vars(self).get("_has_warned"):
-            vars(self)["_has_warned"] = True
-            warn_reduced(reduced, windows, self.degree, "span" if self.span else "bandwidth")
+        warn_reduced(self, reduced, windows)
 
     @property
     def _columns(self) -> int:
@@ -153,15 +152,18 @@ class LocalModel:
     def _fit_small(self) -> Floats | None:
         return fit_small(self.sample, self.window, self.degree, self._rules)
 
+    def _bands_for(self, corrected: bool) -> "Bands":
+        return self.bands
+
     def _are_rows(self, x: Floats) -> bool:
         return np.array_equal(x, self.sample.x)
 
     def _terms_of(self, order: int) -> list[int]:
         """The term that gives each column's derivative."""
-        if whole_number("order", order) > self.degree:
+        if whole_number("order", order, high=3) > self.degree:
             raise InputError(
                 f"A derivative of order {order} needs local polynomials of degree {order} or "
-                f"more, and this fit has degree {self.degree}. Refit with degree={min(order, 3)}."
+                f"more, and this fit has degree {self.degree}. Refit with degree={order}."
             )
         powers = self.smoother.request.powers
         return [pure_power(powers, column, order) for column in range(self._columns)]
@@ -188,15 +190,9 @@ class LocalModel:
         term: int,
     ) -> Interval:
         if not self._are_rows(x):
-            return self.bands.around(curve, x, level, kind, corrected, order, term)
+            return self._bands_for(corrected).around(curve, x, level, kind, corrected, order, term)
         in_order = curve.take(self.smoother.engine.order)
-        band = self.bands.around(in_order, None, level, kind, corrected, order, term)
+        band = self._bands_for(corrected).around(
+            in_order, None, level, kind, corrected, order, term
+        )
         return Interval(curve, *map(self.smoother.in_input_order, band[1:]))
-
-
-def warn_reduced(reduced: int, windows: int, degree: int, size: str) -> None:
-    warn(
-        f"{reduced:,} of {windows:,} windows hold too few distinct x to determine a polynomial "
-        f"of degree {degree}, so they use the highest degree they can. "
-        f"Use a larger {size} or a lower degree."
-    )

@@ -122,13 +122,23 @@ def _dependence(residuals: Floats, edf: float) -> Dependence:
     seen, chance = float(products.sum()) / total, math.sqrt(np.square(products).sum()) / total
     if seen + cut < max(_LEAST_CORRELATION, 2.5 * chance):
         return Dependence()
+    seen_long_run = _long_run_ratio(residuals)
+    if _has_cycle(residuals, 0.5 / cut):
+        # A cycle cancels within a window, unlike slow noise; but slow noise may hide beneath it.
+        return Dependence(seen, 1.0, math.sqrt(max(seen_long_run, 1.0)))
     tangent = math.tan(math.pi * cut / 2)
     long_run = np.geomspace(1.01, math.tan(math.pi * _MOST_ABSORBED / 2) / tangent, 200)
     r, absorbed = (long_run - 1) / (long_run + 1), np.arctan(long_run * tangent) * 2 / np.pi
     left_at_lag_1 = (r - ((1 + r * r) * absorbed - (1 - r * r) * cut) / (2 * r)) / (1 - absorbed)
-    share = float(np.interp(1 - 2 / (1 + _long_run_ratio(residuals)), left_at_lag_1, absorbed))
+    share = float(np.interp(1 - 2 / (1 + seen_long_run), left_at_lag_1, absorbed))
     noise_factor = (1 - cut) / (1 - share)
     return Dependence(seen, noise_factor, noise_factor * share / cut)
+
+
+def _has_cycle(series: Floats, longest_lag: float) -> bool:
+    """Whether the series turns against itself at a short lag, as smoothing alone never makes it."""
+    covariances = np.fft.irfft(abs(np.fft.rfft(series, 2 << len(series).bit_length())) ** 2)
+    return bool(covariances[: int(longest_lag) + 1].min() < -0.6 * covariances[0])
 
 
 def _long_run_ratio(series: Floats) -> float:

@@ -8,7 +8,8 @@ import numpy as np
 from nearfit.errors import warn
 from nearfit.lazy import lazy
 from nearfit.local.engine import LOST, Engine, LocalFits, Request, ask, stack_channels
-from nearfit.local.robust import robust_passes
+from nearfit.local.line.engine import LineEngine
+from nearfit.local.robust import NO_X, robust_passes
 from nearfit.model import Floats, Sample
 
 
@@ -16,7 +17,7 @@ class Rules(NamedTuple):
     """Where the methods differ, beyond their windows."""
 
     refits: int = 0  # robust passes after the first fit
-    standardise: bool = True  # judge residuals in units of their own noise, 1 / sqrt(weight)
+    standardise: bool = True  # judge residuals by their own noise: by weight, and along x
     least_spread: float = 0.0  # take the mean where x's sd is at most this share of its range
 
 
@@ -93,9 +94,10 @@ class Smoother:
 
     @lazy
     def _solved(self) -> tuple[list[Floats], Floats]:
-        return robust_passes(
-            self._fit_rows, self.y, self.prior, self.rules.refits, self.rules.standardise
-        )
+        (refits, standardise, _), along = self.rules, NO_X
+        if refits and standardise and isinstance(self.engine, LineEngine):
+            along = self.engine.rows
+        return robust_passes(self._fit_rows, self.y, self.prior, refits, standardise, along)
 
     def _fit_rows(self, weights: Floats) -> Floats:
         is_first = weights is self.prior

@@ -12,10 +12,11 @@ from nearfit.local.model import LocalModel
 from nearfit.local.sizes import column_spreads, fixed_window, span_window
 from nearfit.local.smoother import typical
 from nearfit.local.terms import term_count
-from nearfit.model import Floats, Sample
+from nearfit.model import Floats, Ints, Sample
 from nearfit.progress import Progress
 
 _FEWEST_ROWS = 5  # with fewer, no criterion can tell two fits apart
+_FEWEST_COPIED = 20  # with fewer distinct rows, repeats are more likely a noise-free design
 _ROBUST_NEIGHBOURS = 12  # enough to outvote a few outliers
 _MOST_TERMS_TRIED = 36
 
@@ -53,7 +54,7 @@ def choose(
 
 
 def _degrees(rows: int, columns: int) -> tuple[int, ...]:
-    most = min(_MOST_TERMS_TRIED, rows // 3)
+    most = rows - 2 if columns == 1 else min(_MOST_TERMS_TRIED, rows // 3)
     return (1, *(degree for degree in (2, 3) if term_count(columns, degree) <= most))
 
 
@@ -62,13 +63,31 @@ def _choose(sample: Sample, y: Floats, search: Search, refits: int) -> LocalMode
     unit = float(abs(y).max()) or 1.0
     weights = np.ones(len(y)) if sample.weights is None else sample.weights / sample.weights.max()
     scaled = Sample(sample.x, y / unit, weights)
+    if (once := _rows_less_copies(sample)) is not None:
+        scaled = Sample(sample.x[once], scaled.y[once], weights[once])
     find = search_line if sample.x.shape[1] == 1 else search_space
     candidates, chosen, criterion = find(scaled, search)
     selection = record(candidates, chosen, criterion, unit * unit / float(weights.mean()))
-    span = chosen.size if chosen.kind == "span" else None
-    return AutomaticModel(
-        sample, chosen.window, chosen.degree, span, refits, selection, search.n_jobs
-    )
+    span, window = None, chosen.window
+    if chosen.kind == "span":
+        span, window = chosen.size, window._replace(neighbours=int(chosen.size * len(y) + 1e-5))
+    return AutomaticModel(sample, window, chosen.degree, span, refits, selection, search.n_jobs)
+
+
+def _rows_less_copies(sample: Sample) -> Ints | None:
+    """One row for each x, if rows are tied only by being exact copies, as after resampling.
+
+    Copies predict each other perfectly, so any score would choose to interpolate.
+    """
+    x, y, _ = sample
+    first = np.sort(x[:, 0])
+    if (first[1:] != first[:-1]).all():
+        return None
+    order = x[:, 0].argsort() if x.shape[1] == 1 else np.lexsort(x.T)
+    is_repeat = ~np.diff(x[order], axis=0).any(axis=1)
+    if np.diff(y[order])[is_repeat].any() or not 0 < is_repeat.sum() <= len(y) - _FEWEST_COPIED:
+        return None
+    return order[np.append(True, ~is_repeat)]
 
 
 def _widest(sample: Sample, search: Search, refits: int) -> LocalModel:

@@ -15,7 +15,7 @@ from nearfit.local.auto.scores import (
     nested_request,
     validation_error,
 )
-from nearfit.local.auto.varying import ZONES, cut_zones, mean_rungs, relative_noise
+from nearfit.local.auto.varying import cut_zones, mean_rungs, relative_noise
 from nearfit.local.engine import Window, stack_channels
 from nearfit.local.kernels import sizes_per_radius
 from nearfit.local.line.engine import LineEngine
@@ -26,7 +26,7 @@ _RUNG = 2 ** (1 / 3)
 _CHARGE = 1.4
 _MOST_RUNGS = 90
 _FIRST_BINS, _REFINEMENT = 2048, 8
-_BINS_PER_FREEDOM = 10
+_FEWEST_BINS_IN_WINDOW = 10
 _WIDEST_VARYING = 1.25  # radius over the range of x; wider rungs are all alike
 
 
@@ -41,9 +41,17 @@ def search_line(sample: Sample, search: Search) -> Outcome:
         is_finest = len(bins.x) >= len(rows.sites)
         if is_finest or not hides_signal(bins, rows.rows, y, weights):
             candidates = _Ladders(rows, bins, is_finest, search).candidates()
-            if is_finest or best(candidates).edf * _BINS_PER_FREEDOM < len(bins.x):
+            if is_finest or _is_resolved(best(candidates), bins, rows):
                 return Outcome(candidates, best(candidates), search.criterion)
         most *= _REFINEMENT
+
+
+def _is_resolved(winner: Candidate, bins: Bins, rows: LineEngine) -> bool:
+    """Whether every window spans several bins, unless those hold only a site or two."""
+    radii = rows.sizes(bins.x, winner.window) * sizes_per_radius(winner.window.kernel)
+    spanned = np.searchsorted(bins.x, bins.x + radii) - np.searchsorted(bins.x, bins.x - radii)
+    is_fine = np.diff(np.searchsorted(rows.sites, bins.x), prepend=-1) <= 2
+    return bool(((spanned >= _FEWEST_BINS_IN_WINDOW) | is_fine).all())
 
 
 class _Trial(NamedTuple):
@@ -51,7 +59,8 @@ class _Trial(NamedTuple):
 
     candidates: list[Candidate]
     squares: Floats  # (degrees, zones)
-    edf: Floats  # (degrees, zones)
+    left_out: Floats  # the same, with each row left out of its own fit
+    edf: Floats
 
 
 class _Ladders:
@@ -62,10 +71,9 @@ class _Ladders:
         self._fewest = min(search.fewest_neighbours, self._count)
         self._length = search.period or float(rows.rows[-1] - rows.rows[0])
         self._request = nested_request(1, search.degrees)
-        self._zone, self._knots = cut_zones(bins)
-        self._knots += bins.x[0] - rows.rows[0]
-        self._zone_rows = np.bincount(self._zone, bins.rows, ZONES)
-        self._noise = np.ones(ZONES)
+        self._zones = cut_zones(bins)
+        [self._zone_rows] = self._zones.sums(bins.rows[None])
+        self._noise = np.ones(len(self._zone_rows))
         self._loaded = {}
         for kernel in {search.kernel_for(kind) for kind in search.kinds}:
             engine = LineEngine(bins.x, Window(kernel, period=search.period), search.n_jobs)
@@ -115,7 +123,7 @@ class _Ladders:
     def _climb(self, attempt: Callable[[float], _Trial], ladder: Floats) -> list[_Trial]:
         """Try each size from the narrowest. Where trials are slow, stop far beyond the best."""
         trials: list[_Trial] = []
-        is_slow = len(self._bins.x) > 2 * _FIRST_BINS
+        is_slow = len(self._bins.x) > 2 * _FIRST_BINS * _REFINEMENT
         with Progress(len(ladder)) as progress:
             for size in ladder:
                 if (
@@ -147,15 +155,15 @@ class _Ladders:
         used = np.count_nonzero(radii <= _WIDEST_VARYING * self._length * 1.01)
         variance = fixed.training_error / max(1 - 1.25 * fixed.edf / self._count, 0.1)
         rungs = mean_rungs(
-            np.array([trial.squares for trial in trials[:used]]),
+            np.array([trial.left_out for trial in trials[:used]]),
             np.array([trial.edf for trial in trials[:used]]),
             max(variance, 1e-24) * self._noise,
         )
-        found = []
+        found, knots = [], self._zones.middles + (self._bins.x[0] - self._rows.rows[0])
         for index, logs in enumerate(np.interp(rungs, np.arange(used), np.log(radii[:used]))):
             typical = np.average(logs, weights=self._zone_rows)
             window = self._fixed_window(math.exp(typical))._replace(
-                knots=tuple(self._knots.tolist()), factors=tuple(np.exp(logs - typical).tolist())
+                knots=tuple(knots.tolist()), factors=tuple(np.exp(logs - typical).tolist())
             )
             found.append(self._try("varying", window.size, window).candidates[index])
         return found
@@ -184,7 +192,8 @@ class _Ladders:
         )
         squares = bins.weight * (bins.y - fits.estimate[:, 0]) ** 2 + bins.scatter
         leverage = bins.weight * fits.influence
-        edf, zone_squares = self._by_zone(leverage), self._by_zone(squares)
+        edf, zone_squares = self._zones.sums(leverage), self._zones.sums(squares)
+        left_out = self._zones.sums(squares / np.maximum(1 - leverage / bins.rows, 1e-6) ** 2)
         # Freedom spent where the noise is loud costs more.
         criterion, spent = self._search.criterion, edf @ self._noise
         errors = validation_error(
@@ -195,10 +204,7 @@ class _Ladders:
             Candidate(kind, size, degree, window, *score)
             for degree, score in zip(self._search.degrees, scores, strict=True)
         ]
-        return _Trial(candidates, zone_squares, edf)
-
-    def _by_zone(self, table: Floats) -> Floats:
-        return np.array([np.bincount(self._zone, row, ZONES) for row in table], dtype=float)
+        return _Trial(candidates, zone_squares, left_out, edf)
 
 
 def _errors(trials: list[_Trial]) -> Floats:

@@ -1,16 +1,22 @@
 """A fit whose window was chosen from the data, and which never swings far from them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from nearfit.lazy import lazy
 from nearfit.local.auto.bridges import Bridges, bridge_band, build_bridges
+from nearfit.local.bands import Bands
 from nearfit.local.engine import ask
+from nearfit.local.kernels import sizes_per_radius
 from nearfit.local.model import LocalModel
 from nearfit.local.terms import term_count
 from nearfit.model import Floats, Interval
 
+# A chosen window is widest just where the noise happens to hide its bias, so bands use less of it.
+_BAND_NARROWING = 0.7
+_WIDEST_BAND_RADIUS = 0.5  # of the range of x; shrinking a far wider window would change nothing
 _CRITERION_NAMES = {"aicc": "AICc", "gcv": "GCV", "loo": "leave-one-out", "cp": "Mallows' Cp"}
 
 
@@ -37,6 +43,22 @@ class AutomaticModel(LocalModel):
     @property
     def _chose_degree(self) -> bool:
         return self.selection is not None and bool(np.ptp(self.selection.candidates["degree"]))
+
+    @lazy
+    def _narrowed_bands(self) -> Bands:
+        window = self.window
+        if self.span:
+            return self.bands.within(window._replace(stretch=window.stretch * _BAND_NARROWING))
+        sizes = _BAND_NARROWING * window.size * np.array(window.factors or 1.0, ndmin=1)
+        if self._columns == 1:
+            length = window.period or float(np.ptp(self.sample.x)) or math.inf
+            widest = _WIDEST_BAND_RADIUS * length / sizes_per_radius(window.kernel)
+            sizes /= np.hypot(1, sizes / widest)
+        factors = tuple((sizes / sizes[0]).tolist()) if window.factors else ()
+        return self.bands.within(window._replace(size=float(sizes[0]), factors=factors))
+
+    def _bands_for(self, corrected: bool) -> Bands:
+        return self._narrowed_bands if corrected else self.bands
 
     @lazy
     def _bridges(self) -> Bridges:
@@ -73,10 +95,9 @@ class AutomaticModel(LocalModel):
             fits.estimate.reshape(shape)[::-1],
             fits.influence.reshape(shape)[::-1],
         )
-        # No row's own influence exceeds 1 / its weight, so the fit at the rows is untouched.
-        most = 2 / self._least_weight
-        trust = most / np.maximum(influence[1:, :1], most)
-        coefficients = by_degree[0] + (trust * np.diff(by_degree, axis=0)).sum(axis=0)
+        (most_influence, longest_step), steps = self._limits, np.diff(by_degree, axis=0)
+        excess = np.maximum(influence[1:, :1] / most_influence, abs(steps[:, :1]) / longest_step)
+        coefficients = by_degree[0] + (steps / np.maximum(excess, 1)).sum(axis=0)
         coefficients[0] += self.smoother.centre
         if linear and beyond.any():
             coefficients[0] += (coefficients[linear] * beyond).sum(axis=0)
@@ -84,8 +105,9 @@ class AutomaticModel(LocalModel):
         return coefficients[[wanted.index(term) for term in terms]]
 
     @lazy
-    def _least_weight(self) -> float:
-        return float(self.smoother.prior.min())
+    def _limits(self) -> tuple[float, float]:
+        """The most influence, and change from one degree to the next, that a row's fit may have."""
+        return 2 / float(self.smoother.prior.min()), 2 * float(np.ptp(self.sample.y)) or 1.0
 
     def _band(
         self,
@@ -100,12 +122,14 @@ class AutomaticModel(LocalModel):
         if self._columns > 1 or self._are_rows(x):
             return super()._band(curve, x, level, kind, corrected, order, term)
 
+        bands = self._bands_for(corrected)
+
         def band_at(points: Floats, at_order: int) -> Interval:
             if at_order > self.degree:
                 return Interval(*np.zeros((4, len(points))))
             at_kind = kind if at_order == order else "confidence"
             values = self.derivative(points, at_order)
-            return self.bands.around(values, points, level, at_kind, corrected, at_order, at_order)
+            return bands.around(values, points, level, at_kind, corrected, at_order, at_order)
 
         found = self._bridges.find(x[:, 0])
         rows, band = found[0], np.empty((4, len(x)))

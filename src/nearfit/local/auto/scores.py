@@ -63,7 +63,9 @@ def validation_error(
         if criterion == "gcv":
             return np.where(edf < rows, error / (1 - edf / rows) ** 2, np.inf)
         if criterion == "aicc":  # Hurvich, Simonoff and Tsai (1998)
-            spare = rows - charge * edf - 2
+            spare = (
+                rows - edf - min(2, rows / 8)
+            )  # the full 2 would leave a few rows no curve at all
             penalty = np.exp(2 * (charge * edf + 1) / spare)
             return np.where(spare > 0, error * penalty, np.inf)
     return error

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import NDArray
 
+from nearfit.local.auto.line import search_line
 from nearfit.local.auto.scores import (
     Candidate,
     Outcome,
@@ -31,6 +32,7 @@ _FIRST_LEVELS = (-3.0, -2.0, -1.0, 0.0, 1.0, _SMOOTHED_AWAY)
 _CHARGE = 1.1  # surfaces take many degrees of freedom, which AICc already charges steeply
 _FREEDOM_PER_COLUMN = 3  # for choosing its bandwidth, so that chance alone rarely keeps a column
 _PAIRS_CHECKED = 10**8
+_WIDER_AMONG_OTHERS = 1.4  # a column's best bandwidth in a surface, over its best alone
 _CLEAR_GAIN = 1.5  # standard errors by which a later trial must beat the one that theory gives
 
 Levels = tuple[float, ...]
@@ -62,12 +64,12 @@ def _spread_out(sample: Sample, spreads: Floats, most: int) -> Ints:
 
 
 def _residuals(
-    sample: Sample, window: Window, degrees: tuple[int, ...], picked: Ints | None, search: Search
+    sample: Sample, window: Window, picked: Ints | None, search: Search
 ) -> tuple[Floats, Floats]:
-    """Weighted squared residuals and leverages by (degree, row): of every row, if that is quick."""
+    """Weighted squared residuals and leverages by (degree, row): of the picked rows, or all."""
     x, y, weights = sample
     assert weights is not None
-    engine, request = prepare(x, window, search.n_jobs), nested_request(x.shape[1], degrees)
+    engine, request = prepare(x, window, search.n_jobs), nested_request(x.shape[1], search.degrees)
     source = engine.load(stack_channels(weights[engine.order], [y[engine.order]]), request)
     rows = engine.order if picked is None else picked
     fits = engine.fit(engine.place(None if picked is None else x[picked]), source, request)
@@ -131,7 +133,7 @@ class _Trials:
 
     def _try(self, kind: str, size: float, window: Window, used: int, at_bound: bool) -> float:
         search = self._search
-        squares, leverage = _residuals(self._sample, window, search.degrees, None, search)
+        squares, leverage = _residuals(self._sample, window, None, search)
         edf = leverage.sum(axis=1)
         errors = validation_error(
             search.criterion, squares, leverage, edf, squares.shape[1], _CHARGE
@@ -149,34 +151,87 @@ def _moved(levels: Levels, column: int, level: float) -> Levels:
 
 
 def _check_on_all_rows(sample: Sample, search: Search, searched: int, trials: _Trials) -> Outcome:
-    """Shrink the winner for the full sample; go narrower or higher while Cp clearly gains by it."""
+    """Shrink the winner for the full sample, then take each change by which Cp clearly gains."""
     rows, winner = len(sample.y), best(trials.found)
-    is_used = np.array(winner.window.scale) < trials.unit * 2**_SMOOTHED_AWAY
+
+    def used(candidate: Candidate) -> NDArray[np.bool_]:
+        return np.array(candidate.window.scale) < trials.unit * 2**_SMOOTHED_AWAY
+
     bias_order = 2 if winner.degree < 2 else 4
-    shrink = (searched / rows) ** (1 / (2 * bias_order + is_used.sum()))
-    ladder = [_shrunk(winner, is_used, shrink * 0.75**step, sample.x) for step in range(8)]
+    shrink = (searched / rows) ** (1 / (2 * bias_order + used(winner).sum()))
+    start = _shrunk(winner, used(winner), shrink, sample.x)
     degrees = tuple(degree for degree in search.degrees if 0 <= degree - winner.degree <= 1)
-    engine = prepare(sample.x, ladder[0].window, search.n_jobs)
-    picked = None
-    if rows**2 > _PAIRS_CHECKED and not engine.is_quick(nested_request(len(is_used), degrees)):
+    engine, picked = prepare(sample.x, start.window, search.n_jobs), None
+    is_quick = engine.is_quick(nested_request(sample.x.shape[1], degrees))
+    if rows**2 > _PAIRS_CHECKED and not is_quick:
         picked = _spread_out(sample, trials.spreads, max(searched, _PAIRS_CHECKED // rows))
 
-    found: list[Candidate] = []
-    chosen, lowest, noise = winner, np.empty(0), 0.0
-    for trial in ladder if is_used.any() else ladder[:1]:
-        squares, leverage = _residuals(sample, trial.window, degrees, picked, search)
-        before, noise = chosen, noise or float(squares[-1].mean())
-        for degree, square, own in zip(degrees, squares, leverage, strict=True):
-            loss = square + 2 * _CHARGE * noise * own
-            scores = rows * own.mean(), square.mean(), loss.mean()
-            found.append(
-                Candidate(trial.kind, trial.size, degree, trial.window, *scores, trial.at_bound)
-            )
-            if chosen is winner or _is_clear_gain(lowest, loss, picked is None):
-                chosen, lowest = found[-1], loss
-        if chosen is before:
+    contest = _Contest(sample, search._replace(degrees=degrees), picked, start)
+    if winner.kind == "bandwidth":
+        for column in range(sample.x.shape[1]):
+            contest.challenge(_with_finer_detail(contest.holder, column, sample, search))
+    for factor in 0.75, 1 / 0.75:
+        wins = 0
+        while wins < 7 and used(contest.holder).any():
+            if not contest.challenge(
+                _shrunk(contest.holder, used(contest.holder), factor, sample.x)
+            ):
+                break
+            wins += 1
+        if wins:
             break
-    return Outcome(found, chosen, "cp")
+    return Outcome(contest.found, contest.holder, "cp")
+
+
+class _Contest:
+    """Compares windows by Mallows' Cp on all rows, at the ``picked`` ones or else everywhere."""
+
+    def __init__(
+        self, sample: Sample, search: Search, picked: Ints | None, first: Candidate
+    ) -> None:
+        self._sample, self._search, self._picked = sample, search, picked
+        self._losses, self._noise = np.empty(0), 0.0
+        self.found: list[Candidate] = []
+        self.holder = first
+        self.challenge(first)
+
+    def challenge(self, trial: Candidate | None) -> bool:
+        """Try a window at each degree, and say whether it took the lead."""
+        if trial is None:
+            return False
+        before, (kind, size, _, window, *_, at_bound) = self.holder, trial
+        squares, leverage = _residuals(self._sample, window, self._picked, self._search)
+        self._noise = self._noise or float(squares[-1].mean())
+        for degree, square, own in zip(self._search.degrees, squares, leverage, strict=True):
+            losses = square + 2 * _CHARGE * self._noise * own
+            scores = len(self._sample.y) * own.mean(), square.mean(), losses.mean()
+            self.found.append(Candidate(kind, size, degree, window, *scores, at_bound))
+            if not len(self._losses) or self._is_clear(self._losses - losses):
+                self.holder, self._losses = self.found[-1], losses
+        return self.holder is not before
+
+    def _is_clear(self, gains: Floats) -> bool:
+        chance = 0.0 if self._picked is None else gains.std() / math.sqrt(len(gains))
+        return bool(gains.mean() > _CLEAR_GAIN * chance)
+
+
+def _with_finer_detail(
+    candidate: Candidate, column: int, sample: Sample, search: Search
+) -> Candidate | None:
+    """A narrower bandwidth for a column, if y against it alone shows what a subsample could not."""
+    x, window = sample.x[:, column : column + 1], candidate.window
+    if not np.ptp(x):
+        return None
+    alone = search._replace(kinds=("bandwidth",), degrees=(candidate.degree,))
+    line = search_line(sample._replace(x=x), alone).chosen
+    bandwidths = list(window.scale)
+    bandwidths[column] = _WIDER_AMONG_OTHERS * line.window.size
+    if line.edf < candidate.degree + 3 or bandwidths[column] > 0.6 * window.scale[column]:
+        return None
+    size = float(np.exp(np.log(bandwidths).mean()))
+    return candidate._replace(
+        size=size, window=fixed_window(window.kernel, bandwidths), at_bound=False
+    )
 
 
 def _shrunk(
@@ -185,16 +240,9 @@ def _shrunk(
     """The candidate with its window narrower by a factor in every column that it uses."""
     kernel, used = candidate.window.kernel, int(is_used.sum())
     if candidate.kind == "span":
-        span = max(candidate.size * factor**used, 3 * (used + 1) / len(x))
+        span = min(max(candidate.size * factor**used, 3 * (used + 1) / len(x)), 1.0)
         window = candidate.window._replace(neighbours=round(span * len(x)))
         return candidate._replace(size=window.neighbours / len(x), window=window)
     bandwidths = np.array(candidate.window.scale) * np.where(is_used, factor, 1.0)
     size = candidate.size * factor ** (used / len(is_used))
     return candidate._replace(size=size, window=fixed_window(kernel, bandwidths.tolist()))
-
-
-def _is_clear_gain(before: Floats, after: Floats, on_all_rows: bool) -> bool:
-    if on_all_rows:
-        return bool(after.mean() < before.mean())
-    gains = before - after
-    return bool(gains.mean() > _CLEAR_GAIN * gains.std() / math.sqrt(len(gains)))

@@ -36,7 +36,7 @@ class LineEngine:
 
     def __init__(self, x: Floats, window: Window, n_jobs: int | None = None) -> None:
         self.window, self._kernel, self._n_jobs = window, KERNELS[window.kernel], n_jobs
-        x = self._wrap(x)
+        x = _phases(x, window.period) if window.period else x
         self.order = x.argsort()
         self.rows = x.take(self.order)
         self.sites, self.site_of_row = self.rows, None
@@ -81,7 +81,8 @@ class LineEngine:
         sizes = np.full(len(queries), window.size)
         if window.knots:
             offsets = queries - self.rows[0]
-            sizes *= np.interp(offsets, window.knots, window.factors, period=window.period or None)
+            logs, period = np.log(window.factors), window.period or None
+            sizes *= np.exp(np.interp(offsets, window.knots, logs, period=period))
         if window.neighbours:
             reach_neighbours(self._rows, queries, sizes, window.neighbours, window.stretch)
         return sizes
@@ -126,6 +127,17 @@ class LineEngine:
     def _wrap(self, x: Floats) -> Floats:
         period = self.window.period
         return x % period % period if period else x  # once can round up to the period itself
+
+
+def _phases(x: Floats, period: float) -> Floats:
+    """x on the circle. Values whole periods apart, such as 0.1 and 7.1, come out exactly tied."""
+    rounding = min(1e-15 * max(float(abs(x).max()), period), 1e-9 * period)
+    phases = x % period
+    phases[phases >= period - rounding] = 0.0
+    order = phases.argsort()
+    is_new = np.diff(phases[order], prepend=-np.inf) > rounding
+    phases[order] = phases[order][is_new][is_new.cumsum() - 1]
+    return phases
 
 
 def _unroll(x: Floats, period: float) -> tuple[Floats, Ints]:

@@ -60,8 +60,9 @@ def _fit(
     estimate, degree = scratch((1, 1, count)), scratch((count,))
     fits, fitted = LocalFits(estimate, scratch((1, count)), none, degree), estimate[0, 0]
 
+    along = x[: count if rules.standardise else 0]
     for refit in range(rules.refits + 1):
-        if refit and not reweight(y, fitted, prior, rules.standardise, weights):
+        if refit and not reweight(y, fitted, prior, rules.standardise, along, weights):
             break
         for row in range(count):
             channels[0, row], channels[1, row] = weights[row], weights[row] * y[row]

@@ -80,6 +80,30 @@ class LinearSummary:
             basis, landmarks = newton_basis(both, self.degree, intercept)
         return replace(self, factor=_merged(heavier, lighter, basis), landmarks=landmarks)
 
+    def shifted(self, amounts: Floats) -> Self:
+        """The summary of the same rows with ``amounts`` added to x. It needs an intercept."""
+        if self.factor is None or not amounts.any():
+            return self
+        basis = replace(self.factor.basis, nodes=self.factor.basis.nodes + amounts[:, None])
+        landmarks = None if self.landmarks is None else self.landmarks + amounts
+        return replace(self, factor=replace(self.factor, basis=basis), landmarks=landmarks)
+
+    def with_columns(self, sources: Sequence[int]) -> Self:
+        """At degree 1, the summary of these columns of x, where -1 stands for one of zeros."""
+        old = self.factor
+        if old is None or list(sources) == list(range(old.basis.columns)):
+            return self
+        chosen, first = np.array(sources), int(old.basis.intercept)
+        is_kept = chosen[:, None] >= 0
+        nodes = np.where(is_kept, old.basis.nodes[chosen], 0.0)
+        basis = replace(
+            old.basis, nodes=nodes, scales=np.where(is_kept, old.basis.scales[chosen], 1)
+        )
+        terms = old.upper[:, first + chosen] * is_kept.T
+        upper = qr_triangle(np.hstack([old.upper[:, :first], terms, old.upper[:, -1:]]))
+        factor = from_triangle(basis, old.level, old.y_scale, upper, old.count, old.log_weights)
+        return replace(self, factor=factor)
+
     def fit(self, *, names: Sequence[str]) -> LinearModel:
         """The model of all rows so far. It keeps none of them."""
         if self.factor is None:

@@ -82,7 +82,7 @@ class StreamModel:
         return partials[0] if columns == 1 else partials.T.copy()
 
     def describe(self) -> list[tuple[str, str]]:
-        size = f"{self.grid.values.nbytes / 1e6:.3g} MB of sums, and no rows"
+        size = f"{self.grid.values.nbytes / 1e3:,.0f} kB of sums, and no rows"
         return [("Kernel", self.kernel), ("Degree", str(self.degree)), ("Holds", size)]
 
     def _evaluate(self, x: Floats, terms: tuple[int, ...]) -> Floats:

@@ -1,6 +1,8 @@
 """A summary of rows that merges with others, for smoothing on streams and clusters."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
@@ -85,6 +87,25 @@ class SmoothSummary:
         _check_size(grid.keys)
         count = self.count + other.count
         return replace(self, count=count, grid=grid, centre=centre, heaviest=heaviest)
+
+    def pitches(self, columns: int) -> list[float]:
+        """The width of a block along each column."""
+        _check_columns(columns, "x has", "columns")
+        ends = np.full(columns, np.inf)
+        return (WIDTH * axes_for(np.ones(columns) * self.bandwidth, -ends, ends).step).tolist()
+
+    def shifted(self, amounts: Sequence[Fraction]) -> Self:
+        """The summary of the same rows with a whole number of pitches added to each column."""
+        if self.grid is None or not any(amounts):
+            return self
+        old, pitches = self.grid.axes, map(Fraction, self.pitches(len(amounts)))
+        blocks = np.array([a / pitch for a, pitch in zip(amounts, pitches, strict=True)], float)
+        low, high = (end + np.array(amounts, float) for end in (old.low, old.high))
+        # Rounding must not turn a narrow axis into a wide one, or the reverse.
+        while (turned := axes_for(old.bandwidth, low, high).step != old.step).any():
+            high = np.where(turned, np.nextafter(high, np.where(old.step, np.inf, low)), high)
+        keys = self.grid.keys + np.where(old.step, blocks, 0.0)
+        return replace(self, grid=Grid(old._replace(low=low, high=high), keys, self.grid.values))
 
     def fit(self, n_jobs: int | None = None) -> StreamModel:
         """The model of all rows so far. It keeps none of them."""

@@ -13,9 +13,6 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import nearfit as nf
-from nearfit.inputs.layout import plain_layout
-from nearfit.local.stream.summary import SmoothSummary
-from nearfit.model import Sample
 from nearfit.plot.grids import evenly_spaced
 
 
@@ -208,14 +205,11 @@ def test_a_fit_without_rows(data, tmp_path):
         fit.plot(kind="residuals")
 
 
-def test_a_streamed_local_fit_needs_to_be_told_where(data):
-    sample = Sample(data[["a"]].to_numpy(copy=True), data.y.to_numpy(copy=True), None)
-    model = SmoothSummary(0.5).update(sample).fit()
-    fit = nf.LocalFit(model, plain_layout(1), None, "y", 0)
-    x, curve = drawn(fit, x=[1, 4]).lines[0].get_data()
+def test_a_streamed_local_fit_covers_the_range_of_x(data):
+    fit = nf.SmoothStream(0.5).update(data.a, data.y).fit()
+    x, curve = drawn(fit).lines[0].get_data()
     assert_allclose(curve, nf.smooth(data.a, data.y, bandwidth=0.5).predict(x))
-    with pytest.raises(nf.InputError, match="x="):
-        fit.plot()
+    assert_allclose(x[[0, -1]], [data.a.min(), data.a.max()])
 
 
 @pytest.mark.filterwarnings("ignore::nearfit.FitWarning")

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from plotnine import aes, geom_smooth, ggplot, xlim
 
 import nearfit as nf
-from nearfit.ggplot import plotnine_smoother
+from nearfit import plotnine_smoother
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from saved.write import DATA, FOLDER, QUERY, RECIPES
+from saved.write import DATA, FOLDER, QUERY, RECIPES, STREAMED
 
 import nearfit as nf
 
@@ -39,7 +39,7 @@ def rewrite(path, description, arrays):
         archive.writestr("arrays.bin", arrays)
 
 
-@every_kind
+@pytest.mark.parametrize("kind", RECIPES | STREAMED)
 def test_files_saved_earlier_still_give_their_predictions(kind):
     expected = json.loads((FOLDER / "predictions.json").read_text())[kind]
     assert_allclose(nf.load(FOLDER / f"{kind}.nearfit").predict(QUERY), expected, atol=1e-9)
@@ -200,3 +200,17 @@ def test_saving_keeps_links_and_permissions(path):
 def test_a_missing_folder_is_named(path):
     with pytest.raises(FileNotFoundError, match=r"nowhere.model\.nearfit"):
         RECIPES["linear"]().save(path.parent / "nowhere" / path.name)
+
+
+@pytest.mark.parametrize(
+    ("record", "field", "value"),
+    [("stream", "degree", 4), ("stream", "count", 0), ("axes", "step", 0), ("grid", "values", 0)],
+)
+def test_an_inconsistent_streamed_smooth_is_refused(record, field, value, path):
+    STREAMED["streamed"]().save(path)
+    description, arrays = parts(path)
+    (entry,) = [item for item in description["objects"] if item.get("record") == record]
+    entry["fields"][field] = value if record == "stream" else {"object": value}
+    rewrite(path, description, arrays)
+    with pytest.raises(nf.InputError, match="inconsistent"):
+        nf.load(path)

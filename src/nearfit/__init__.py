@@ -13,11 +13,13 @@ if TYPE_CHECKING:
     from nearfit.api.linear import gradient_descent, least_squares, polynomial
     from nearfit.api.local import loess, lowess, smooth
     from nearfit.api.saved import load
+    from nearfit.api.streams import LeastSquaresStream, SmoothStream
     from nearfit.fits.base import Fit
     from nearfit.fits.grouped import GroupedFit
     from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
     from nearfit.fits.local import LocalFit, LoessFit
     from nearfit.fits.responses import MultiResponseFit
+    from nearfit.ggplot import plotnine_smoother
     from nearfit.model import Anova, Interval, Selection
 
 __version__ = "0.1.0"
@@ -29,18 +31,21 @@ __all__ = [
     "GroupedFit",
     "InputError",
     "Interval",
+    "LeastSquaresStream",
     "LinearFit",
     "LocalFit",
     "LoessFit",
     "MultiResponseFit",
     "PolynomialFit",
     "Selection",
+    "SmoothStream",
     "anova",
     "gradient_descent",
     "least_squares",
     "load",
     "loess",
     "lowess",
+    "plotnine_smoother",
     "polynomial",
     "smooth",
 ]
@@ -51,11 +56,13 @@ _EXPORTS = {
     "api.linear": ("gradient_descent", "least_squares", "polynomial"),
     "api.local": ("loess", "lowess", "smooth"),
     "api.saved": ("load",),
+    "api.streams": ("LeastSquaresStream", "SmoothStream"),
     "fits.base": ("Fit",),
     "fits.grouped": ("GroupedFit",),
     "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),
     "fits.local": ("LocalFit", "LoessFit"),
     "fits.responses": ("MultiResponseFit",),
+    "ggplot": ("plotnine_smoother",),
     "model": ("Anova", "Interval", "Selection"),
 }
 

@@ -128,3 +128,13 @@ def test_examples_in_docstrings(module):
 def test_every_public_name_loads():
     assert all(getattr(nf, name).__doc__ for name in nf.__all__)
     assert not hasattr(nf, "no_such_name")
+
+
+@pytest.mark.parametrize("by", [None, [0, 1] * 10])
+@pytest.mark.parametrize("method", [nf.least_squares, nf.lowess])
+def test_weights_are_laid_out_like_the_input(method, by, rng):
+    x, y, weights = rng.uniform(1, 2, (3, 20))
+    y[3], weights[5] = np.nan, 0
+    for given, expected in ((weights, weights), (None, 1.0)):
+        found = method(x, y, weights=given, by=by).weights
+        np.testing.assert_array_equal(found, np.where(np.isnan(y), np.nan, expected))

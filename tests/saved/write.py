@@ -46,10 +46,11 @@ RECIPES = {
     "grouped": lambda: nf.lowess("a", "y", data=DATA, by="site", weights="w"),
     "responses": lambda: nf.least_squares("a", ["y", "z"], data=DATA, by="site"),
 }
+STREAMED = {"streamed": lambda: nf.SmoothStream("2d").update("when", "y", "w", data=DATA).fit()}
 
 if __name__ == "__main__":
     predictions = {}
-    for name, recipe in RECIPES.items():
+    for name, recipe in (RECIPES | STREAMED).items():
         fit = recipe()
         fit.save(FOLDER / f"{name}.nearfit")
         predictions[name] = fit.predict(QUERY).tolist()

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings
 from nearfit.fits.base import warn_once
 from nearfit.fits.single import SingleFit
@@ -15,6 +16,7 @@ Options = dict[str, Any]
 class Method(NamedTuple):
     """How to reach one piece of the mathematics."""
 
+    name: str  # of the public function
     kind: type[SingleFit]
     policy: Policy
     settle: Callable[[Options, Layout], Options]  # words the options in the sample's own terms
@@ -30,6 +32,10 @@ def fit_data(
     plain = by is None and data is None
     dataset, y_name = clean_dataset(x, y, weights, method.policy) if plain else None, "y"
     if dataset is None:
+        if any(map(is_lazy, (x, y, weights, by, data))):
+            from nearfit.api.cluster import fit_collections
+
+            return fit_collections(method, options, x, y, weights, by, data)
         given = read_observations(x, y, weights, by, data, method.policy)
         if given.by is not None or len(given.y_names) > 1:
             from nearfit.api.many import fit_many

@@ -42,7 +42,8 @@ def least_squares(
     by
         Labels, or column names, that split the rows into groups with a fit each.
     data
-        A pandas, polars or Arrow table, or a mapping, in which to look up column names.
+        A pandas, polars or Arrow table, or a mapping, in which to look up column names. Dask
+        arrays and dataframes are fitted where they lie, and the fit then keeps no rows.
     n_jobs
         Threads; by default the cores this process may use. Results do not depend on it.
 
@@ -69,6 +70,7 @@ def least_squares(
 
     policy = Policy(linear=True, intercept=bool(intercept), checks_x=True)
     method = Method(
+        "least_squares",
         LinearFit,
         policy,
         _with_names,
@@ -117,7 +119,9 @@ def polynomial(
     from nearfit.linear.polynomial import fit_polynomial
 
     policy = Policy(linear=True, intercept=bool(intercept))
-    method = Method(PolynomialFit, policy, _with_names, fit_polynomial, _in_bulk(fit_polynomial))
+    method = Method(
+        "polynomial", PolynomialFit, policy, _with_names, fit_polynomial, _in_bulk(fit_polynomial)
+    )
     options = {"degree": degree, "ridge": ridge, "intercept": intercept, "n_jobs": n_jobs}
     return fit_data(method, options, x, y, weights, by, data)
 
@@ -186,7 +190,9 @@ def gradient_descent(
         "seed": seed,
     }
     policy = Policy(linear=True, intercept=bool(intercept), checks_x=True)
-    descent = Method(DescentFit, policy, _with_names, fit_descent, None, (NotFiniteError,))
+    descent = Method(
+        "gradient_descent", DescentFit, policy, _with_names, fit_descent, None, (NotFiniteError,)
+    )
     return fit_data(descent, options, x, y, weights, by, data)
 
 

@@ -66,7 +66,8 @@ def smooth(
     by
         Labels, or column names, that split the rows into groups with a fit each.
     data
-        A pandas, polars or Arrow table, or a mapping, in which to look up column names.
+        A pandas, polars or Arrow table, or a mapping, in which to look up column names. Dask
+        arrays and dataframes need a numeric Gaussian bandwidth, or ``by``.
     n_jobs
         Threads; by default the cores this process may use. Results do not depend on it.
 
@@ -228,7 +229,7 @@ def _smooth() -> Method:
 
         return smooth_many(samples, **options)
 
-    return Method(LocalFit, Policy(), settle, fit_smooth, fit_many)
+    return Method("smooth", LocalFit, Policy(), settle, fit_smooth, fit_many)
 
 
 @cache
@@ -243,7 +244,7 @@ def _lowess() -> Method:
 
         return lowess_many(samples, **options)
 
-    return Method(LocalFit, Policy(), settle, fit_lowess, fit_many)
+    return Method("lowess", LocalFit, Policy(), settle, fit_lowess, fit_many)
 
 
 @cache
@@ -254,4 +255,4 @@ def _loess() -> Method:
         names = ("parametric", "drop_square")
         return options | {name: column_positions(name, options[name], layout) for name in names}
 
-    return Method(LoessFit, Policy(keeps_zero_weights=True), settle, fit_loess, loess_many)
+    return Method("loess", LoessFit, Policy(keeps_zero_weights=True), settle, fit_loess, loess_many)

@@ -39,6 +39,17 @@ def fit_many(method: Method, options: Options, given: Observations) -> Any:
 def _fit_groups(
     method: Method, options: Options, given: Observations, y: Floats, y_name: str
 ) -> GroupedFit:
+    fit, troubles = solve_groups(method, options, given, y, y_name)
+    refuse_if_all_failed(fit._models)
+    if troubles:
+        warn_of_members("group", troubles)
+    return fit
+
+
+def solve_groups(
+    method: Method, options: Options, given: Observations, y: Floats, y_name: str
+) -> tuple[GroupedFit, dict[Any, str]]:
+    """The fit, even if every group failed, and what to tell the user about any group."""
     assert given.by is not None
     labels, rows = group_labels(given.by), given.rows(y, method.policy)
     keys = labels.levels
@@ -46,10 +57,8 @@ def _fit_groups(
     counted = partition if rows.used is None else partition.keeping(rows.used)
     jobs = _group_jobs(method, given, y, counted)
     models, troubles = _solve(method, options, jobs)
-    if troubles:
-        warn_of_members("group", {keys[group]: troubles[group] for group in sorted(troubles)})
     failed = [group for group in troubles if isinstance(models[group], str)]
-    return GroupedFit(
+    fit = GroupedFit(
         method.kind,
         Grouping(given.by.names, given.by.named, keys),
         tuple(models),
@@ -60,11 +69,15 @@ def _fit_groups(
         y_name,
         rows.n_dropped,
     )
+    return fit, {keys[group]: troubles[group] for group in sorted(troubles)}
 
 
 def _group_jobs(method: Method, given: Observations, y: Floats, groups: Partition) -> list[Job]:
     """Each group's sample: slices of one, unless each has origins or levels of its own."""
-    (x, y_sorted, weights), layout = given.sample(y, groups.order, method.policy)
+    whole = _job(method, given, y, groups.order)
+    if isinstance(whole, str):
+        return [whole] * len(groups)
+    (x, y_sorted, weights), layout = whole
     if method.policy.linear and not layout.is_plain:
         return [_job(method, given, y, groups[group]) for group in range(len(groups))]
     x = np.ascontiguousarray(x)  # so that each slice of rows is in one piece
@@ -133,6 +146,7 @@ def _alone(
             rows.append(own.with_response(y))
             jobs.append((Sample(x, y if own.used is None else y[own.used], weights), layout))
     models, troubles = _solve(method, options, jobs)
+    refuse_if_all_failed(models)
     fits = [
         model if isinstance(model, str) else method.kind(model, job[1], own, name, own.n_dropped)
         for model, job, own, name in zip(models, jobs, rows, given.y_names, strict=True)
@@ -154,7 +168,7 @@ def _in_groups(
                 held.append(_failure(error))
         if held:
             troubles[place] = " ".join(held)
-    _refuse_if_all_failed(fits)
+    refuse_if_all_failed(fits)
     return fits, troubles
 
 
@@ -172,7 +186,6 @@ def _solve(method: Method, options: Options, jobs: Sequence[Job]) -> tuple[list[
             for place, outcome in zip(places, outcomes, strict=True):
                 models[place] = outcome
             progress.advance()
-    _refuse_if_all_failed(models)
     return models, troubles
 
 
@@ -242,6 +255,6 @@ def _failure(reason: object) -> str:
     return f"no fit, so results there are NaN. {reason}"
 
 
-def _refuse_if_all_failed(outcomes: list[Any]) -> None:
+def refuse_if_all_failed(outcomes: Sequence[Any]) -> None:
     if all(isinstance(outcome, str) for outcome in outcomes):
         raise InputError(next((reason for reason in outcomes if reason != NO_ROWS), NO_ROWS))

@@ -8,7 +8,7 @@ import numpy as np
 from nearfit.fits.base import Fit
 from nearfit.fits.grouped import GroupedFit
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
-from nearfit.fits.local import LocalFit, LoessFit
+from nearfit.fits.local import LocalFit, LoessFit, StreamedLocalFit
 from nearfit.fits.responses import MultiResponseFit
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.groups import Grouping, Partition
@@ -21,6 +21,7 @@ from nearfit.storage.checks import require, within
 _MODELS: dict[type[SingleFit], tuple[str, ...]] = {
     LocalFit: ("local", "automatic", "lowess"),
     LoessFit: ("loess",),
+    StreamedLocalFit: ("stream",),
     LinearFit: ("linear",),
     PolynomialFit: ("linear",),
     DescentFit: ("descent",),
@@ -66,13 +67,19 @@ def _checked(fit: SingleFit) -> SingleFit:
     """A fit whose model, columns and rows belong together."""
     model = fit._model
     require(records.name_of(model) in _MODELS[type(fit)], "kind of fit")
-    columns = len(model.columns) if isinstance(fit, LinearFit) else model.sample.x.shape[1]
-    require(columns == len(fit._layout.terms), "columns")
+    require(_column_count(fit) == len(fit._layout.terms), "columns")
     if (rows := fit._rows) is not None:
-        require(isinstance(fit, LocalFit), "rows")
+        require(type(fit) in (LocalFit, LoessFit), "rows")
         used = rows.total if rows.used is None else np.count_nonzero(rows.used)
-        require(used == fit._n_used, "number of rows")
+        require(used == fit.n_used, "number of rows")
     return fit
+
+
+def _column_count(fit: SingleFit) -> int:
+    if isinstance(fit, LinearFit):
+        return len(fit._model.columns)
+    points = fit._model.grid.keys if isinstance(fit, StreamedLocalFit) else fit._model.sample.x
+    return points.shape[1]
 
 
 def _grouped(saved: dict[str, Any], common: list[Any]) -> GroupedFit:

@@ -18,8 +18,8 @@ from nearfit.model import Floats, Interval
 T = TypeVar("T")
 
 NO_TRAINING_ROWS = (
-    "This fit keeps no training rows (saved linear fits and streamed fits never do), so it has "
-    "nothing per row. Pass x to predict or interval, or fit the data again in memory."
+    "This fit keeps no training rows (saved linear fits, streams and Dask fits never do), so "
+    "it has nothing per row. Pass x to predict or interval, or fit the data again in memory."
 )
 
 
@@ -51,6 +51,11 @@ class Fit(ABC):
     def y(self) -> Floats:
         """The training y, as an array."""
         return read_only(self._per_row("y"))
+
+    @property
+    def weights(self) -> Floats:
+        """The training weights, as an array: ones if none were given."""
+        return read_only(self._per_row("weights"))
 
     @property
     def x(self) -> Any:
@@ -155,6 +160,10 @@ class Fit(ABC):
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(self.summary())
+
+
+def weights_of(sample: Any) -> Floats:
+    return np.ones(len(sample.y)) if sample.weights is None else sample.weights
 
 
 def read_only(value: T) -> T:

@@ -2,10 +2,12 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings, warn
 from nearfit.fits.base import Fit, warn_once
 from nearfit.inputs.columns import plain_label
@@ -55,6 +57,10 @@ class CombinedFit(Fit):
         With groups, x is a dataframe that holds the grouping column, or else ``by`` gives a label
         for each row or one for all.
         """
+        if is_lazy(x):
+            from nearfit.distributed.queries import lazily
+
+            return lazily(partial(self.predict, by=by), x)
         return self._answer(x, by, ["fitted"], lambda fit, rows: [fit.predict(rows)])[0]
 
     def interval(

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nearfit.errors import InputError
 from nearfit.fits.combined import CombinedFit, Members, Question, padded
+from nearfit.fits.local import LocalFit
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import gap_for
 from nearfit.inputs.groups import Grouping, Partition
@@ -61,7 +62,7 @@ class GroupedFit(CombinedFit):
     def sigma(self) -> float:
         """The residual standard deviation, pooled over groups by their degrees of freedom."""
         fits = list(self._members.values())
-        freedom = np.array([fit._n_used - fit.edf for fit in fits])
+        freedom = np.array([fit.n_used - fit.edf for fit in fits])
         sigmas = np.array([fit.sigma for fit in fits])
         known = np.isfinite(sigmas) & (freedom > 0)
         if not known.any():
@@ -102,6 +103,8 @@ class GroupedFit(CombinedFit):
         rows = None
         if with_rows and self._rows is not None and self._partition is not None:
             rows = self._rows.take(self._partition[group])
+        elif with_rows and issubclass(self._kind, LocalFit):  # from Dask: only the rows it used
+            rows = Rows(len(self._models[group].sample.y))
         layout, dropped = self._layouts[group], int(self._dropped[group])
         assert layout is not None
         return self._kind(self._models[group], layout, rows, self.y_name, dropped)

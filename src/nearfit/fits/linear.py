@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfit.fits.base import read_only
+from nearfit.fits.base import read_only, weights_of
 from nearfit.fits.single import SingleFit
 from nearfit.inputs import dates
 from nearfit.inputs.codings import Category, Coding, Time
@@ -70,12 +70,14 @@ class LinearFit(SingleFit):
 
     @staticmethod
     def _of_sample(model: Any, member: str) -> Floats:
+        if member == "weights":
+            return weights_of(model.rows)
         if member == "x":
             return model.rows.checked_x()
         return getattr(model.rows if member in ("y", "residuals") else model, member)
 
     @property
-    def _n_used(self) -> int:
+    def n_used(self) -> int:
         return self._model.count
 
     def _figures(self) -> dict[str, str]:

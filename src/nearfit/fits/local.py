@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearfit.errors import InputError
-from nearfit.fits.base import aligned, read_only
+from nearfit.fits.base import aligned, read_only, weights_of
 from nearfit.fits.single import SingleFit
 from nearfit.inputs import dates
 from nearfit.inputs.codings import Time
@@ -147,12 +147,14 @@ class LocalFit(SingleFit):
 
     @staticmethod
     def _of_sample(model: Any, member: str) -> Floats:
+        if member == "weights":
+            return weights_of(model.sample)
         if member == "residuals":
             return model.sample.y - model.fitted
         return getattr(model.sample if member in ("x", "y") else model, member)
 
     @property
-    def _n_used(self) -> int:
+    def n_used(self) -> int:
         return len(self._model.sample.y)
 
     def _figures(self) -> dict[str, str]:
@@ -186,6 +188,22 @@ class LocalFit(SingleFit):
 
     def _derivative_factor(self, order: int, per: Any) -> Floats | float:
         return self._steps_per(per) ** order if order else 1.0
+
+
+class StreamedLocalFit(LocalFit):
+    """A Gaussian smooth that holds sums in place of rows, and so has no ``sigma`` or bands."""
+
+    _SAVED_AS = "streamed"
+
+    @property
+    def n_used(self) -> int:
+        return self._model.count
+
+    @property
+    def x_range(self) -> dict[str, Any]:
+        """The least and greatest training value of each column, by name."""
+        axes = self._model.grid.axes
+        return self._layout.decode(np.array([axes.low, axes.high]))
 
 
 class LoessFit(LocalFit):

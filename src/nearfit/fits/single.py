@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings
 from nearfit.fits.base import Fit, read_only, warn_once
 from nearfit.inputs.columns import Mask
@@ -65,10 +66,15 @@ class SingleFit(Fit):
         """The fit's value at each row of x, or by default at the training rows.
 
         x is whatever the fit was made from: an array, a list, dates, or a dataframe, whose
-        columns are matched by name. A row with a missing value gives NaN.
+        columns are matched by name. A row with a missing value gives NaN. A Dask collection
+        gives another, with nothing computed yet.
         """
         if x is None:
             return self._labelled(self._per_row("fitted").copy(), self._kept_rows.labels, "fitted")
+        if is_lazy(x):
+            from nearfit.distributed.queries import lazily
+
+            return lazily(self.predict, x)
         return self._answer(x, ["fitted"], lambda points: [self._model.predict(points)])[0]
 
     def _answer(
@@ -128,6 +134,8 @@ class SingleFit(Fit):
             return values
         if member == "leverage":
             values[rows.weightless.positions] = self._WEIGHTLESS_LEVERAGE
+        elif member == "weights":
+            values[rows.weightless.positions] = 0.0
         elif member == "y":
             values[rows.weightless.positions] = rows.weightless.y
         else:
@@ -145,7 +153,8 @@ class SingleFit(Fit):
 
     @property
     @abstractmethod
-    def _n_used(self) -> int: ...
+    def n_used(self) -> int:
+        """The number of rows that shaped the fit."""
 
     @property
     def _any_layout(self) -> Layout:
@@ -156,10 +165,10 @@ class SingleFit(Fit):
 
     def _figures(self) -> dict[str, str]:
         """This fit's line in a summary of many."""
-        return {"rows": f"{self._n_used:,}", "edf": f"{self.edf:.4g}", "sigma": f"{self.sigma:.4g}"}
+        return {"rows": f"{self.n_used:,}", "edf": f"{self.edf:.4g}", "sigma": f"{self.sigma:.4g}"}
 
     def _rows_in_words(self) -> str:
-        words = [f"{self._n_used:,}"]
+        words = [f"{self.n_used:,}"]
         if self.n_dropped:
             words.append(f"{self.n_dropped:,} more left out for missing values")
         if self._rows is not None and self._rows.weightless is not None:

@@ -94,7 +94,8 @@ class Time:
 
     def decode(self, block: Floats) -> NDArray[Any]:
         size = dates.GRAINS[self.grain]
-        ticks = np.rint(block[:, 0] * (self.unit / size)).astype(np.int64) + self.origin // size
+        whole, rest = divmod(self.origin, size)
+        ticks = np.rint(block[:, 0] * (self.unit / size) + rest / size).astype(np.int64) + whole
         return ticks.view(f"{'M' if self.kind == DATE else 'm'}8[{self.grain}]")
 
 

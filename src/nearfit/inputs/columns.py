@@ -179,12 +179,17 @@ def from_codes(
     if not levels:
         return Column(name, NUMBER, np.full(len(codes), np.nan))
     if not ordered:
-        try:
-            order = sorted(range(len(levels)), key=levels.__getitem__)
-        except TypeError:
-            order = sorted(range(len(levels)), key=lambda place: str(levels[place]))
+        order = label_order(levels)
         codes, levels = np.argsort(order)[codes], [levels[place] for place in order]
     return Column(name, kind, codes, absent if absent.any() else None, tuple(levels))
+
+
+def label_order(levels: Sequence[Any]) -> list[int]:
+    """The places that sort some labels: as text, if they cannot be compared."""
+    try:
+        return sorted(range(len(levels)), key=levels.__getitem__)
+    except TypeError:
+        return sorted(range(len(levels)), key=lambda place: str(levels[place]))
 
 
 def plain_label(label: Any) -> Any:

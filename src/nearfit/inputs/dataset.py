@@ -117,6 +117,8 @@ def read_observations(
         if value is not None or argument in ("x", "y")
     }
     _check_lengths(tables)
+    if not len(tables["x"]) and not policy.in_chunks:
+        raise InputError("x and y are empty; a fit needs at least one row.")
     check_labels(tables["x"], policy)
     simple = tables["y"].gaps("y") is weights is by is None and len(tables["y"].columns) == 1
     unchecked = policy.checks_x and simple and tables["x"].holds_floats
@@ -181,8 +183,6 @@ def _check_lengths(tables: dict[str, Table]) -> None:
                 f"x has {rows:,} rows and {argument} has {len(table):,}; "
                 f"their lengths must be equal.{hint}"
             )
-    if not rows:
-        raise InputError("x and y are empty; a fit needs at least one row.")
 
 
 def _checked_weights(table: Table) -> Floats:

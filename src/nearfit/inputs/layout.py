@@ -19,6 +19,7 @@ from nearfit.model import Floats
 MAX_LEVELS = 5_000
 MAX_INDICATOR_CELLS = 500_000_000
 _FEW_LEVELS = 10
+_MANY_LEVELS = 1_000
 _DATE_LIKE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}")
 
 
@@ -29,6 +30,7 @@ class Policy(NamedTuple):
     intercept: bool = True
     keeps_zero_weights: bool = False
     checks_x: bool = False  # finds NaN and infinity in x at no cost, so a first try need not look
+    in_chunks: bool = False  # these are only some of the rows, and maybe none
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +141,11 @@ def learn_layout(table: Table, policy: Policy) -> Layout:
             has_baseline = True
         else:
             codings.append(Time.learn(column, in_days=policy.linear or len(table.columns) > 1))
-    layout = Layout(tuple(codings), table.named)
+    return checked_layout(tuple(codings), table.named)
+
+
+def checked_layout(codings: tuple[Coding, ...], named: bool) -> Layout:
+    layout = Layout(codings, named)
     if not layout.terms:
         raise InputError(f"{listed(layout.names)} has only one level, so x explains nothing.")
     return layout
@@ -166,7 +172,8 @@ def _objection_to(column: Column, policy: Policy, named: bool) -> str | None:
             f"Its {count:,} levels in {len(column):,} rows are too many to code as indicators (at "
             f"most {MAX_LEVELS:,}, and {MAX_INDICATOR_CELLS:,} cells). {convert}, or use by=."
         )
-    if column.kind == TEXT and (count == len(column) > 2 or _looks_unparsed(column.levels)):
+    all_differ = count == len(column) > (_MANY_LEVELS if policy.in_chunks else 2)
+    if column.kind == TEXT and (all_differ or _looks_unparsed(column.levels)):
         return f"It does not look like categories. {convert}, or make it a categorical column."
     return None
 

@@ -120,9 +120,21 @@ def recognise(argument: str, value: Any) -> Any:
         return {name: value[name] for name in value.dtype.names}  # type: ignore[call-overload]
     if value is None or isinstance(value, (*_PLAIN, Table)):
         return value
+    _refuse_lazy(argument, value)
     from nearfit.inputs import frames
 
     return frames.recognise(argument, value)
+
+
+def _refuse_lazy(argument: str, value: Any) -> None:
+    """NumPy would compute the whole of a Dask collection, or of what wraps one, without a word."""
+    is_collection = hasattr(type(value), "__dask_graph__")
+    if is_collection and (hasattr(value, "npartitions") or value.__dask_graph__() is not None):
+        raise InputError(
+            f"{argument} holds a Dask collection, which is never collected unasked. The fitting "
+            "functions and predict take Dask arrays and dataframes directly. For anything else, "
+            "use map_partitions or map_blocks, or call .compute() first."
+        )
 
 
 def read_table(argument: str, value: Any) -> Table:
@@ -149,6 +161,8 @@ def _as_array(argument: str, value: Any) -> NDArray[Any]:
         raise InputError(f"{argument} is a sparse matrix; pass {argument}.toarray().")
     if isinstance(value, Iterable) and not hasattr(value, "__getitem__"):
         raise InputError(f"{argument} is a {type(value).__name__}; pass a list or an array.")
+    if isinstance(value, list | tuple) and value:
+        _refuse_lazy(argument, value[0])
     try:
         array = np.asarray(value)
     except ValueError:
@@ -181,7 +195,7 @@ def select(argument: str, data: Mapping[Any, Any], labels: Sequence[Any]) -> Tab
         raise InputError(f"{argument} has no columns; it needs at least one.")
     if len(set(map(str, labels))) < len(labels):
         raise InputError(f"{argument} names a column twice: {list(labels)}.")
-    parts = [read_table(str(label), _look_up(argument, data, label)) for label in labels]
+    parts = [read_table(str(label), look_up(argument, data, label)) for label in labels]
     for label, part in zip(labels, parts, strict=True):
         if len(part.columns) > 1 or len(part) != len(parts[0]):
             raise InputError(
@@ -210,7 +224,7 @@ def _as_one_block(columns: Sequence[Column]) -> Floats | None:
     return np.lib.stride_tricks.as_strided(first, shape, strides, writeable=False)
 
 
-def _look_up(argument: str, data: Mapping[Any, Any], label: Any) -> Any:
+def look_up(argument: str, data: Mapping[Any, Any], label: Any) -> Any:
     try:
         return data[label]
     except KeyError:

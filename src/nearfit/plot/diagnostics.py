@@ -98,7 +98,7 @@ def _by_member(fit: Any, measure: Callable[[Any], Any]) -> Floats:
 
 def _standardised(fit: Any) -> Floats:
     """One model's residuals in units of their standard deviation, as in R's ``rstandard``."""
-    weights = subjects.weights_of(fit)
+    weights = np.where(fit.weights > 0, fit.weights, np.nan)
     with np.errstate(all="ignore"):  # a row that a fit passes through has no residual to judge
         return _flat(fit.residuals) * np.sqrt(weights / (1 - _flat(fit.leverage))) / fit.sigma
 

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from nearfit.errors import InputError
 from nearfit.inputs.layout import Layout
-from nearfit.inputs.rows import spread
 from nearfit.model import Floats, Interval
 
 Columns = dict[str, NDArray[Any]]
@@ -114,12 +113,6 @@ def members_name(fit: Any) -> str:
     return ", ".join(fit.by_names) if offers(fit, "groups") else ""
 
 
-def weights_of(fit: Any) -> Floats | float:
-    """The weight of each row of one model."""
-    weights = (fit._model.rows if offers(fit, "coef") else fit._model.sample).weights
-    return 1.0 if weights is None else spread(weights, fit._rows.used)
-
-
 def extent_of(fit: Drawable, style: Style) -> Columns:
     """The columns whose range a picture covers."""
     if style.x is not None:
@@ -131,6 +124,8 @@ def extent_of(fit: Drawable, style: Style) -> Columns:
             return layout.decode(points)
     elif fit.has_rows:
         return fit.x_columns
+    elif (ends := getattr(fit, "x_range", None)) is not None:
+        return ends
     raise InputError(
         "This picture has no x to cover, as happens when a fit keeps no training rows. "
         "Say where to draw it, as in plot(x=[0, 10])."

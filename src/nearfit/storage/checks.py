@@ -127,6 +127,32 @@ def lowess(record: Any) -> None:
     _local_sizes(record)
 
 
+def axes(record: Any) -> None:
+    from nearfit.local.space.axes import axes_for, can_place
+    from nearfit.local.space.grid import MOST_COLUMNS
+
+    parts = np.array(record)
+    require(parts.ndim == 2 and 1 <= parts.shape[1] <= MOST_COLUMNS, "axes")
+    bandwidth, step, low, high = record
+    require(np.isfinite(parts).all() and (bandwidth > 0).all() and (low <= high).all(), "axes")
+    require(np.array_equal(step, axes_for(bandwidth, low, high).step) and can_place(record), "axes")
+
+
+def grid(record: Any) -> None:
+    from nearfit.lanes import WIDTH
+
+    keys, values, columns = record.keys, record.values, len(record.axes.step)
+    require(keys.ndim == 2 and keys.shape[1] == columns and within(abs(keys), 2.0**53), "blocks")  # type: ignore[arg-type]
+    require((keys == keys.round()).all() and len(np.unique(keys, axis=0)) == len(keys), "blocks")
+    require(values.shape == (2, len(keys), *(WIDTH,) * columns), "sums")
+    require(np.isfinite(values).all() and values[0].sum() > 0, "sums")
+
+
+def stream(record: Any) -> None:
+    require(0 <= record.degree <= 3 and record.count > 0, "degree or number of rows")
+    require(math.isfinite(record.centre), "sums")
+
+
 def _local_sizes(record: Any) -> None:
     from nearfit.local.terms import check_term_count
 

@@ -1,0 +1,248 @@
+"""Immutable summaries of the user's own chunks, behind streams, Dask and the command line alike."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from nearfit.api.fitting import Options
+from nearfit.errors import InputError
+from nearfit.fits.linear import LinearFit, PolynomialFit
+from nearfit.fits.local import StreamedLocalFit
+from nearfit.inputs import dates
+from nearfit.inputs.codings import Category
+from nearfit.inputs.columns import CATEGORY, DATE
+from nearfit.inputs.dataset import Observations, read_observations
+from nearfit.inputs.layout import Layout, Policy, checked_layout, handed_over
+from nearfit.inputs.sizes import size_in_x
+from nearfit.inputs.survey import Survey, shifts, term_sources
+from nearfit.linear.factor import NotFiniteError
+from nearfit.linear.stream import LinearSummary
+from nearfit.model import Sample
+from nearfit.options import is_auto
+from nearfit.threads import thread_count
+
+
+class NeedsRows(InputError):
+    """The fit asked for is sound, but cannot be made from a summary."""
+
+
+@dataclass(frozen=True, eq=False)
+class Tally(ABC):
+    """A summary from the mathematics, with what it takes to code chunks alike."""
+
+    blank: Any  # the summary of no rows, which holds the settings
+    n_jobs: int | None = None
+    keeps_ranges: bool = False
+    summary: Any = None
+    survey: Survey | None = None
+    y_name: str = "y"
+    n_dropped: int = 0
+
+    @property
+    def n_used(self) -> int:
+        return 0 if self.summary is None else self.summary.count
+
+    def of_chunk(self, x: Any, y: Any, weights: Any = None, data: Any = None) -> Self:
+        """The tally of these rows alone, ready to merge with this one."""
+        if self._policy.checks_x:
+            try:
+                return self.of(read_observations(x, y, weights, None, data, self._policy))
+            except NotFiniteError:
+                pass
+        return self.of(self.read(x, y, weights, data))
+
+    def read(self, x: Any, y: Any, weights: Any = None, data: Any = None) -> Observations:
+        return read_observations(x, y, weights, None, data, self._policy._replace(checks_x=False))
+
+    def of(self, given: Observations) -> Self:
+        if len(given.y_names) > 1:
+            raise NeedsRows(
+                f"A summary holds one response, and y has {len(given.y_names)} columns. "
+                "Fit each in turn."
+            )
+        x, y, weights = given.x, given.y[:, 0], given.weights
+        rows = given.rows(y, self._policy)
+        if rows.used is not None:
+            x, y = x.take(rows.used), y[rows.used]
+            weights = None if weights is None else weights[rows.used]
+        own = replace(self, summary=None, survey=None, n_dropped=rows.n_dropped)
+        if not len(y):
+            return own
+        x = x if self.survey is None else self.survey.arranged(x)
+        survey = Survey.of(x, self.keeps_ranges)
+        layout = self._layout(survey)
+        weights = None if weights is None else handed_over(weights, borrow=True)
+        sample = Sample(layout.encode(x, borrow=True), handed_over(y, borrow=True), weights)
+        summary = self._blank_for(layout).update(sample, self.n_jobs)
+        return replace(own, summary=summary, survey=survey, y_name=given.y_names[0])
+
+    def merge(self, other: Self) -> Self:
+        n_dropped = self.n_dropped + other.n_dropped
+        if self.survey is None or other.survey is None:
+            self.blank.merge(other.blank)  # which refuses different settings
+            full = other if self.survey is None else self
+            parts = {name: getattr(full, name) for name in ("summary", "survey", "y_name")}
+            return replace(self, **parts, n_dropped=n_dropped)
+        survey = self.survey.merge(other.survey)
+        summary = self._summary_for(survey).merge(other._summary_for(survey))
+        return replace(self, summary=summary, survey=survey, n_dropped=n_dropped)
+
+    def fit(self) -> Any:
+        if self.survey is None:
+            raise InputError(
+                "No rows are left to fit: none has been given, or each has a missing value or a "
+                "weight of zero."
+            )
+        return self._fit(self._layout(self.survey))
+
+    def _summary_for(self, survey: Survey) -> Any:
+        assert self.survey is not None
+        if survey is self.survey or survey == self.survey:
+            return self.summary
+        return self._recoded(self._layout(self.survey), self._layout(survey))
+
+    @property
+    @abstractmethod
+    def _policy(self) -> Policy: ...
+
+    @abstractmethod
+    def _layout(self, survey: Survey) -> Layout: ...
+
+    def _blank_for(self, layout: Layout) -> Any:
+        return self.blank
+
+    @abstractmethod
+    def _recoded(self, old: Layout, new: Layout) -> Any:
+        """The summary that the same rows would have given in another layout."""
+
+    @abstractmethod
+    def _fit(self, layout: Layout) -> Any: ...
+
+
+@dataclass(frozen=True, eq=False)
+class LinearTally(Tally):
+    is_polynomial: bool = False
+
+    @classmethod
+    def start(cls, degree: Any, ridge: Any, intercept: bool, n_jobs: int | None) -> Self:
+        """With a degree of None the fit is a LinearFit, and otherwise a PolynomialFit."""
+        thread_count(n_jobs)
+        blank = LinearSummary(1 if degree is None else degree, ridge, bool(intercept))
+        return cls(blank, n_jobs, is_polynomial=degree is not None)
+
+    @property
+    def _policy(self) -> Policy:
+        return Policy(True, self.blank.intercept, checks_x=self.blank.degree == 1, in_chunks=True)
+
+    def _layout(self, survey: Survey) -> Layout:
+        for column in survey.columns:
+            if column.kind == CATEGORY and self.blank.degree != 1:
+                raise NeedsRows(
+                    f"{column.name} holds labels, which a summary takes only at degree 1. "
+                    "Fit a polynomial to each label's rows, or give its indicators as numbers."
+                )
+            if column.kind == DATE and not self.blank.intercept:
+                raise NeedsRows(
+                    f"With no intercept the fit would be 0 at the earliest {column.name}, which is "
+                    "not known beforehand. Subtract your own origin, to give durations."
+                )
+        codings = (column.linear_coding(self.blank.intercept) for column in survey.columns)
+        return Layout(tuple(codings), survey.named)
+
+    def _recoded(self, old: Layout, new: Layout) -> LinearSummary:
+        summary = self.summary.shifted(np.array(shifts(old, new), float))
+        return summary.with_columns(term_sources(old, new))
+
+    def _fit(self, layout: Layout) -> LinearFit:
+        codings, has_baseline = list(layout.codings), self.blank.intercept
+        for place, coding in enumerate(codings):
+            if isinstance(coding, Category):
+                codings[place], has_baseline = replace(coding, has_baseline=has_baseline), True
+        final = checked_layout(tuple(codings), layout.named)
+        model = self._recoded(layout, final).fit(names=final.terms)
+        kind = PolynomialFit if self.is_polynomial else LinearFit
+        return kind(model, final, None, self.y_name, self.n_dropped)
+
+
+@dataclass(frozen=True, eq=False)
+class SmoothTally(Tally):
+    bandwidth: Any = None  # as the user gave it
+
+    @classmethod
+    def start(cls, bandwidth: Any, degree: Any, n_jobs: int | None) -> Self:
+        from nearfit.local.stream import SmoothSummary
+
+        thread_count(n_jobs)
+        if hasattr(bandwidth, "to_dict"):
+            bandwidth = bandwidth.to_dict()
+        if isinstance(bandwidth, Mapping):
+            bandwidth = dict(bandwidth)
+            sizes = [_length(size) for size in bandwidth.values()]
+        elif isinstance(bandwidth, list | tuple) or np.ndim(bandwidth):
+            bandwidth = tuple(bandwidth)
+            sizes = [_length(size) for size in bandwidth]
+        else:
+            sizes = _length(bandwidth)
+        return cls(SmoothSummary(sizes, degree), n_jobs, bandwidth=bandwidth)
+
+    @property
+    def _policy(self) -> Policy:
+        return Policy(in_chunks=True)
+
+    def _layout(self, survey: Survey) -> Layout:
+        unsettled = Layout(tuple(seen.local_coding(1.0) for seen in survey.columns), survey.named)
+        pitches = self._blank_for(unsettled).pitches(len(survey.columns))
+        codings = (seen.local_coding(p) for seen, p in zip(survey.columns, pitches, strict=True))
+        return Layout(tuple(codings), survey.named)
+
+    def _blank_for(self, layout: Layout) -> Any:
+        return replace(self.blank, bandwidth=size_in_x("bandwidth", self.bandwidth, layout))
+
+    def _recoded(self, old: Layout, new: Layout) -> Any:
+        return self.summary.shifted(shifts(old, new))
+
+    def _fit(self, layout: Layout) -> StreamedLocalFit:
+        model = self.summary.fit(self.n_jobs)
+        return StreamedLocalFit(model, layout, None, self.y_name, self.n_dropped)
+
+
+def _length(size: Any) -> Any:
+    """Streams count time in nanoseconds."""
+    is_duration = dates.is_duration(size) and not is_auto(size)
+    return float(dates.nanoseconds("bandwidth", size)) if is_duration else size
+
+
+def tally_for(function: str, options: Options) -> Tally:
+    """An empty tally for a call of the named public function, if a summary can serve it."""
+    if obstacle := _obstacle(function, options):
+        raise NeedsRows(obstacle)
+    degree, n_jobs = options.get("degree"), options.get("n_jobs")
+    if function == "smooth":
+        return SmoothTally.start(options["bandwidth"], 1 if degree is None else degree, n_jobs)
+    ridge, intercept = options.get("ridge", 0.0), options.get("intercept", True)
+    return LinearTally.start(degree, ridge, intercept, n_jobs)
+
+
+def _obstacle(function: str, options: Options) -> str | None:
+    fixed = "Use smooth with a numeric bandwidth and the Gaussian kernel."
+    if function == "gradient_descent":
+        return "Gradient descent passes over the rows many times. Use least_squares: it needs one."
+    if function in ("lowess", "loess") or options.get("span") is not None:
+        subject = "A span" if function == "smooth" else f"The span of {function}"
+        return f"{subject} counts neighbours among all rows at once. {fixed}"
+    for name in ("degree", "ridge", "bandwidth"):
+        if is_auto(options.get(name, 0)) or (name == "bandwidth" and options.get(name, 0) is None):
+            return f"Choosing {name} needs all rows at once. Give {name} as a number."
+    if function != "smooth":
+        return None
+    if "bandwidth" not in options:
+        return f"Choosing the smoothness needs all rows at once. {fixed}"
+    if options.get("kernel") not in (None, "gaussian"):
+        return f"The sums of kernel={options['kernel']!r} do not merge. {fixed}"
+    for name in ("robust", "period"):
+        if options.get(name) not in (None, False):
+            return f"{name} needs all rows at once. Leave it out."
+    return None

@@ -1,7 +1,7 @@
 """The commands, their options and their help. An option that is not given is None."""
 
 import sys
-from argparse import Namespace
+from argparse import BooleanOptionalAction, Namespace
 from collections.abc import Sequence
 from typing import Any
 
@@ -57,6 +57,10 @@ def _finish(command: Parser, arguments: Namespace) -> None:
     for option, base in (("interval", "level"), ("per", "derivative"), ("plot_kind", "plot")):
         if getattr(arguments, option, None) is not None and getattr(arguments, base) is None:
             command.error(f"--{option.replace('_', '-')} needs --{base}")
+    if getattr(arguments, "scheduler", None) is not None:
+        if arguments.stream is False:
+            command.error("--scheduler streams the file, so it cannot go with --no-stream")
+        arguments.stream = True
     if getattr(arguments, "bandwidth", None):
         arguments.bandwidth = types.sizes(arguments.bandwidth)
     given = ((name, getattr(arguments, name)) for name in arguments.flags)
@@ -133,6 +137,7 @@ def _smooth(commands: Any) -> None:
     group.add_argument(
         "--summary", action="store_true", help="the full summary, even of many rows or groups"
     )
+    _add_streaming(command, "with a numeric Gaussian --bandwidth")
     _add_reading(command)
 
 
@@ -190,6 +195,7 @@ def _fit(commands: Any) -> None:
     add("--tol", "scale-free tolerance at which to stop", type=types.number)
     add("--seed", "seeds the order of the rows (default 0)", type=types.whole, metavar="N")
     _add_results(command, "(- for standard output)", derivatives=False, fits=True)
+    _add_streaming(command, "with the direct solver and nothing left to auto")
     _add_reading(command)
 
 
@@ -283,6 +289,16 @@ def _add_fit_results(group: Any) -> None:
     )
     add("--json", action="store_true", help="print the fit's figures as JSON; rows then need -o")
     add("-q", "--quiet", action="store_true", help="no summary on standard error")
+
+
+def _add_streaming(command: Parser, when: str) -> None:
+    add = command.add_argument_group(f"large files, {when}").add_argument
+    add(
+        "--stream",
+        action=BooleanOptionalAction,
+        help="keep sums in place of the rows (default: above 64 MB, if the job allows)",
+    )
+    add("--scheduler", metavar="ADDRESS", help="stream the rows to this Dask cluster to be summed")
 
 
 def _add_reading(command: Parser) -> None:

@@ -3,10 +3,10 @@
 import inspect
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 
@@ -14,13 +14,23 @@ import nearfit
 from nearfit.cli import columns, report
 from nearfit.cli.messages import say, show
 from nearfit.cli.outputs import STANDARD_STREAM, Draft, all_or_nothing, check_outputs
-from nearfit.cli.results import grid, results_at
+from nearfit.cli.results import Arrays, grid, results_at
 from nearfit.cli.tables.rows import Rows
 from nearfit.cli.tables.source import Reading
 from nearfit.cli.tables.sql import first_line
 from nearfit.cli.tables.table import Table, open_table
 from nearfit.cli.tables.writing import Page, check_format, is_typed, write_table
 from nearfit.errors import InputError
+
+LARGE_BYTES = 2**26  # a larger file is streamed, if the job allows
+
+Pages = Generator[Page, None, None]
+
+
+class Outcome(NamedTuple):
+    fit: Any
+    pages: Pages  # the results at the file's own rows, worked out only if they are drawn
+    extent: Arrays | None = None  # the range of x, if the fit keeps no rows to show it
 
 
 def run(arguments: Namespace) -> None:
@@ -50,16 +60,39 @@ def _fit(arguments: Namespace, reading: Reading) -> None:
         roles = columns.assign_roles(table, arguments)
         if arguments.at is not None:
             at = stack.enter_context(open_table(arguments.at, reading.of_another_file(), wanted))
-        rows = table.read()
-        if not roles.x:
-            roles = columns.with_all_other_columns(roles, table, rows)
-        columns.refuse_empty_columns(roles, table, rows)
-        with _recalling_the_default_x(arguments), rows.naming_rows():
-            fit = function(**roles.read(rows), **_options(arguments, table))
+        with _recalling_the_default_x(arguments):
+            outcome = _streamed(function, table, roles, arguments)
+        fit, pages, extent = outcome or _in_memory(function, table, roles, arguments)
         if arguments.at is not None:
-            _deliver(fit, _predictions(fit, at, arguments), arguments)
-        else:
-            _deliver(fit, _own_results(fit, rows, arguments), arguments)
+            pages = _predictions(fit, at, arguments)
+        elif arguments.grid is not None:
+            pages = _on_grid(fit, extent, table, arguments)
+        _deliver(fit, stack.enter_context(closing(pages)), extent, arguments)
+
+
+def _streamed(
+    function: Callable[..., Any], table: Table, roles: columns.Roles, arguments: Namespace
+) -> Outcome | None:
+    if not (table.size > LARGE_BYTES if arguments.stream is None else arguments.stream):
+        return None
+    from nearfit.cli import streaming
+
+    streamed = streaming.stream(function.__name__, table, roles, arguments)
+    if streamed is None:
+        return None
+    return Outcome(streamed.fit, streaming.own_pages(streamed, table, arguments), streamed.extent)
+
+
+def _in_memory(
+    function: Callable[..., Any], table: Table, roles: columns.Roles, arguments: Namespace
+) -> Outcome:
+    rows = table.read()
+    if not roles.x:
+        roles = columns.with_all_other_columns(roles, table, rows)
+    columns.refuse_empty_columns(roles, table, rows)
+    with _recalling_the_default_x(arguments), rows.naming_rows():
+        fit = function(**roles.read(rows), **_options(arguments, table))
+    return Outcome(fit, _own_results(fit, rows, arguments))
 
 
 @contextmanager
@@ -125,17 +158,16 @@ def _is_json_file(name: str | None) -> bool:
     return name is not None and name.lower().endswith(".json")
 
 
-def _own_results(fit: Any, rows: Rows, arguments: Namespace) -> Iterator[Page]:
-    if arguments.grid is None:
-        yield rows.page(results_at(fit, None, arguments), is_typed(arguments.output or ""))
-    else:
-        points = grid(fit, arguments.grid)
-        yield Page.of_arrays(rows.database, points, results_at(fit, points, arguments))
+def _own_results(fit: Any, rows: Rows, arguments: Namespace) -> Pages:
+    yield rows.page(results_at(fit, None, arguments), is_typed(arguments.output or ""))
 
 
-def _predictions(
-    fit: Any, table: Table, arguments: Namespace, x: list[str] | None = None
-) -> Iterator[Page]:
+def _on_grid(fit: Any, extent: Arrays | None, table: Table, arguments: Namespace) -> Pages:
+    points = grid(fit, arguments.grid, extent)
+    yield Page.of_arrays(table.database, points, results_at(fit, points, arguments))
+
+
+def _predictions(fit: Any, table: Table, arguments: Namespace, x: list[str] | None = None) -> Pages:
     found = columns.find_query_columns(table, fit, x)
     for rows in table.chunks():
         with rows.naming_rows():
@@ -143,7 +175,7 @@ def _predictions(
         yield rows.page(results, is_typed(arguments.output or ""))
 
 
-def _deliver(fit: Any, pages: Iterable[Page], arguments: Namespace) -> None:
+def _deliver(fit: Any, pages: Pages, extent: Arrays | None, arguments: Namespace) -> None:
     destination = _rows_destination(arguments)
     to_print = to_say = None
     if arguments.json and not _is_json_file(arguments.output):
@@ -153,7 +185,7 @@ def _deliver(fit: Any, pages: Iterable[Page], arguments: Namespace) -> None:
     elif not arguments.quiet:
         to_say = _summary(fit, arguments)
     with all_or_nothing() as draft:
-        _write_fit(fit, arguments, draft)
+        _write_fit(fit, extent, arguments, draft)
         if destination is not None:
             _write_rows(pages, destination, draft)
     if to_print is not None:
@@ -169,7 +201,7 @@ def _summary(fit: Any, arguments: Namespace) -> str:
     return report.in_brief(fit) if is_brief else report.as_text(fit, in_full=False)
 
 
-def _write_fit(fit: Any, arguments: Namespace, draft: Draft) -> None:
+def _write_fit(fit: Any, extent: Arrays | None, arguments: Namespace, draft: Draft) -> None:
     if _is_json_file(arguments.output):
         draft(arguments.output).write_text(report.as_json(fit) + "\n")
     if arguments.save is not None:
@@ -177,7 +209,7 @@ def _write_fit(fit: Any, arguments: Namespace, draft: Draft) -> None:
     if arguments.plot is not None:
         from nearfit.cli.picture import write_picture
 
-        write_picture(fit, arguments, draft(arguments.plot))
+        write_picture(fit, extent, arguments, draft(arguments.plot))
 
 
 def _write_rows(pages: Iterable[Page], name: str, draft: Draft) -> None:

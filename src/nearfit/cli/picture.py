@@ -20,13 +20,13 @@ def check_picture(arguments: Namespace) -> None:
         raise InputError(f"--plot {arguments.plot}: end the name in .png, .svg or .pdf.")
 
 
-def write_picture(fit: Any, arguments: Namespace, path: Path) -> None:
+def write_picture(fit: Any, extent: Any, arguments: Namespace, path: Path) -> None:
     options = {
         "kind": arguments.plot_kind,
         "level": arguments.level,
         "interval": arguments.interval,
     }
-    options["method"] = arguments.band
+    options |= {"method": arguments.band, "x": extent}
     figure = Figure(layout="constrained")
     with warnings.catch_warnings(record=True) as caught:
         fit.plot(figure, **{name: value for name, value in options.items() if value is not None})

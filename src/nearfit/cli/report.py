@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nearfit.cli.columns import group_names
+from nearfit.fits.local import StreamedLocalFit
 
 MOST_ROWS_SUMMARISED = 100_000
 _SETTINGS = ("span", "bandwidth", "degree", "kernel")
@@ -71,9 +72,10 @@ def _figures(fit: Any) -> dict[str, Any]:
     if hasattr(type(fit), "groups"):
         groups = [{"key": key} | _figures(member) for key, member in fit.groups.items()]
         return figures | {"by": fit.by_names, "groups": groups, "failures": failures}
-    if fit.has_rows:
-        figures["rows"] = len(fit.y) - fit.n_dropped
-    return figures | {name: getattr(fit, name) for name in _FIGURES if hasattr(type(fit), name)}
+    figures["rows"] = len(fit.y) - fit.n_dropped if fit.has_rows else fit.n_used
+    unknown = ("edf", "sigma") if isinstance(fit, StreamedLocalFit) else ()
+    names = (name for name in _FIGURES if hasattr(type(fit), name))
+    return figures | {name: None if name in unknown else getattr(fit, name) for name in names}
 
 
 def _plain(value: Any) -> Any:

@@ -15,7 +15,7 @@ MOST_GRID_ROWS = 10_000_000
 Arrays = dict[str, NDArray[Any]]
 
 
-def results_at(fit: Any, query: dict[str, Any] | None, arguments: Namespace) -> Arrays:
+def results_at(fit: Any, query: Any, arguments: Namespace) -> Arrays:
     """Results at the query's rows, or for None at the training rows."""
     if hasattr(type(fit), "responses"):
         return {
@@ -56,7 +56,7 @@ def _require_local(fit: Any, option: str) -> None:
         raise InputError(f"{option} applies to fits from 'nearfit smooth', and this one is linear.")
 
 
-def grid(fit: Any, steps: int) -> Arrays:
+def grid(fit: Any, steps: int, extent: Arrays | None = None) -> Arrays:
     """Even steps over the range of each x, and for each group over its own range."""
     if hasattr(type(fit), "responses"):
         return grid(next(iter(fit.responses.values())), steps)
@@ -67,7 +67,7 @@ def grid(fit: Any, steps: int) -> Arrays:
     _check_size(steps * len(members))
     parts = []
     for key, member in members.items():
-        axes = [evenly_spaced(values, steps) for values in member.x_columns.values()]
+        axes = [evenly_spaced(values, steps) for values in (extent or member.x_columns).values()]
         _check_size(len(members) * np.prod([len(axis) for axis in axes], dtype=float))
         points = [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")]
         labels = [np.full(len(points[0]), k, object) for k in ([key] if len(names) == 1 else key)]

@@ -15,6 +15,7 @@ from nearfit.errors import InputError
 
 PARQUET = b"PAR1"
 _BYTES_IN_A_CELL = 16
+_ROW_NUMBER = "file_row_number"
 
 
 class ParquetSource:
@@ -24,17 +25,25 @@ class ParquetSource:
         self.label = label
         pattern = literal(glob.escape(str(path.absolute())))  # DuckDB would expand * and [ ]
         self._scan = f"read_parquet({pattern}, hive_partitioning = false)"
+        self._numbered = f"{self._scan[:-1]}, {_ROW_NUMBER} = true)"
         self.names = [row[0] for row in self._run(database, f"DESCRIBE FROM {self._scan}")]
         self._rows = self._run(database, f"SELECT count(*) FROM {self._scan}")[0][0]
+        self.size = self._rows * len(self.names) * _BYTES_IN_A_CELL
 
     def load(self, database: Database, size: float) -> Iterator[Batch]:
         total = max(self._rows, 1)
         step = math.ceil(min(size / (_BYTES_IN_A_CELL * len(self.names)), total))
         columns = ", ".join(f"{identifier(name)} AS c{i}" for i, name in enumerate(self.names))
         for start in range(0, total, step):
-            rows = f"{self._scan} LIMIT {step} OFFSET {start}" if step < total else self._scan
+            rows = self._some_rows(start, step) if step < total else self._scan
             self._run(database, f"CREATE OR REPLACE TABLE cells AS SELECT {columns} FROM {rows}")
             yield Batch(partial(operator.add, start + 1), min(step, total - start) / total)
+
+    def _some_rows(self, start: int, count: int) -> str:
+        """A filter skips the other row groups, and is several times quicker than OFFSET."""
+        if _ROW_NUMBER in map(str.lower, self.names):
+            return f"{self._scan} LIMIT {count} OFFSET {start}"
+        return f"{self._numbered} WHERE {_ROW_NUMBER} BETWEEN {start} AND {start + count - 1}"
 
     def _run(self, database: Database, query: str) -> list[tuple]:
         try:

@@ -32,12 +32,14 @@ class Rows:
         database: Database,
         reading: Reading,
         learned: dict[str, Spelling],
+        is_chunk: bool,
     ) -> None:
         self._source, self._batch, self._spellings = source, batch, learned
         self.database, self.share = database, batch.share
         self._learner = Learner(database, reading, source.separator, self._cell_in_words)
         self._types = [row[1] for row in self._fetch("DESCRIBE cells")]
         self._count: int = self._fetch("SELECT count(*) FROM cells")[0][0]
+        self._is_chunk = is_chunk
         self._daily: set[int] = set()
 
     def __len__(self) -> int:
@@ -152,7 +154,10 @@ class Rows:
         self.database.execute("DROP TYPE IF EXISTS spelled")
         self.database.execute(f"CREATE TYPE spelled AS ENUM ({distinct})")
         ((spelled,),) = self._fetch("SELECT enum_range(NULL::spelled)")
-        labels = _as_labels(list(map(spellings.tidy_label, spelled)), known)
+        texts = list(map(spellings.tidy_label, spelled))
+        labels: list[Any] = _as_labels(texts, known)
+        if self._is_chunk and not known:  # a label must not depend on the others in its chunk
+            labels = texts if kind == columns.TEXT else [_as_labels([t], ())[0] for t in texts]
         levels = [level for level in dict.fromkeys(labels) if level is not None]
         places = {level: place for place, level in enumerate(levels)}
         codes = np.array([places.get(label, -1) for label in labels])

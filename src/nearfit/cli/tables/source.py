@@ -42,6 +42,7 @@ class Source(Protocol):
     label: str  # how messages name the file
     names: list[str]
     separator: str | None
+    size: int  # roughly, the bytes of its rows once unpacked
 
     def load(self, database: Database, size: float) -> Iterator[Batch]:
         """Replace ``cells`` with each run of about ``size`` bytes in turn; at least once."""

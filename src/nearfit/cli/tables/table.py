@@ -27,9 +27,9 @@ class Table:
     """It holds one set of rows at a time, and can be read any number of times."""
 
     def __init__(self, source: Source, database: Database, reading: Reading) -> None:
-        self._source, self._database, self._reading = source, database, reading
+        self._source, self.database, self._reading = source, database, reading
         self._spellings: dict[str, Spelling] = {}
-        self.label, self.names = source.label, source.names
+        self.label, self.names, self.size = source.label, source.names, source.size
 
     def find(self, name: str) -> str:
         """The column that a user means, as the file spells it."""
@@ -49,14 +49,16 @@ class Table:
         (rows,) = self.chunks(math.inf)
         return rows
 
-    def chunks(self, size: float = CHUNK_BYTES) -> Iterator[Rows]:
+    def chunks(self, size: float | None = None) -> Iterator[Rows]:
         """The rows in runs of about ``size`` bytes, each valid until the next is drawn.
 
         A column's spelling is settled by the first chunk that shows it, and holds for the rest.
         """
-        total = 0
-        for batch in self._source.load(self._database, size):
-            rows = Rows(self._source, batch, self._database, self._reading, self._spellings)
+        total, size = 0, size or CHUNK_BYTES
+        for batch in self._source.load(self.database, size):
+            rows = Rows(
+                self._source, batch, self.database, self._reading, self._spellings, size < math.inf
+            )
             total += len(rows)
             if len(rows):
                 yield rows

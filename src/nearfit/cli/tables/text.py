@@ -24,6 +24,7 @@ GZIP = b"\x1f\x8b"
 MOST_COLUMNS = 20_000
 _BLOCK = 2**20  # characters handled at a time, and the longest row
 _HEAD_LINES = 220
+_PACKING = 3  # about how far gzip shrinks a table
 
 
 class _Part(NamedTuple):
@@ -41,7 +42,8 @@ class TextSource:
         self.label, self._path, self._reading = label, path, reading
         self._part = scratch / "part.csv"
         self._noted: set[str] = set()
-        with self._open() as (text, _):
+        with self._open() as (text, raw):
+            self.size = path.stat().st_size * (_PACKING if raw.peek(2).startswith(GZIP) else 1)
             head = list(islice(iter(partial(text.readline, _BLOCK), ""), _HEAD_LINES))
         if any(len(line) == _BLOCK for line in head):
             raise InputError(f"{label} has a line of over {_BLOCK:,} characters: it is no table.")
@@ -72,7 +74,7 @@ class TextSource:
                 above, done = above + part.lines, done + batch.share
 
     @contextmanager
-    def _open(self) -> Iterator[tuple[IO[str], IO[bytes]]]:
+    def _open(self) -> Iterator[tuple[IO[str], io.BufferedReader]]:
         encoding = self._reading.encoding
         with self._path.open("rb") as raw:
             unpacked = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(GZIP) else raw

@@ -1,0 +1,136 @@
+"""Fits of files too large to hold: a chunk at a time, here or on a Dask cluster."""
+
+from argparse import Namespace
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nearfit.api.tallies import NeedsRows, Tally, tally_for
+from nearfit.cli import columns
+from nearfit.cli.columns import Roles
+from nearfit.cli.messages import note
+from nearfit.cli.results import Arrays, results_at
+from nearfit.cli.tables.rows import Rows
+from nearfit.cli.tables.table import CHUNK_BYTES, Table
+from nearfit.cli.tables.writing import Page, is_typed
+from nearfit.errors import InputError
+from nearfit.inputs.dataset import Observations
+from nearfit.inputs.rows import spread
+from nearfit.progress import Progress
+
+_MOST_SMOOTHED = 3  # known here, so that a linear fit need not load the local mathematics
+
+
+class Streamed(NamedTuple):
+    fit: Any
+    roles: Roles
+    tally: Tally
+
+    @property
+    def extent(self) -> Arrays:
+        """The range of each x, or its labels, repeated to columns of equal length."""
+        assert self.tally.survey is not None
+        ends = {column.name: column.extent() for column in self.tally.survey.columns}
+        return {name: np.resize(end, max(map(len, ends.values()))) for name, end in ends.items()}
+
+
+def stream(function: str, table: Table, roles: Roles, arguments: Namespace) -> Streamed | None:
+    """The fit; or None if it needs the rows in memory, and streaming was not asked for."""
+    try:
+        if obstacle := _obstacle(roles, arguments):
+            raise NeedsRows(obstacle)
+        blank = replace(tally_for(function, arguments.options), keeps_ranges=True)
+        reader = _Reader(table, roles, blank)
+        with _chunks(table, "Reading") as chunks:
+            tally = _sum(blank, reader.observations(chunks), arguments.scheduler)
+    except NeedsRows as error:
+        if not arguments.stream:
+            return None
+        option = "--scheduler" if arguments.scheduler else "--stream"
+        raise InputError(f"{option} keeps no rows. {error} Or leave out {option}.") from None
+    if not (arguments.stream or arguments.quiet):
+        note(f"{table.label} is large, so it was streamed. --no-stream keeps its rows in memory.")
+    return Streamed(tally.fit(), reader.roles, tally)
+
+
+def _obstacle(roles: Roles, arguments: Namespace) -> str | None:
+    if arguments.by:
+        return "--by needs all the rows of a group at once. Give each group a file of its own."
+    if arguments.command == "smooth" and len(roles.x) > _MOST_SMOOTHED:
+        return f"A streamed smooth takes 1 to {_MOST_SMOOTHED} columns. Give fewer to --x."
+    if arguments.command == "smooth" and arguments.level is not None:
+        return "The band of a smooth needs them. Leave out --level."
+    if arguments.plot_kind not in (None, "fit", "coefficients"):
+        return f"--plot-kind {arguments.plot_kind} needs them. Choose another kind."
+    wants_more = arguments.plot is not None or getattr(arguments, "summary", False)
+    return "Points and residuals need them." if wants_more and not arguments.stream else None
+
+
+@contextmanager
+def _chunks(table: Table, label: str) -> Iterator[Iterator[Rows]]:
+    steps = max(table.size / CHUNK_BYTES, 1)  # so that work within a chunk moves the bar one step
+
+    def counted() -> Iterator[Rows]:
+        for rows in table.chunks():
+            yield rows
+            progress.advance(rows.share * steps)
+
+    with Progress(steps, label) as progress:
+        yield counted()
+
+
+class _Reader:
+    """Checks each chunk while its rows can still be named. The first settles a default x."""
+
+    def __init__(self, table: Table, roles: Roles, blank: Tally) -> None:
+        self.roles, self._table, self._blank = roles, table, blank
+
+    def observations(self, chunks: Iterator[Rows]) -> Iterator[Observations]:
+        given = self.roles
+        for rows in chunks:
+            if not given.x:
+                self._settle_x(columns.with_all_other_columns(given, self._table, rows))
+            found = self.roles.read(rows)
+            with rows.naming_rows():
+                checked = self._blank.read(found["x"], found["y"], found["weights"])
+            yield checked
+
+    def _settle_x(self, roles: Roles) -> None:
+        self.roles = self.roles if self.roles.x else roles
+        for late in (name for name in roles.x if name not in self.roles.x):
+            raise NeedsRows(f"The column {late!r} starts empty. Name the predictors with --x.")
+
+
+def _sum(blank: Tally, chunks: Iterator[Observations], scheduler: str | None) -> Tally:
+    tally = blank
+    if scheduler is None:
+        for given in chunks:
+            try:
+                tally = tally.merge(blank.of(given))
+            except InputError as error:  # the rows are sound, so this is a limit of the summary
+                raise NeedsRows(str(error)) from None
+        return tally
+    from nearfit.distributed.client import map_on_cluster
+
+    for part in map_on_cluster(scheduler, replace(blank, n_jobs=blank.n_jobs or 1).of, chunks):
+        tally = tally.merge(part)
+    return tally
+
+
+def own_pages(
+    streamed: Streamed, table: Table, arguments: Namespace
+) -> Generator[Page, None, None]:
+    """A second pass, which gives each row what a fit in memory would: nothing if it was dropped."""
+    fit, layout = streamed.fit, streamed.fit._any_layout
+    with _chunks(table, "Writing") as chunks:
+        for rows in chunks:
+            found = streamed.roles.read(rows)
+            given = streamed.tally.read(found["x"], found["y"], found["weights"])
+            kept = layout.knows(given.x) & ~np.isnan(given.y[:, 0])
+            kept &= True if given.gaps is None else ~given.gaps
+            results = results_at(fit, given.x.take(kept), arguments)
+            results = {name: spread(values, kept) for name, values in results.items()}
+            yield rows.page(results, is_typed(arguments.output or ""))

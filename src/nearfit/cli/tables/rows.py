@@ -135,14 +135,17 @@ class Rows:
     @lazy
     def _lossless_casts(self) -> list[str]:
         """For each column of text, a type of number that changes no cell, as it would 007."""
-        matches = "regexp_full_match(COLUMNS(*)::VARCHAR, '{}')"
+        texts = (f"c{i}" if given == "VARCHAR" else "''" for i, given in enumerate(self._types))
+        fields = ", ".join(f"{text} AS t{i}" for i, text in enumerate(texts))
+        cells = f"(SELECT {fields} FROM cells)"
+        matches = "regexp_full_match(COLUMNS(*), '{}')"
         whole, decimal = (
-            self._fetch(f"SELECT bool_and({matches.format(pattern)}) FROM cells")[0]
+            self._fetch(f"SELECT bool_and({matches.format(pattern)}) FROM {cells}")[0]
             for pattern in (_SHORT_INTEGER.pattern, _DECIMAL)
         )
         return [
-            "" if given != "VARCHAR" or not is_number else "::BIGINT" if is_whole else "::DOUBLE"
-            for given, is_whole, is_number in zip(self._types, whole, decimal, strict=True)
+            "" if not is_number else "::BIGINT" if is_whole else "::DOUBLE"
+            for is_whole, is_number in zip(whole, decimal, strict=True)
         ]
 
     def _is_blank(self, column: int) -> bool:

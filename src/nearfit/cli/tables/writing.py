@@ -96,7 +96,8 @@ def _write_parquet(pages: Iterable[Page], scratch: Path, file: IO[bytes]) -> Non
     if len(parts) > 1:
         whole, listing = scratch / "whole.parquet", ", ".join(literal(str(p)) for p in parts)
         scan = f"read_parquet([{listing}], union_by_name = true, hive_partitioning = false)"
-        page.database.execute(f"COPY (FROM {scan}) TO {literal(str(whole))}")
+        # To keep the rows in order, several threads would hold ever more of them in memory.
+        page.database.execute(f"SET threads = 1; COPY (FROM {scan}) TO {literal(str(whole))}")
     _append(whole, file)
 
 

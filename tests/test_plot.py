@@ -243,3 +243,12 @@ def test_a_grid_of_times_is_even_and_hits_both_ends(unit, length, steps):
     gaps = np.diff(grid).astype(float)
     assert (len(grid), grid[0], grid[-1]) == (steps, ends[0], ends[1])
     assert gaps.max() <= 1.05 * gaps.min()
+
+
+def test_a_derivative_is_drawn_in_its_unit_of_time():
+    days = np.arange("2020-01-01", "2024-01-01", dtype="datetime64[D]")
+    ax = nf.smooth(days, 2.0 * np.arange(len(days)), span=0.5).plot(derivative=1, per="7d")
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), 14)
+    assert ax.get_ylabel() == "change in y per 7d"
+    with pytest.raises(nf.InputError, match="local fit on one column"):
+        nf.least_squares([1, 2, 3], [1, 2, 4]).plot(derivative=1)

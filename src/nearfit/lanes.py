@@ -142,13 +142,18 @@ def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return (types.none(array, index, lanes), lower) if _holds_lanes(array) else None
 
 
-def _new_array(context: Any, builder: Any, kind: Any, shape: list[Any], data: Any, owner: Any) -> Any:
-    array, step, strides = context.make_array(kind)(context, builder), _INTP(8), []
+def _new_array(
+    context: Any, builder: Any, kind: Any, shape: list[Any], data: Any, owner: Any
+) -> Any:
+    array, step = context.make_array(kind)(context, builder), _INTP(8)
+    strides: list[Any] = []
     for size in reversed(shape):
         strides.insert(0, step)
         step = builder.mul(step, size)
     data = builder.bitcast(data, array.data.type)
-    context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=8, meminfo=owner)
+    context.populate_array(
+        array, data=data, shape=shape, strides=strides, itemsize=8, meminfo=owner
+    )
     return array._getvalue()
 
 

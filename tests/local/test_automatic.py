@@ -166,9 +166,9 @@ def test_a_narrow_peak_among_many_rows_is_kept(rng):
 def test_a_lone_rare_event_makes_no_spike(rng):
     for _ in range(25):
         x = rng.uniform(size=500)
-        chance = 0.02 + 0.2 * x**3
-        errors = nf.smooth(x, 1.0 * (rng.random(500) < chance)).fitted - chance
-        assert abs(errors[x < 0.7]).max() < 0.25  # further on, events no longer come alone
+        y = 1.0 * (rng.random(500) < 0.3 * (x > 0.7))
+        y[x.argsort()[[60, 180]]] = 1.0
+        assert abs(nf.smooth(x, y).fitted[x < 0.5]).max() < 0.25
 
 
 def test_detail_too_faint_for_the_subsample_keeps_its_column(rng):

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import Any
 
 from nearfit.errors import HeldWarnings, InputError
-from nearfit.options import confidence_level, one_of
+from nearfit.options import confidence_level, one_of, whole_number
 from nearfit.plot.subjects import Drawable, Style
 
 KINDS = {
@@ -34,6 +34,8 @@ def draw(fit: Drawable, ax: Any = None, *, kind: str = "fit", **options: Any) ->
         "coefficients" for those of a linear fit.
     level, interval, method
         The band's level (0.95), kind ("confidence") and, for a local fit, method.
+    derivative, per
+        For a local fit on one column, the order of the derivative to draw, and its unit of time.
     band, points
         Whether to draw the band, and the training rows.
     x
@@ -46,6 +48,7 @@ def draw(fit: Drawable, ax: Any = None, *, kind: str = "fit", **options: Any) ->
     for name in options.keys() - known:
         raise InputError(f"plot has no option {name!r}. It takes kind, {', '.join(known)}.")
     style = Style(**options)
+    whole_number("derivative", style.derivative)
     if style.level is not None:
         confidence_level(style.level)
     with HeldWarnings():  # a fallback at a point that only the picture asked for is no news

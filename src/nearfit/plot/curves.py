@@ -31,7 +31,7 @@ def draw_curves(fit: Drawable, target: Any, style: Style) -> Axes:
     name, *others = sorted(fit.x_names, key=lambda name: name in curves[0].fixed)
     (ax,) = canvas.panels(target, 1)
     place = canvas.scale_for(ax.xaxis, name, curves[0].extent, fit.time_zone)
-    canvas.name_axes(ax, y=subjects.response_name(fit))
+    canvas.name_axes(ax, y=_height_name(fit, style, is_time=curves[0].extent.dtype.kind in "mM"))
     if len(curves) > MOST_COLOURS:
         _draw_crowd(ax, curves, name, place, style)
         noun = "responses" if subjects.offers(fit, "responses") else "groups"
@@ -43,12 +43,20 @@ def draw_curves(fit: Drawable, target: Any, style: Style) -> Axes:
     return ax
 
 
+def _height_name(fit: Drawable, style: Style, is_time: bool) -> str:
+    name = subjects.response_name(fit)
+    if not style.derivative:
+        return name
+    power = ("", "²", "³")[min(style.derivative, 3) - 1]
+    return f"change in {name} per {style.per or ('day' if is_time else 'unit')}{power}"
+
+
 def _curves(fit: Drawable, style: Style) -> Iterator[Curve]:
     for label, member in subjects.members_of(fit, MOST_CURVES):
         extent = subjects.extent_of(member, style)
         name, *others = sorted(extent, key=lambda name: grids.is_label(extent[name]))
         x = None
-        if member.has_rows and style.points:
+        if member.has_rows and style.points and not style.derivative:
             x = extent if style.x is None else member.x_columns
         if not others:
             yield Curve(label, member, extent[name], {}, x and (x[name], member.y))  # type: ignore[arg-type]
@@ -66,7 +74,7 @@ def _draw_each(ax: Axes, curves: list[Curve], name: str, place: Scale, style: St
         grid = grids.fine_grid(curve.extent, _STEPS)
         points = {name: grid} | {key: level.repeat(len(grid)) for key, level in curve.fixed.items()}
         band = style.band_of(curve.fit, points)
-        values = curve.fit.predict(points) if band is None else band.fit
+        values = style.curve_of(curve.fit, points) if band is None else band.fit
         look: Any = {"linewidth": 1.8, "marker": "_" if len(grid) == 1 else "", "markersize": 20}
         (line,) = ax.plot(place(grid), values, color=style.color, zorder=3, **look | style.line)
         canvas.label_line(line, ", ".join(filter(None, [style.label, curve.label])) or None)
@@ -95,7 +103,7 @@ def _draw_crowd(ax: Axes, curves: list[Curve], name: str, place: Scale, style: S
     paths = []
     for curve in curves:
         grid = grids.fine_grid(curve.extent, _STEPS_IN_A_CROWD)
-        paths.append(np.column_stack([place(grid), curve.fit.predict({name: grid})]))
+        paths.append(np.column_stack([place(grid), style.curve_of(curve.fit, {name: grid})]))
     crowd = np.log10(len(paths))
     look: dict[str, Any] = {"color": style.color}
     if style.color is None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
+from nearfit.errors import InputError
 from nearfit.inputs.codings import Category
 from nearfit.plot.canvas import MOST_COLOURS
 from nearfit.plot.coefficients import draw_coefficients
@@ -16,6 +17,10 @@ from nearfit.plot.surfaces import MOST_SURFACES, draw_surfaces
 
 def draw_fit(fit: Drawable, target: Any, style: Style) -> Any:
     count, codings = count_members(fit), fit._any_layout.codings
+    if style.derivative and (
+        len(codings) > 1 or not offers(members_of(fit, 1)[0].fit, "derivative")
+    ):
+        raise InputError("Only a local fit on one column can plot its derivative.")
     if not fit.has_rows and style.x is None and offers(members_of(fit, 1)[0].fit, "coef"):
         return draw_coefficients(fit, target, style)
     levels = [len(coding.levels) for coding in codings if isinstance(coding, Category)]

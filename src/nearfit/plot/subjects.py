@@ -39,6 +39,8 @@ class Style:
     level: float | None = 0.95
     interval: str = "confidence"
     method: str | None = None
+    derivative: int = 0
+    per: Any = None
     band: bool = True
     points: bool = True
     x: Any = None
@@ -57,8 +59,15 @@ class Style:
         """None if no band is wanted, or for a streamed local fit, which has none."""
         if not self.band or self.level is None or not (fit.has_rows or offers(fit, "coef")):
             return None
-        method = {} if self.method is None else {"method": self.method}
-        return fit.interval(points, self.level, self.interval, **method)
+        options: dict[str, Any] = {} if self.method is None else {"method": self.method}
+        if self.derivative:
+            options |= {"derivative": self.derivative, "per": self.per}
+        return fit.interval(points, self.level, self.interval, **options)
+
+    def curve_of(self, fit: Any, points: Mapping[str, Any]) -> Any:
+        if self.derivative:
+            return fit.derivative(points, self.derivative, per=self.per)
+        return fit.predict(points)
 
 
 class Member(NamedTuple):

@@ -64,7 +64,8 @@ class LineEngine:
     ) -> Places:
         """Place sorted queries, with windows of the given sizes or else the engine's own."""
         count, sharing = len(queries), len(self._sites) >= _FEWEST_FOR_TREE
-        chunk = max(count, 1) if count <= 4096 else min(max(count // 8, 2048), 32768)
+        chunk = max(count, 1) if count <= 4096 else min(max(count // 16 + 1, 640), 32768)
+        n_jobs = self._n_jobs if count > _SUBTREE else 1  # planning is brief
         found = np.empty(count) if sizes is None else sizes
 
         def plan(start: int, stop: int) -> Ints:
@@ -74,7 +75,7 @@ class LineEngine:
             period = self.window.period
             return plan_runs(self._sites, some, found[start:stop], self._kernel, period, sharing)
 
-        return Places(queries, found, chunk, run_chunks(plan, count, chunk, self._n_jobs), position)
+        return Places(queries, found, chunk, run_chunks(plan, count, chunk, n_jobs), position)
 
     def sizes(self, queries: Floats, window: Window) -> Floats:
         """The size of any window at each sorted query."""

@@ -3,6 +3,8 @@ import pickle
 import joblib
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
@@ -132,3 +134,16 @@ def test_partial_fit_goes_on_from_a_fit_and_survives_a_bad_chunk(xy):
     assert_array_equal(estimator.coef_, before)
     estimator.partial_fit(x[190:], y[190:])
     assert_allclose(estimator.coef_, nf.least_squares(x, y).coef[1:], atol=0.03)
+
+
+@every_estimator
+@pytest.mark.parametrize("form", [pd.DataFrame, np.asarray, pl.from_pandas, pa.table])
+def test_dates_mean_the_same_in_any_unit(kind, form, rng):
+    function, options = FUNCTIONS[kind]
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=60).as_unit("us")})
+    y = np.arange(60.0) + rng.normal(size=60)
+    estimator = kind(**options).fit(form(days), y)
+    finer = days.astype("M8[ns]")
+    assert_allclose(estimator.predict(form(finer)), function(days, y, **options).fitted, atol=1e-9)
+    with pytest.raises(ValueError, match="NaT"):
+        estimator.predict(form(finer.shift()))

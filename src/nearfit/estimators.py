@@ -12,7 +12,7 @@ import numpy as np
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
-    from sklearn.utils.validation import check_is_fitted, validate_data
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
     raise ImportError(
         "nearfit.estimators needs scikit-learn 1.6 or later: pip install 'nearfit[sklearn]'"
@@ -46,28 +46,48 @@ class _Regressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Floats:
         """The fit's value at each row of X."""
         check_is_fitted(self)
-        return self.fit_.predict(validate_data(self, X, reset=False, dtype=np.float64))
+        if not _holds_time(X):
+            return self.fit_.predict(validate_data(self, X, reset=False, dtype=np.float64))
+        validate_data(self, X, reset=False, skip_check_array=True)
+        predictions = np.array(self.fit_.predict(X))
+        if np.isnan(predictions).any():
+            raise InputError("X contains NaN or NaT. Impute or drop those rows.")
+        return predictions
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "fit_")
 
     def _validated(self, X: Any, y: Any, weights: Any, reset: bool) -> tuple[Any, Floats, Any]:
         # The fit checks lengths, NaN and infinity in any case, so that is not done twice.
+        timed = _holds_time(X)
+        is_ready = timed or (_needs_no_conversion(X, 2) and _needs_no_conversion(y, 1))
         X, y = validate_data(
             self,
             X,
             y,
             reset=reset,
-            skip_check_array=_needs_no_conversion(X, 2) and _needs_no_conversion(y, 1),
+            skip_check_array=is_ready,
             dtype=np.float64,
             y_numeric=True,
             ensure_all_finite=False,
         )
         if isinstance(weights, Real):
             weights = np.full(len(y), weights)
-        if hasattr(self, "feature_names_in_"):
+        if timed:
+            y = column_or_1d(y, warn=True)
+        elif hasattr(self, "feature_names_in_"):
             X = from_matrix(self.feature_names_in_.tolist(), X, named=True)
         return X, y, None if weights is None else np.asarray(weights)
+
+
+def _holds_time(X: Any) -> bool:
+    """scikit-learn would turn dates and durations into counts of whichever unit they come in."""
+    if isinstance(X, np.ndarray):
+        return X.dtype.kind in "Mm" and X.ndim == 2
+    if not hasattr(X, "columns"):
+        return False
+    dtypes = X.dtypes if hasattr(X, "dtypes") else X.schema.types  # the latter is Arrow's
+    return any(str(dtype).lower().startswith(("date", "time", "duration")) for dtype in set(dtypes))
 
 
 def _needs_no_conversion(array: Any, axes: int) -> bool:
@@ -123,7 +143,7 @@ class LocalRegressor(_Regressor):
         kernel: str | None = None,
         degree: int | None = None,
         robust: bool = False,
-        period: float | None = None,
+        period: Any = None,
         criterion: str = "aicc",
         n_jobs: int | None = None,
     ) -> None:

@@ -185,3 +185,9 @@ def test_a_partition_lists_each_group_in_input_order(codes, presorted):
     partition = Partition.of(codes, 301)
     for group in {0, 300, *codes[codes >= 0]}:
         assert_array_equal(partition[group], np.flatnonzero(codes == group))
+
+
+def test_times_that_would_share_a_label_are_refused():
+    by = np.repeat([0, 1], 4).astype("M8[ns]")
+    with pytest.raises(nf.InputError, match="microsecond"):
+        nf.least_squares(np.arange(8), np.arange(8) ** 2, by=by)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nearfit.errors import InputError
 from nearfit.inputs.columns import CATEGORY, NUMBER, WALL_CLOCK, Column, plain_label
 from nearfit.inputs.tables import Table
 from nearfit.model import Ints
@@ -67,6 +68,11 @@ def as_labels(column: Column) -> Column:
     else:
         distinct, codes = _distinct(column.values)
     levels = list(map(plain_label, distinct)) if distinct.dtype.kind in "Mm" else distinct.tolist()
+    if distinct.dtype.kind in "Mm" and len(set(levels)) < len(levels):
+        raise InputError(
+            f"{column.name} holds times under a microsecond apart, which labels cannot tell "
+            "apart. Round them, or convert them to integers."
+        )
     if column.zone not in (None, WALL_CLOCK):
         levels = [level.replace(tzinfo=UTC) for level in levels]
     return Column(column.name, CATEGORY, codes, gaps if gaps.any() else None, tuple(levels))

@@ -206,3 +206,16 @@ def test_a_warning_is_one_plain_line(run, data):
 def test_plot(run, data, name, start):
     assert run(f"fit data.csv --x x --y y --plot {name} --plot-kind residuals").status == 0
     assert Path(name).read_bytes().startswith(start)
+
+
+def test_a_response_with_no_fit_keeps_its_column(run, write):
+    write("x,a,b\n1,,1\n2,,2\n3,,4\n")
+    table = run("fit t.csv --x x --y a b -o -").table
+    assert table.fitted_a.isna().all() and table.fitted_b.notna().all()
+
+
+def test_a_grid_covers_the_rows_of_every_response(run, write):
+    write("g,x,a,b\np,1,1,1\np,2,2,2\np,3,4,3\np,9,,9\nq,1,,5\nq,2,,6\nq,3,,7\n")
+    table = run("fit t.csv --x x --y a b --by g --grid 2").table
+    assert list(zip(table.g, table.x, strict=True)) == [("p", 1), ("p", 9), ("q", 1), ("q", 3)]
+    assert table.fitted_b.round(9).tolist() == [1, 9, 5, 7]

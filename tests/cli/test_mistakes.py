@@ -22,6 +22,8 @@ SMOOTH = "smooth data.csv --x x --y y --span 0.5"
         ("smooth data.csv --x site --y y", "row 2, column 'site'"),
         ("smooth data.csv --x x --y date", "row 2, column 'date'"),
         ("smooth data.csv --x y --y y", "both --x and --y"),
+        ("fit data.csv --x x --y y --categorical y", "both --categorical and --y"),
+        ("fit data.csv --x x --y y --by y", "both --by and --y"),
         ("smooth data.csv --x date --y y --bandwidth 3", "duration"),
         ("smooth data.csv --x x --y y --bandwidth -1", "above 0"),
         ("smooth data.csv --x x --y y --span wide", "not a number"),

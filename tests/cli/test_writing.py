@@ -72,3 +72,9 @@ def test_a_label_cannot_steer_the_terminal(run, write):
     write("g,x,y\n" + "".join(f"\x1b[2Ja,{i},{i * i}\n" for i in range(4)))
     out = run("fit t.csv --y y --by g").out
     assert "\x1b" not in out and "\\x1b[2Ja" in out
+
+
+def test_a_renamed_input_takes_no_other_columns_name(run, write):
+    write("x,y,fitted_input,fitted\n1,1,7,8\n2,2,7,8\n3,4,7,8\n")
+    header = run("fit t.csv --x x --y y -o -").rows[0]
+    assert header[2:] == ["fitted_input", "fitted_input_input", "fitted"]

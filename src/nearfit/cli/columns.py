@@ -55,9 +55,10 @@ def assign_roles(table: Table, arguments: Namespace) -> Roles:
     """The columns that were named. If none was for x, see ``with_all_other_columns``."""
     x, y, by = (find_all(table, names) for names in (arguments.x, arguments.y, arguments.by))
     weights = None if arguments.weights is None else table.find(arguments.weights)
-    if both := [name for name in x if name in y]:
-        raise InputError(f"The column {both[0]!r} is given as both --x and --y.")
     categorical = find_all(table, getattr(arguments, "categorical", None))
+    for option, names in {"--x": x, "--categorical": categorical, "--by": by}.items():
+        if both := [name for name in names if name in y]:
+            raise InputError(f"The column {both[0]!r} is given as both {option} and --y.")
     x += [name for name in categorical if x and name not in x]
     return Roles(
         x, y, by, weights, categorical, Kind.ANY if arguments.command == "fit" else Kind.AXIS

@@ -18,11 +18,7 @@ Arrays = dict[str, NDArray[Any]]
 def results_at(fit: Any, query: Any, arguments: Namespace) -> Arrays:
     """Results at the query's rows, or for None at the training rows."""
     if hasattr(type(fit), "responses"):
-        return {
-            f"{name}_{response}": values
-            for response, member in fit.responses.items()
-            for name, values in results_at(member, query, arguments).items()
-        }
+        return _of_each_response(fit, query, arguments)
     results = {"fitted": fit.fitted if query is None else fit.predict(query)}
     if arguments.level is not None:
         band = _band(fit, query, arguments)
@@ -30,6 +26,18 @@ def results_at(fit: Any, query: Any, arguments: Namespace) -> Arrays:
     if arguments.derivative is not None:
         results |= _derivatives(fit, query, arguments)
     return results
+
+
+def _of_each_response(fit: Any, query: Any, arguments: Namespace) -> Arrays:
+    """A response that has no fit keeps its columns, empty."""
+    found = {key: results_at(member, query, arguments) for key, member in fit.responses.items()}
+    first = next(iter(found.values()))
+    empty = {name: np.full(len(values), np.nan) for name, values in first.items()}
+    return {
+        f"{name}_{key}": values
+        for key in fit._keys
+        for name, values in found.get(key, empty).items()
+    }
 
 
 def _band(fit: Any, query: dict[str, Any] | None, arguments: Namespace, **options: Any) -> Any:
@@ -58,22 +66,31 @@ def _require_local(fit: Any, option: str) -> None:
 
 def grid(fit: Any, steps: int, extent: Arrays | None = None) -> Arrays:
     """Even steps over the range of each x, and for each group over its own range."""
-    if hasattr(type(fit), "responses"):
-        return grid(next(iter(fit.responses.values())), steps)
     if steps < 2:
         raise InputError(f"--grid needs 2 steps or more; got {steps}.")
     names = group_names(fit)
-    members = fit.groups if names else {(): fit}
+    members = _fits_by_group(fit)
     _check_size(steps * len(members))
     parts = []
-    for key, member in members.items():
-        axes = [evenly_spaced(values, steps) for values in (extent or member.x_columns).values()]
+    for key, fits in members.items():
+        covered = [extent or member.x_columns for member in fits]
+        columns = (np.concatenate([some[name] for some in covered]) for name in fit.x_names)
+        axes = [evenly_spaced(values, steps) for values in columns]
         _check_size(len(members) * np.prod([len(axis) for axis in axes], dtype=float))
         points = [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")]
         labels = [np.full(len(points[0]), k, object) for k in ([key] if len(names) == 1 else key)]
         parts.append(labels + points)
-    columns = map(np.concatenate, zip(*parts, strict=True))
-    return dict(zip((*names, *fit.x_names), columns, strict=True))
+    joined = map(np.concatenate, zip(*parts, strict=True))
+    return dict(zip((*names, *fit.x_names), joined, strict=True))
+
+
+def _fits_by_group(fit: Any) -> dict[Any, list[Any]]:
+    """Each response has rows of its own, and may lack a whole group."""
+    found: dict[Any, list[Any]] = {}
+    for response in fit.responses.values() if hasattr(type(fit), "responses") else [fit]:
+        for key, member in response.groups.items() if group_names(fit) else [((), response)]:
+            found.setdefault(key, []).append(member)
+    return found
 
 
 def _check_size(rows: float) -> None:

@@ -38,7 +38,7 @@ class Page(NamedTuple):
         points: Mapping[str, NDArray[Any]],
         results: Mapping[str, NDArray[Any]],
     ) -> "Page":
-        arrays = {_giving_way(name, results): values for name, values in points.items()}
+        arrays = dict(zip(_giving_way(list(points), results), points.values(), strict=True))
         return cls(database, (), {**arrays, **results})
 
 
@@ -130,12 +130,18 @@ def _append(part: Path, file: IO[bytes]) -> None:
 
 
 def _names(page: Page) -> list[str]:
-    return [*(_giving_way(field.name, page.arrays) for field in page.fields), *page.arrays]
+    return [*_giving_way([field.name for field in page.fields], page.arrays), *page.arrays]
 
 
-def _giving_way(name: str, results: Iterable[str]) -> str:
+def _giving_way(names: list[str], results: Iterable[str]) -> Iterator[str]:
     """The results keep their names, so an input column that has one of those is renamed."""
-    return f"{name}_input" if name.lower() in map(str.lower, results) else name
+    reserved = set(map(str.lower, results))
+    taken = reserved | set(map(str.lower, names))
+    for name in names:
+        if name.lower() in reserved:
+            while name.lower() in taken:
+                name += "_input"
+        yield name
 
 
 def _query(page: Page) -> str:

@@ -106,3 +106,19 @@ def test_late_surprises_are_named(run, write):
     write(f"x,y,w,late\n{rows}5,5,-1,3\n")
     assert "row 902" in run("fit t.csv --x x --y y --weights w --stream").refusal
     assert "'late'" in run("fit t.csv --y y --stream").refusal
+
+
+def test_no_chunk_ends_inside_a_cell_of_several_lines(run, write):
+    address = '"a\n' + "long street\n" * 8 + 'b"'
+    write("x,y,address\n" + "".join(f"{i},{i % 7},{address}\n" for i in range(200)))
+    line = "fit t.csv --x x --y y -o -"
+    pd.testing.assert_frame_equal(run(line, "--stream").table, run(line).table)
+
+
+def test_a_first_label_that_looks_missing_is_not_lost(run, write, monkeypatch):
+    write("dose,y\n" + "None,1\nNone,2\n" * 500 + "high,5\nlow,3\n" * 500)
+    line = "fit t.csv --x dose --y y --json"
+    assert "--categorical" in run(line, "--stream").refusal
+    monkeypatch.setattr(commands, "LARGE_BYTES", 1000)
+    assert json.loads(run(line).out)["rows"] == 2000
+    assert json.loads(run(line, "--stream", "--categorical=dose").out)["rows"] == 2000

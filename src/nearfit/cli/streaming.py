@@ -87,6 +87,7 @@ class _Reader:
 
     def __init__(self, table: Table, roles: Roles, blank: Tally) -> None:
         self.roles, self._table, self._blank = roles, table, blank
+        self._passed_over: dict[str, str] = {}
 
     def observations(self, chunks: Iterator[Rows]) -> Iterator[Observations]:
         given = self.roles
@@ -94,9 +95,22 @@ class _Reader:
             if not given.x:
                 self._settle_x(columns.with_all_other_columns(given, self._table, rows))
             found = self.roles.read(rows)
+            self._refuse_lost_labels(rows, found["x"])
             with rows.naming_rows():
                 checked = self._blank.read(found["x"], found["y"], found["weights"])
             yield checked
+
+    def _refuse_lost_labels(self, rows: Rows, x: dict[str, Any]) -> None:
+        """None or NA is a missing number, until other cells show that the column holds labels."""
+        for name, values in x.items():
+            if not isinstance(values, np.ndarray):
+                if name in self._passed_over:
+                    raise NeedsRows(
+                        f"The column {name!r} starts with {self._passed_over[name]!r}, which was "
+                        "taken for a missing number. Name the column with --categorical."
+                    )
+            elif rows.is_empty(name) and (levels := rows.labels(name).columns[0].levels):
+                self._passed_over[name] = levels[0]
 
     def _settle_x(self, roles: Roles) -> None:
         self.roles = self.roles if self.roles.x else roles

@@ -95,26 +95,25 @@ class TextSource:
         return raw.tell() / self._path.stat().st_size
 
     def _blocks(self, text: IO[str]) -> Iterator[tuple[str, bool]]:
-        """Runs of whole lines, each with whether it is the last, which is long enough to hold
+        """Runs of whole rows, each with whether it is the last, which is long enough to hold
         any footer whole."""
-        block = text.read(_BLOCK) + text.readline(_BLOCK)
-        while len(following := text.read(_BLOCK) + text.readline(_BLOCK)) >= _BLOCK:
+        block = _read_block(text)
+        while len(following := _read_block(text)) >= _BLOCK:
             yield block, False
             block = following
         block += following
         yield (block if block.endswith("\n") else block + "\n"), True
 
     def _copy_part(self, blocks: Iterator[tuple[str, bool]], size: float) -> _Part:
-        copied = lines = quotes = 0
+        copied, lines, has_quotes = 0, 0, False
         with self._part.open("w", encoding="utf-8", newline="") as part:
             while True:
                 block, is_last = next(blocks)
                 copied += part.write(single_spaced(block) if self.separator == " " else block)
                 lines += block.count("\n")
-                quotes += block.count('"') if '"' in block else 0
-                # An odd count means a cut inside a cell, unless it lasts: then a quote is stray.
-                if is_last or copied >= size + (4 * _BLOCK if quotes % 2 else 0):
-                    return _Part(lines, quotes > 0, is_last)
+                has_quotes = has_quotes or '"' in block
+                if is_last or copied >= size:
+                    return _Part(lines, has_quotes, is_last)
 
     def _parse(self, database: Database, part: _Part, above: int) -> None:
         columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(self.names)))
@@ -169,3 +168,14 @@ class TextSource:
             place = f"{self.label}, row {batch.row_number(margin.first)}"
             note(f"{place}: left out {margin.what}. --keep-all-rows reads it as data.")
         database.execute(f"DELETE FROM cells WHERE rowid BETWEEN {margin.first} AND {margin.last}")
+
+
+def _read_block(text: IO[str]) -> str:
+    """An odd count of quotes means a cut inside a cell, unless it lasts: then a quote is stray."""
+    block = text.read(_BLOCK) + text.readline(_BLOCK)
+    quotes = block.count('"') if '"' in block else 0
+    rest = io.StringIO()
+    while quotes % 2 and rest.tell() < _BLOCK and (line := text.readline(_BLOCK)):
+        rest.write(line)
+        quotes += line.count('"')
+    return block + rest.getvalue()

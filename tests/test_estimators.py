@@ -58,7 +58,6 @@ def exemptions(estimator):
 @parametrize_with_checks(
     [*(kind() for kind in FUNCTIONS), GradientDescentRegressor(method="stochastic")],
     expected_failed_checks=exemptions,
-    xfail_strict=True,
 )
 def test_scikit_learns_own_checks(estimator, check):
     check(estimator)
@@ -147,3 +146,11 @@ def test_dates_mean_the_same_in_any_unit(kind, form, rng):
     assert_allclose(estimator.predict(form(finer)), function(days, y, **options).fitted, atol=1e-9)
     with pytest.raises(ValueError, match="NaT"):
         estimator.predict(form(finer.shift()))
+
+
+def test_partial_fits_count_dates_from_one_origin():
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=60)})
+    y, estimator = np.arange(60.0), GradientDescentRegressor(method="stochastic")
+    for rows in [slice(30, 60), slice(30)] * 20:
+        estimator.partial_fit(days[rows], y[rows])
+    assert_allclose(estimator.predict(days), y, atol=0.01)

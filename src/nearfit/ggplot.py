@@ -17,7 +17,9 @@ _METHODS: dict[str, Callable[..., Any]] = {
 _PLOTNINE_SPAN = 0.75  # what geom_smooth passes on when the user gives none
 
 
-def plotnine_smoother(data: Any, xseq: Any, params: Mapping[str, Any]) -> Any:
+def plotnine_smoother(
+    data: Any, xseq: Any, params: Mapping[str, Any] | None = None, **named: Any
+) -> Any:
     """Pass this as ``geom_smooth(method=nearfit.plotnine_smoother)``.
 
     It fits :func:`smooth`, with the smoothness chosen from each group's data, and honours
@@ -25,6 +27,7 @@ def plotnine_smoother(data: Any, xseq: Any, params: Mapping[str, Any]) -> Any:
     the fit, and may name another ``method``: "lowess", "loess", "least_squares" or "polynomial".
     For ``smooth``, a span of exactly 0.75 must go there too: it is plotnine's own default.
     """
+    params = params or named  # plotnine before 0.15 passes them by name
     options = dict(params.get("method_args") or {})
     name = one_of("method", options.pop("method", "smooth"), _METHODS)
     accepted = inspect.signature(_METHODS[name]).parameters

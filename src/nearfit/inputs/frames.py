@@ -122,6 +122,8 @@ def _from_labels(name: str, series: nw.Series[Any]) -> Column:
     )
     codes = np.full(len(text), -1)
     if levels:
-        places = text.replace_strict(levels, range(len(levels)), return_dtype=nw.Int64)
+        places = text.replace_strict(
+            dict(zip(levels, range(len(levels)), strict=True)), return_dtype=nw.Int64
+        )
         codes = places.fill_null(-1).to_numpy()
     return columns.from_codes(name, kind, codes, levels, ordered=ordered)

@@ -12,7 +12,7 @@ from nearfit.model import Sample
 def descend_further(
     fit: LinearFit | None, state: Any, x: Any, y: Any, weights: Any, options: Options
 ) -> tuple[LinearFit, Any]:
-    """The fit and state after one epoch over columns of floats. The fit keeps no rows."""
+    """The fit and state after one epoch over these rows. The fit keeps no rows."""
     from nearfit.linear.descent import DescentState, partial_descent
     from nearfit.linear.stream import LinearSummary
 
@@ -24,5 +24,9 @@ def descend_further(
     policy = Policy(linear=True, intercept=bool(options["intercept"]))
     given = read_observations(x, y, weights, None, None, policy)
     sample, layout, rows = given.dataset(given.y[:, 0], policy)
+    if fit is not None and fit._any_layout != layout:  # dates must keep their first origin
+        layout = fit._any_layout
+        used = given.x if rows.used is None else given.x.take(rows.used)
+        sample = Sample(layout.encode(used), sample.y, sample.weights)
     state = partial_descent(state, sample, names=layout.terms, **options)
     return LinearFit(state.model, layout, None, given.y_names[0], rows.n_dropped), state

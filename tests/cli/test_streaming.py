@@ -122,3 +122,9 @@ def test_a_first_label_that_looks_missing_is_not_lost(run, write, monkeypatch):
     monkeypatch.setattr(commands, "LARGE_BYTES", 1000)
     assert json.loads(run(line).out)["rows"] == 2000
     assert json.loads(run(line, "--stream", "--categorical=dose").out)["rows"] == 2000
+
+
+def test_a_nameless_column_that_fills_late_shifts_nothing(run, write):
+    write("x,y,\n" + "".join(f"{i},{i % 7},{'note' * (i > 800)}\n" for i in range(900)))
+    line = "fit t.csv --x x --y y -o -"
+    pd.testing.assert_frame_equal(run(line, "--stream").table, run(line).table)

@@ -37,7 +37,8 @@ class ParquetSource:
         for start in range(0, total, step):
             rows = self._some_rows(start, step) if step < total else self._scan
             self._run(database, f"CREATE OR REPLACE TABLE cells AS SELECT {columns} FROM {rows}")
-            yield Batch(partial(operator.add, start + 1), min(step, total - start) / total)
+            share = min(step, total - start) / total
+            yield Batch(partial(operator.add, start + 1), share, step == total)
 
     def _some_rows(self, start: int, count: int) -> str:
         """A filter skips the other row groups, and is several times quicker than OFFSET."""

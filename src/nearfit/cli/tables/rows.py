@@ -99,7 +99,8 @@ class Rows:
         fields = [
             Field(name, self._typed(column) if typed else self._text(column))
             for column, name in enumerate(self._source.names)
-            if name or not self._is_blank(column)
+            # Another chunk may fill a column that is blank here, and all must have the same.
+            if name or not (self._batch.is_whole and self._is_blank(column))
         ]
         return Page(self.database, fields, results)
 

@@ -36,6 +36,7 @@ class Batch(NamedTuple):
 
     row_number: Callable[[int], int]  # from a rowid to the row as a spreadsheet numbers it
     share: float  # how much of the file these rows are
+    is_whole: bool  # whether they are all of it
 
 
 class Source(Protocol):

@@ -62,7 +62,8 @@ class TextSource:
             for number in count():
                 part = self._copy_part(blocks, size)
                 self._parse(database, part, above)
-                batch = Batch(partial(self._row_number, above), self._share_read(raw) - done)
+                share, is_whole = self._share_read(raw) - done, part.is_last and number == 0
+                batch = Batch(partial(self._row_number, above), share, is_whole)
                 drop_blank_rows(database, len(self.names))
                 if number == 0:
                     self._leave_out(database, batch, find_units(database))

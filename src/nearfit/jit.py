@@ -48,6 +48,11 @@ def allocating(function: F) -> F:
     return _internal(function, forceinline=False, allocates=True)
 
 
+def linked(entry_point: F) -> F:
+    """An entry point as a helper of another, which spares compiling it for Python as well."""
+    return allocating(cast(Any, entry_point).py_func)
+
+
 def _internal(function: F, forceinline: bool, allocates: bool = False) -> F:
     jit = numba.njit(_nrt=allocates, no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)
     dispatcher = jit(function)

@@ -14,8 +14,9 @@ Ints: TypeAlias = NDArray[np.int64]
 class Sample(NamedTuple):
     """Rows ready for fitting: at least one, all finite, float64.
 
-    Local fits get private C-order arrays. Linear fits may get the caller's own, with x in Fortran
-    order; least squares and descent may get an x that is unchecked, and raise if it is not finite.
+    Local fits get private C-order arrays. Linear fits may get x in Fortran order, and read-only
+    views of the caller's own arrays. Least squares and descent may get an x that is unchecked, and
+    raise if it is not finite.
     """
 
     x: Floats  # (n, d)

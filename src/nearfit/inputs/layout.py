@@ -115,9 +115,11 @@ def _is_one_point(x: Any) -> bool:
 
 
 def handed_over(values: Floats, borrow: bool) -> Floats:
-    """A private C-order copy; or with ``borrow``, the array itself if it is in one piece."""
+    """A private C-order copy; or with ``borrow``, a read-only view if it is in one piece."""
     if borrow and values.flags.forc and values.flags.aligned:
-        return values
+        view = values.view()
+        view.setflags(write=False)
+        return view
     return values.copy()
 
 

@@ -36,6 +36,8 @@ class Rows:
 def keep_rows(sample: Sample, residuals: Floats, n_jobs: int | None) -> Rows:
     x, y, weights = sample
     weights = None if weights is None else weights.copy()
+    if x.flags.writeable:  # already private
+        return Rows(x, None, y.copy(), weights, residuals)
     if x.nbytes <= max(COPIED_BYTES, y.nbytes):
         return Rows(x.copy(order="K"), None, y.copy(), weights, residuals)
     return Rows(x, _checksum(x, n_jobs), y.copy(), weights, residuals)

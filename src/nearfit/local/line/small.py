@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfit.jit import compiled
+from nearfit.jit import compiled, linked
 from nearfit.lanes import scratch
 from nearfit.local.engine import EXACT, LocalFits, Request, Window, ask
 from nearfit.local.kernels import KERNELS, Kernel
@@ -14,6 +14,9 @@ from nearfit.local.smoother import Rules, typical
 from nearfit.model import Floats, Ints, Sample
 
 MOST_ROWS = 256
+
+_reach_neighbours, _plan_runs = linked(reach_neighbours), linked(plan_runs)
+_fit_runs, _reweight = linked(fit_runs), linked(reweight)
 
 
 def fit_small(sample: Sample, window: Window, degree: int, rules: Rules) -> Floats | None:
@@ -52,8 +55,8 @@ def _fit(
         weights[row] = prior[row] = data[2][order[row]]
         low, high, weight = min(low, y[row]), max(high, y[row]), weight + prior[row]
     if neighbours:
-        reach_neighbours(x, x, sizes, neighbours, stretch)
-    plan = plan_runs(x, x, sizes, kernel, 0.0, False)
+        _reach_neighbours(x, x, sizes, neighbours, stretch)
+    plan = _plan_runs(x, x, sizes, kernel, 0.0, False)
     tree = Tree(x, channels, scratch((1, 0)), none, scratch((0,)), weight)
     least_spread = rules.least_spread * (x[count - 1] - x[0])
     request = Request(request.powers, request.asked, 1, EXACT, least_spread, False)
@@ -62,11 +65,11 @@ def _fit(
 
     along = x[: count if rules.standardise else 0]
     for refit in range(rules.refits + 1):
-        if refit and not reweight(y, fitted, prior, rules.standardise, along, weights):
+        if refit and not _reweight(y, fitted, prior, rules.standardise, along, weights):
             break
         for row in range(count):
             channels[0, row], channels[1, row] = weights[row], weights[row] * y[row]
-        if fit_runs(tree, x, sizes, plan, 0, kernel, 0.0, request, fits):
+        if _fit_runs(tree, x, sizes, plan, 0, kernel, 0.0, request, fits):
             return False
         for row in range(count):
             if abs(fitted[row] - 0.5 * (low + high)) > high - low:

@@ -28,10 +28,11 @@ def test_many_responses_equal_a_loop(method, n, rng):
 
 
 @pytest.mark.parametrize("method", METHODS.values(), ids=METHODS)
-def test_groups_equal_a_loop(method, rng):
-    by = rng.permutation(np.repeat(np.arange(12), [60, 500] * 6))
+@pytest.mark.parametrize("sizes", [[60, 500] * 6, [40, 70, 300] * 50], ids=["few", "many"])
+def test_groups_equal_a_loop(method, sizes, rng):
+    by = rng.permutation(np.repeat(np.arange(len(sizes)), sizes))
     x, y = rng.uniform(0, 10, by.size), rng.normal(size=by.size)
     fitted = method(x, y, by=by).fitted
-    for group in range(12):
+    for group in range(len(sizes)):
         rows = by == group
         np.testing.assert_allclose(fitted[rows], method(x[rows], y[rows]).fitted, atol=1e-10)

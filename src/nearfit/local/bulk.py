@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from operator import itemgetter
 from typing import Any
 
+from nearfit.local.line.small import fit_many_small
 from nearfit.local.lowess import settle_lowess
 from nearfit.local.model import LocalModel
 from nearfit.local.responses import Shared, fit_together, share_x, with_each_sample
@@ -11,6 +12,7 @@ from nearfit.local.smooth import settle_smooth
 from nearfit.model import Sample
 from nearfit.threads import run_chunks
 
+_FEWEST_BATCHED = 100  # fewer would not repay compiling the batch
 _THREADED_ROWS = range(400, 4097)  # smaller fits are mostly Python; larger ones thread themselves
 
 
@@ -28,13 +30,20 @@ def lowess_many(samples: Sequence[Sample], **options: Any) -> list[LocalModel]:
 
 
 def _fit_each(models: list[LocalModel]) -> list[LocalModel]:
+    first, small = models[0], [one for one in models if one.is_small and one.selection is None]
+    if len(small) >= _FEWEST_BATCHED:
+        samples, windows = [one.sample for one in small], [one.window for one in small]
+        found = fit_many_small(samples, windows, first.degree, first.rules, first.n_jobs)
+        for model, fitted in zip(small, found, strict=True):
+            if fitted is not None:
+                vars(model)["fitted"] = fitted
     middling = [model for model in models if len(model.sample.y) in _THREADED_ROWS]
 
     def solve(start: int, stop: int) -> None:
         for model in middling[start:stop]:
             _ = model.smoother.fitted
 
-    run_chunks(solve, len(middling), 4, models[0].n_jobs)
+    run_chunks(solve, len(middling), 4, first.n_jobs)
     return [model.warmed() for model in models]
 
 

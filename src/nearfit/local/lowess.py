@@ -10,6 +10,7 @@ from nearfit.jit import compiled
 from nearfit.lazy import lazy
 from nearfit.local.engine import LOST, LocalFits, Request, Window, ask
 from nearfit.local.line.engine import LineEngine, Places
+from nearfit.local.line.small import is_small
 from nearfit.local.line.tree import Tree
 from nearfit.local.line.windows import search
 from nearfit.local.model import LocalModel
@@ -56,10 +57,18 @@ class LowessModel(LocalModel):
     def kernel(self) -> str:
         return "tricube"
 
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.refits, False, _LEAST_SPREAD)
+
+    @property
+    def is_small(self) -> bool:
+        return not self.delta and is_small(self.sample, self.window)
+
     @lazy
     def smoother(self) -> "_LowessSmoother":  # type: ignore[override]
         engine = LineEngine(self.sample.x[:, 0], self.window, self.n_jobs)
-        return _LowessSmoother(engine, self.sample, self._rules, self.delta)
+        return _LowessSmoother(engine, self.sample, self.rules, self.delta)
 
     def predict(self, x: Floats) -> Floats:
         predicted = super().predict(x)
@@ -79,13 +88,6 @@ class LowessModel(LocalModel):
     def _evaluate(self, x: Floats, request: Request) -> LocalFits:
         least_spread = self.smoother.request.least_spread
         return super()._evaluate(x, request._replace(least_spread=least_spread))
-
-    @property
-    def _rules(self) -> Rules:
-        return Rules(self.refits, False, _LEAST_SPREAD)
-
-    def _fit_small(self) -> Floats | None:
-        return None if self.delta else super()._fit_small()
 
 
 class _LowessSmoother(Smoother):

@@ -9,7 +9,7 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.local.engine import LocalFits, Request, Window, ask
-from nearfit.local.line.small import fit_small
+from nearfit.local.line.small import fit_small, is_small
 from nearfit.local.paths import prepare
 from nearfit.local.smoother import Rules, Smoother, count_reduced, warn_reduced
 from nearfit.local.terms import pure_power, term_count
@@ -45,10 +45,19 @@ class LocalModel:
         size, scale = self.window.size, self.window.scale
         return size * np.array(scale) if scale else size
 
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.refits)
+
+    @property
+    def is_small(self) -> bool:
+        """Whether one compiled call can fit all the rows."""
+        return is_small(self.sample, self.window)
+
     @lazy
     def smoother(self) -> Smoother:
         engine = prepare(self.sample.x, self.window, self.n_jobs)
-        return Smoother(engine, self.sample, self.degree, self._rules)
+        return Smoother(engine, self.sample, self.degree, self.rules)
 
     @lazy
     def bands(self) -> "Bands":
@@ -68,7 +77,9 @@ class LocalModel:
 
     @lazy
     def fitted(self) -> Floats:
-        fitted = self._fit_small()
+        fitted = None
+        if self.is_small:
+            fitted = fit_small(self.sample, self.window, self.degree, self.rules)
         if fitted is None:
             fitted = self.smoother.in_input_order(self.smoother.fitted)
             fitted += self.smoother.centre
@@ -144,13 +155,6 @@ class LocalModel:
     @property
     def _columns(self) -> int:
         return self.sample.x.shape[1]
-
-    @property
-    def _rules(self) -> Rules:
-        return Rules(self.refits)
-
-    def _fit_small(self) -> Floats | None:
-        return fit_small(self.sample, self.window, self.degree, self._rules)
 
     def _bands_for(self, corrected: bool) -> "Bands":
         return self.bands

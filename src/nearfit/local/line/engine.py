@@ -73,7 +73,8 @@ class LineEngine:
             if sizes is None:
                 found[start:stop] = self.sizes(some, self.window)
             period = self.window.period
-            return plan_runs(self._sites, some, found[start:stop], self._kernel, period, sharing)
+            runs = plan_runs(self._sites, some, found[start:stop], self._kernel, period, sharing)
+            return runs.copy()  # frees the room for a run per query
 
         return Places(queries, found, chunk, run_chunks(plan, count, chunk, n_jobs), position)
 

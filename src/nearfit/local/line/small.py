@@ -1,6 +1,10 @@
 """A whole small fit in one compiled call, where Python's overhead would outweigh the sums."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
+from numpy.typing import NDArray
 
 from nearfit.jit import compiled, linked
 from nearfit.lanes import scratch
@@ -12,28 +16,58 @@ from nearfit.local.line.windows import plan_runs, reach_neighbours
 from nearfit.local.robust import reweight
 from nearfit.local.smoother import Rules, typical
 from nearfit.model import Floats, Ints, Sample
+from nearfit.threads import run_chunks
 
 MOST_ROWS = 256
+_ONES = np.ones(MOST_ROWS)
 
 _reach_neighbours, _plan_runs = linked(reach_neighbours), linked(plan_runs)
 _fit_runs, _reweight = linked(fit_runs), linked(reweight)
 
 
+def is_small(sample: Sample, window: Window) -> bool:
+    x = sample.x
+    return x.size <= MOST_ROWS and x.shape[1] == 1 and not (window.period or window.knots)
+
+
 def fit_small(sample: Sample, window: Window, degree: int, rules: Rules) -> Floats | None:
-    """The fitted values, or None if the sample is not small or any window needs special care."""
-    x, y, weights = sample
-    if x.size > MOST_ROWS or x.shape[1] > 1 or window.period or window.knots:
-        return None
-    x, fitted = x.ravel(), np.empty(len(y))
-    is_done = _fit(
-        (x, y, np.ones(len(y)) if weights is None else weights / weights.max(), fitted),
-        x.argsort(),
-        typical(y),
-        (window.size, window.neighbours, window.stretch, KERNELS[window.kernel]),
-        ask(1, degree),
-        rules,
-    )
+    """The fitted values, or None if any window needs special care."""
+    x, fitted = sample.x.ravel(), np.empty(len(sample.y))
+    sizes = window.size, window.neighbours, window.stretch, KERNELS[window.kernel]
+    data = x, sample.y, _prior(sample), fitted
+    is_done = _fit(data, x.argsort(), typical(sample.y), sizes, ask(1, degree), rules)
     return fitted if is_done else None
+
+
+def fit_many_small(
+    samples: Sequence[Sample],
+    windows: Sequence[Window],
+    degree: int,
+    rules: Rules,
+    n_jobs: int | None,
+) -> list[Floats | None]:
+    """The same for each sample, on several threads. Windows may differ only in their neighbours."""
+    bounds = np.cumsum([0, *(len(sample.y) for sample in samples)])
+    x = np.concatenate([sample.x for sample in samples]).ravel()
+    y, fitted = np.concatenate([sample.y for sample in samples]), np.empty(len(x))
+    data = x, y, np.concatenate([_prior(sample) for sample in samples]), fitted
+    orders = np.concatenate([sample.x.ravel().argsort() for sample in samples])
+    centres = np.array([typical(sample.y) for sample in samples])
+    first, neighbours = windows[0], np.array([window.neighbours for window in windows])
+    sizes = first.size, neighbours, first.stretch, KERNELS[first.kernel]
+    is_done, request = np.empty(len(samples), dtype=bool), ask(1, degree)
+
+    def work(start: int, stop: int) -> None:
+        _fit_each(start, stop, bounds, data, orders, centres, sizes, request, rules, is_done)
+
+    run_chunks(work, len(samples), 64, n_jobs)
+    stretches = zip(pairwise(bounds.tolist()), is_done.tolist(), strict=True)
+    return [fitted[start:stop] if done else None for (start, stop), done in stretches]
+
+
+def _prior(sample: Sample) -> Floats:
+    weights = sample.weights
+    return _ONES[: len(sample.y)] if weights is None else weights / weights.max()
 
 
 @compiled
@@ -77,3 +111,27 @@ def _fit(
     for row in range(count):
         data[3][order[row]] = fitted[row] + centre
     return True
+
+
+_fit_one = linked(_fit)
+
+
+@compiled
+def _fit_each(
+    start: int,
+    stop: int,
+    bounds: Ints,
+    data: tuple[Floats, Floats, Floats, Floats],
+    orders: Ints,
+    centres: Floats,
+    windows: tuple[float, Ints, float, Kernel],
+    request: Request,
+    rules: Rules,
+    is_done: NDArray[np.bool_],
+) -> None:
+    x, y, prior, fitted = data
+    for index in range(start, stop):
+        rows = slice(bounds[index], bounds[index + 1])
+        own = x[rows], y[rows], prior[rows], fitted[rows]
+        window = windows[0], windows[1][index], windows[2], windows[3]
+        is_done[index] = _fit_one(own, orders[rows], centres[index], window, request, rules)

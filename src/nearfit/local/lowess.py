@@ -83,7 +83,7 @@ class LowessModel(LocalModel):
         if order == 0:
             return self.predict(x)
         # The slope of the local line, even in windows so narrow that the curve takes their mean.
-        return super()._evaluate(x, ask(1, 1, (0, *self._terms_of(order)))).estimate[1, 0]
+        return super()._evaluate(x, ask(1, 1, (0, *self._terms_of(x, order)))).estimate[1, 0]
 
     def _evaluate(self, x: Floats, request: Request) -> LocalFits:
         least_spread = self.smoother.request.least_spread

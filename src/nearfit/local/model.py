@@ -11,17 +11,17 @@ from nearfit.lazy import lazy
 from nearfit.local.engine import LocalFits, Request, Window, ask
 from nearfit.local.line.small import fit_small, is_small
 from nearfit.local.paths import prepare
+from nearfit.local.polynomials import LocalPolynomials
 from nearfit.local.smoother import Rules, Smoother, count_reduced, warn_reduced
-from nearfit.local.terms import pure_power, term_count
 from nearfit.model import Floats, Interval, Sample, Selection
-from nearfit.options import one_of, whole_number
+from nearfit.options import one_of
 
 if TYPE_CHECKING:
     from nearfit.local.bands import Bands
 
 
 @dataclass(frozen=True, eq=False)
-class LocalModel:
+class LocalModel(LocalPolynomials):
     sample: Sample
     window: Window
     degree: int
@@ -101,18 +101,7 @@ class LocalModel:
         return self.bands.sigma
 
     def predict(self, x: Floats) -> Floats:
-        if self._are_rows(x):
-            return self.fitted.copy()
-        return self._polynomials(x, (0,))[0]
-
-    def coefficients(self, x: Floats) -> Floats:
-        return self._polynomials(x, tuple(range(term_count(self._columns, self.degree)))).T.copy()
-
-    def derivative(self, x: Floats, order: int = 1) -> Floats:
-        if order == 0:
-            return self.predict(x)
-        partials = self._polynomials(x, (0, *self._terms_of(order)))[1:] * math.factorial(order)
-        return partials[0] if self._columns == 1 else partials.T.copy()
+        return self.fitted.copy() if self._are_rows(x) else super().predict(x)
 
     def interval(
         self, x: Floats, level: float, kind: str, *, derivative: int = 0, method: str = "corrected"
@@ -124,7 +113,7 @@ class LocalModel:
         if kind == "prediction" and derivative:
             raise InputError('A derivative has no prediction band. Use kind="confidence".')
         curves = self.derivative(x, derivative).reshape(len(x), -1 if len(x) else 1).T
-        terms = self._terms_of(derivative) if derivative else [0]
+        terms = self._terms_of(x, derivative) if derivative else [0]
         bands = [
             self._band(curve, x, level, kind, corrected, derivative, term)
             for curve, term in zip(curves, terms, strict=False)
@@ -162,18 +151,7 @@ class LocalModel:
     def _are_rows(self, x: Floats) -> bool:
         return np.array_equal(x, self.sample.x)
 
-    def _terms_of(self, order: int) -> list[int]:
-        """The term that gives each column's derivative."""
-        if whole_number("order", order, high=3) > self.degree:
-            raise InputError(
-                f"A derivative of order {order} needs local polynomials of degree {order} or "
-                f"more, and this fit has degree {self.degree}. Refit with degree={order}."
-            )
-        powers = self.smoother.request.powers
-        return [pure_power(powers, column, order) for column in range(self._columns)]
-
     def _polynomials(self, x: Floats, terms: tuple[int, ...]) -> Floats:
-        """The chosen coefficients at x, a row each. The first must be the value."""
         coefficients = self._evaluate(x, ask(self._columns, self.degree, terms)).estimate[:, 0]
         coefficients[0] += self.smoother.centre
         return coefficients

@@ -1,6 +1,5 @@
 """A locally weighted regression that holds box sums in place of rows."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, ClassVar, NoReturn
 
@@ -10,11 +9,11 @@ from nearfit.errors import InputError, warn
 from nearfit.lanes import WIDTH
 from nearfit.lazy import lazy
 from nearfit.local.engine import UNSOLVED, LocalFits, ask
+from nearfit.local.polynomials import LocalPolynomials
 from nearfit.local.space.gather import fit_from_grids
 from nearfit.local.space.grid import Grid, bin_points
-from nearfit.local.terms import pure_power, term_count
+from nearfit.local.terms import term_count
 from nearfit.model import Floats
-from nearfit.options import whole_number
 
 # With no rows to fall back on, moments are trusted as far as keeps errors under 1e-9 of y's range.
 _WORST_CONDITION = 3e6
@@ -24,7 +23,7 @@ _FARTHEST = 1e7  # bandwidths, beyond which distances would no longer tell block
 
 
 @dataclass(frozen=True, eq=False)
-class StreamModel:
+class StreamModel(LocalPolynomials):
     grid: Grid
     centre: float
     degree: int
@@ -63,35 +62,17 @@ class StreamModel:
     def interval(self, x: Floats, level: float, kind: str, **_options: Any) -> NoReturn:
         _needs_rows("A band")
 
-    def predict(self, x: Floats) -> Floats:
-        return self._evaluate(x, (0,))[0] + self.centre
-
-    def coefficients(self, x: Floats) -> Floats:
-        terms = tuple(range(term_count(x.shape[1], self.degree)))
-        coefficients = self._evaluate(x, terms).T.copy()
-        coefficients[:, 0] += self.centre
-        return coefficients
-
-    def derivative(self, x: Floats, order: int = 1) -> Floats:
-        order, columns = whole_number("order", order, high=self.degree), x.shape[1]
-        if order == 0:
-            return self.predict(x)
-        powers = ask(columns, self.degree).powers
-        terms = tuple(pure_power(powers, column, order) for column in range(columns))
-        partials = self._evaluate(x, terms) * math.factorial(order)
-        return partials[0] if columns == 1 else partials.T.copy()
-
     def describe(self) -> list[tuple[str, str]]:
         size = f"{self.grid.values.nbytes / 1e3:,.0f} kB of sums, and no rows"
         return [("Kernel", self.kernel), ("Degree", str(self.degree)), ("Holds", size)]
 
-    def _evaluate(self, x: Floats, terms: tuple[int, ...]) -> Floats:
-        """Some coefficients, in rising order, of the highest degree that each window allows."""
+    def _polynomials(self, x: Floats, terms: tuple[int, ...]) -> Floats:
+        """Those of the highest degree that each window allows."""
         x = np.require(x, np.float64, ["C", "W"])
         found, left = np.zeros((len(terms), len(x))), bin_points(self.grid.axes, x).order
         for degree in range(self.degree, -1, -1):
             held = tuple(term for term in terms if term < term_count(x.shape[1], degree))
-            if not len(left) or not held:
+            if not len(left):
                 break
             fits = self._fit(x[left], degree, held, _WORST_CONDITION)
             is_solved = fits.degree != UNSOLVED
@@ -99,8 +80,9 @@ class StreamModel:
             left = left[~is_solved]
             if degree == self.degree:
                 self._warn_once(len(left), len(x))
-        if len(left) and terms[0] == 0:
+        if len(left):
             found[0, left] = self._fit(self._moved_in(x[left]), 0, (0,), np.inf).estimate[0, 0]
+        found[0] += self.centre
         return found
 
     def _fit(self, x: Floats, degree: int, terms: tuple[int, ...], worst: float) -> LocalFits:

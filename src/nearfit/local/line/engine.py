@@ -116,7 +116,7 @@ class LineEngine:
         rest = self._kernel, self.window.period, request, fits
 
         def fast(start: int, _stop: int) -> int:
-            return fit_runs(source, queries, sizes, plans[start // chunk], start, *rest)
+            return fit_runs(source, queries, sizes, plans[start // chunk], start, *rest, True)
 
         if any(run_chunks(fast, len(queries), chunk, self._n_jobs)):
             left = np.flatnonzero(fits.degree == UNSOLVED)

@@ -103,7 +103,7 @@ def _fit(
             break
         for row in range(count):
             channels[0, row], channels[1, row] = weights[row], weights[row] * y[row]
-        if _fit_runs(tree, x, sizes, plan, 0, kernel, 0.0, request, fits):
+        if _fit_runs(tree, x, sizes, plan, 0, kernel, 0.0, request, fits, None):
             return False
         for row in range(count):
             if abs(fitted[row] - 0.5 * (low + high)) > high - low:

@@ -1,6 +1,6 @@
 """The fast path: moments of runs of queries, over loose sites and stand-ins alike."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -49,8 +49,12 @@ def fit_runs(
     period: float,
     request: Request,
     fits: LocalFits,
+    sharing: Literal[True] | None,
 ) -> int:
-    """Fit the runs planned for the queries from ``start`` on; return how many are UNSOLVED."""
+    """Fit the runs planned for the queries from ``start`` on; return how many are UNSOLVED.
+
+    With ``sharing`` None the plan must have no shared stretches, and their code is not compiled.
+    """
     terms, channels = len(request.powers), len(tree.channels)
     moments = scratch((channels + 1, 2 * terms - 1, LONGEST_RUN))
     run = _Run(scratch((4, LONGEST_RUN)), moments, kernel.code, terms - 1, request.responses)
@@ -59,7 +63,8 @@ def fit_runs(
         for b in range(terms):
             product[a, b] = a + b
     tile = Tile(moments, product, run.windows[_INVERSE_SIZE], scratch((terms + 3, terms, WIDTH)))
-    batch, stand_ins = empty_batch(tree), scratch((channels + 2, tree.nodes.shape[1]))
+    if sharing is not None:
+        batch, stand_ins = empty_batch(tree), scratch((channels + 2, tree.nodes.shape[1]))
 
     unsolved = 0
     for row in range(len(plan)):
@@ -69,7 +74,8 @@ def fit_runs(
         for stretch in range(7):
             low, high = plan[row, 2 + stretch], plan[row, 3 + stretch]
             if low < high and stretch & 1:
-                _add_shared(run, count, tree, low, high, widest, batch, stand_ins)
+                if sharing is not None:
+                    _add_shared(run, count, tree, low, high, widest, batch, stand_ins)
             elif low < high:
                 _add(run, count, tree.sites, 0.0, tree.channels, 0, channels, low, high)
         if kernel.code == GAUSSIAN:

@@ -88,6 +88,8 @@ def conforms(value: Any, hint: Any) -> bool:
         return type(value) in (float, int)
     if origin is None:
         return isinstance(value, hint)
+    if hasattr(origin, "__value__"):  # an alias made by a type statement, as NumPy 2.5's NDArray is
+        return conforms(value, origin.__value__[arguments])
     if origin in (Union, UnionType):
         return any(conforms(value, option) for option in arguments)
     if not isinstance(value, origin):

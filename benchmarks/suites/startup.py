@@ -17,6 +17,10 @@ FIRST_RUNS = {
     "smooth, automatic, with a band": (1000, "nf.smooth(a, y).interval()"),
     "smooth, 2 columns, span": (1000, "nf.smooth(x, y, span=0.3).fitted"),
     "smooth, 2 columns, bandwidth": (100_000, "nf.smooth(x, y, bandwidth=0.05).fitted"),
+    "smooth, 2 columns, with sparse tails": (
+        100_000,
+        "nf.smooth(np.exp(rng.normal(size=x.shape)), y, bandwidth=0.2).fitted",
+    ),
     "loess": (1000, "nf.loess(a, y).fitted"),
     "loess, 2 columns": (1000, "nf.loess(x, y).fitted"),
     "least squares, n = 1,000,000": (1_000_000, "nf.least_squares(x, y).stderr"),

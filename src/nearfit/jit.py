@@ -91,7 +91,7 @@ class _FirstRunNotice(event.Listener):
             self.told = True
             logging.getLogger("nearfit").warning(
                 "nearfit is compiling this method for your processor. "
-                "That takes a few seconds, and later runs reuse the result."
+                "That takes several seconds, and later runs reuse the result."
             )
 
     def on_end(self, ended: Any) -> None:

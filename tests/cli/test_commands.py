@@ -219,3 +219,13 @@ def test_a_grid_covers_the_rows_of_every_response(run, write):
     table = run("fit t.csv --x x --y a b --by g --grid 2").table
     assert list(zip(table.g, table.x, strict=True)) == [("p", 1), ("p", 9), ("q", 1), ("q", 3)]
     assert table.fitted_b.round(9).tolist() == [1, 9, 5, 7]
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_durations_in_parquet_keep_their_unit(run, unit):
+    hours = np.arange(30)
+    waits = pd.to_timedelta(hours, unit="h")
+    pd.DataFrame({"wait": waits.as_unit("us"), "y": 2.0 * hours}).to_parquet("old.parquet")
+    pd.DataFrame({"wait": waits.as_unit(unit)}).to_parquet("new.parquet")
+    assert run("smooth old.parquet --x wait --y y --bandwidth 3h --save m").status == 0
+    np.testing.assert_allclose(run("predict m new.parquet").table.fitted, 2 * hours, atol=1e-9)

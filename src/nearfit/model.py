@@ -1,8 +1,8 @@
-"""What passes between the input boundary and the mathematics: samples in, models out."""
+"""What passes between the input boundary and the mathematics: samples in, results out."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -52,25 +52,3 @@ class Selection:
     criterion: str
     chosen: int  # index of the winner
     at_bound: bool  # whether the winner lies at an end of the range searched
-
-
-class Model(Protocol):
-    """A fit to one Sample.
-
-    Models are frozen dataclasses. Their fields are all that is pickled or saved; whatever can
-    be derived from those is ``lazy``. Queries are finite and of shape (m, d).
-    """
-
-    @property
-    def fitted(self) -> Floats: ...
-    @property
-    def leverage(self) -> Floats: ...
-    @property
-    def edf(self) -> float: ...
-    @property
-    def sigma(self) -> float: ...
-    @property
-    def selection(self) -> Selection | None: ...
-
-    def predict(self, x: Floats) -> Floats: ...
-    def interval(self, x: Floats, level: float, kind: str) -> Interval: ...

@@ -122,3 +122,10 @@ def empty_fits(request: Request, channels: int, queries: int) -> LocalFits:
 
 def take_fits(fits: LocalFits, index: Ints) -> LocalFits:
     return LocalFits(*(part.take(index, axis=-1) for part in fits))
+
+
+def positions(order: Ints) -> Ints:
+    """Where each item stands in an ordering: the index that undoes it."""
+    position = np.empty_like(order)
+    position[order] = np.arange(len(order))
+    return position

@@ -87,7 +87,7 @@ def without_outliers(smoother: Smoother, windows: NoiseWindows) -> tuple[Floats,
 def measure_noise(smoother: Smoother, y: Floats, request: Request) -> Noise:
     """Fit y, and scale each squared residual by its expected share of the noise."""
     weights = smoother.prior
-    fits = smoother.apply(None, request, weights, [y], [1 / weights])
+    fits = smoother.plain_fit(None, request, y)
     residuals, leverage = y - fits.estimate[0, 0], weights * fits.influence[0]
     shares = 1 - 2 * leverage + weights * fits.spread[0, 0] ** 2  # squared row norms of I - L
     unit = float(abs(residuals).max()) or 1.0

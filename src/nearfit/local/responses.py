@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfit.local.engine import Engine, Request, stack_channels
+from nearfit.local.engine import Engine, Request, positions, stack_channels
 from nearfit.local.smoother import count_reduced
 from nearfit.model import Floats, Sample
 from nearfit.threads import run_chunks
@@ -39,7 +39,7 @@ def with_each_sample(model: Any, samples: Sequence[Sample]) -> list[Any]:
 def fit_together(models: Sequence[Any], shared: Shared) -> int:
     """Give each model its fitted values; return how many windows took a lower degree."""
     engine, order = shared.engine, shared.engine.order
-    unsorted = np.argsort(order)
+    unsorted = positions(order)
 
     def solve(start: int, stop: int) -> int:
         y = np.array([model.sample.y for model in models[start:stop]]).take(order, axis=1)

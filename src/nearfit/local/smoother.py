@@ -1,6 +1,5 @@
 """An engine loaded with a sample: the working state behind a local model."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -80,16 +79,9 @@ class Smoother:
             failed = failed & self._failed(earlier, queries) if step else None
         return fits
 
-    def apply(
-        self,
-        queries: Floats | None,
-        request: Request,
-        weights: Floats,
-        responses: Sequence[Floats],
-        noises: Sequence[Floats] = (),
-    ) -> LocalFits:
-        """Run the same windows over other weights and responses."""
-        source = self.engine.load(stack_channels(weights, responses, noises), request)
+    def plain_fit(self, queries: Floats | None, request: Request, y: Floats) -> LocalFits:
+        """Fit any y with the prior weights. Spreads are for noise of variance 1 / weight."""
+        source = self.engine.load(stack_channels(self.prior, [y], [1 / self.prior]), request)
         return self.engine.fit(self.place(queries), source, request)
 
     @lazy

@@ -119,5 +119,4 @@ def _tangents(
 
 
 def _standard_errors(smoother: Smoother, x: Floats, request: Request) -> Floats:
-    weights = smoother.prior
-    return smoother.apply(x[:, None], request, weights, [smoother.y], [1 / weights]).spread[:, 0]
+    return smoother.plain_fit(x[:, None], request, smoother.y).spread[:, 0]

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.jit import compiled
-from nearfit.local.engine import UNSOLVED, LocalFits, Request, Window, empty_fits, take_fits
+from nearfit.local.engine import (
+    UNSOLVED,
+    LocalFits,
+    Request,
+    Window,
+    empty_fits,
+    positions,
+    take_fits,
+)
 from nearfit.local.kernels import GAUSSIAN, KERNELS
 from nearfit.local.line.refit import refit
 from nearfit.local.line.sums import fit_runs
@@ -55,9 +63,7 @@ class LineEngine:
             return self.place_sorted(self.sites, position=self.site_of_row)
         x = self._wrap(queries[:, 0])
         order = x.argsort()
-        position = np.empty_like(order)
-        position[order] = np.arange(len(x))
-        return self.place_sorted(x.take(order), position=position)
+        return self.place_sorted(x.take(order), position=positions(order))
 
     def place_sorted(
         self, queries: Floats, sizes: Floats | None = None, position: Ints | None = None

@@ -7,7 +7,15 @@ import numpy as np
 
 from nearfit.lanes import WIDTH
 from nearfit.lazy import lazy
-from nearfit.local.engine import UNSOLVED, LocalFits, Request, Window, empty_fits, take_fits
+from nearfit.local.engine import (
+    UNSOLVED,
+    LocalFits,
+    Request,
+    Window,
+    empty_fits,
+    positions,
+    take_fits,
+)
 from nearfit.local.kernels import GAUSSIAN, KERNELS
 from nearfit.local.space.boxes import Boxes, dense_boxes
 from nearfit.local.space.direct import Leaves, fit_directly
@@ -150,7 +158,7 @@ class SpaceEngine:
 
             cost = 10 * min(self._rows.size, len(self._metric) * (count + 1000))
             run_chunks(widen, len(order), _chunk(len(order), cost), self.n_jobs)
-        return _Windows(queries, sizes, _inverse(order))
+        return _Windows(queries, sizes, positions(order))
 
     @lazy
     def _neighbour_tree(self) -> tuple[Tree, Floats]:
@@ -172,7 +180,7 @@ class SpaceEngine:
         bins = self.boxes.bins if self.boxes and queries is self._sites else None
         order = (bins or bin_points(grids[0].axes, queries)).order
         fits = fit_from_grids(grids, queries.take(order, axis=0), request, False, self.n_jobs)
-        fits = take_fits(fits, _inverse(order))
+        fits = take_fits(fits, positions(order))
         left = np.flatnonzero(fits.degree == UNSOLVED)
         if len(left):
             direct = self._fit_directly(self.find_windows(queries[left]), source.leaves, request)
@@ -225,12 +233,6 @@ class SpaceEngine:
         near = max(np.mean(distances <= reach * self._size) - 1 / len(spaced), 0.0) * sites
         near = max(near, self.window.neighbours * (reach * self.window.stretch) ** columns)
         return min((near ** (1 / columns) + 2 * LEAF ** (1 / columns)) ** columns, sites)
-
-
-def _inverse(order: Ints) -> Ints:
-    position = np.empty_like(order)
-    position[order] = np.arange(len(order))
-    return position
 
 
 def _chunk(items: int, cost: float) -> int:

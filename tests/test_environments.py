@@ -17,7 +17,7 @@ import pytest
 
 import nearfit as nf
 from nearfit import progress
-from nearfit.threads import run_chunks
+from nearfit.compiler.threads import run_chunks
 
 
 def smooth_large(seed=0):
@@ -74,7 +74,7 @@ def test_a_bar_shows_for_slow_work_on_a_terminal(terminal, seconds, shown, monke
 
 MEDIAN = """
 import numpy as np
-from nearfit.local.robust import reweight
+from nearfit.smoothing.reweighting import reweight
 weights = np.empty(3)
 reweight(np.array([1.0, 2, 3]), np.zeros(3), np.ones(3), False, np.empty(0), weights)
 print(round(weights[1], 4))

@@ -1,7 +1,7 @@
 import numba
 import numpy as np
 
-from nearfit import lanes
+from nearfit.compiler import lanes
 
 
 @numba.njit

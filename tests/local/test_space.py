@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nearfit as nf
+from nearfit.engine.space.engine import SpaceEngine
 from nearfit.errors import HeldWarnings
-from nearfit.local.space.engine import SpaceEngine
 
 
 def draw(shape, n, columns, rng):

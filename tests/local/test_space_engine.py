@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nearfit.local.engine import LOST, Request, Window, ask, stack_channels
-from nearfit.local.space.engine import SpaceEngine
-from nearfit.local.space.labels import label
-from nearfit.local.terms import monomials
+from nearfit.engine.interface import LOST, Request, Window, ask, stack_channels
+from nearfit.engine.space.engine import SpaceEngine
+from nearfit.engine.space.labels import label
+from nearfit.engine.terms import monomials
 
 PATHS = {
     "direct": (700, "tricube", 3.0, 1e5),

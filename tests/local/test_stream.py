@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import nearfit as nf
 from nearfit.errors import HeldWarnings
-from nearfit.local.stream import SmoothSummary, summary
+from nearfit.methods.stream import SmoothSummary, summary
 from nearfit.model import Sample
 
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import nearfit as nf
-from nearfit.local.loess import direct, statistics
+from nearfit.methods.loess import direct, statistics
 
 SURFACES = ("interpolate", "direct")
 

@@ -42,7 +42,7 @@ def anova(a: LinearFit | LoessFit, b: LinearFit | LoessFit) -> Anova:
             "anova needs two fits of the same rows, but these left out different rows for missing "
             "values. Drop the incomplete rows before fitting both."
         )
-    test = import_module("nearfit.linear.anova" if linear else "nearfit.local.loess.anova")
+    test = import_module("nearfit.linear.anova" if linear else "nearfit.methods.loess.anova")
     return test.compare(a._model, b._model)
 
 

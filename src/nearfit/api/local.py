@@ -218,14 +218,14 @@ def loess(
 
 @cache
 def _smooth() -> Method:
-    from nearfit.local.smooth import fit_smooth
+    from nearfit.methods.smooth import fit_smooth
 
     def settle(options: Options, layout: Layout) -> Options:
         sizes = {name: size_in_x(name, options[name], layout) for name in ("bandwidth", "period")}
         return options | sizes
 
     def fit_many(samples: Sequence[Sample], **options: Any) -> Sequence[Any]:
-        from nearfit.local.bulk import smooth_many
+        from nearfit.methods.bulk import smooth_many
 
         return smooth_many(samples, **options)
 
@@ -234,13 +234,13 @@ def _smooth() -> Method:
 
 @cache
 def _lowess() -> Method:
-    from nearfit.local.lowess import fit_lowess
+    from nearfit.methods.lowess import fit_lowess
 
     def settle(options: Options, layout: Layout) -> Options:
         return options | {"delta": size_in_x("delta", options["delta"], layout)}
 
     def fit_many(samples: Sequence[Sample], **options: Any) -> Sequence[Any]:
-        from nearfit.local.bulk import lowess_many
+        from nearfit.methods.bulk import lowess_many
 
         return lowess_many(samples, **options)
 
@@ -249,7 +249,7 @@ def _lowess() -> Method:
 
 @cache
 def _loess() -> Method:
-    from nearfit.local.loess.fit import fit_loess, loess_many
+    from nearfit.methods.loess.fit import fit_loess, loess_many
 
     def settle(options: Options, layout: Layout) -> Options:
         names = ("parametric", "drop_square")

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from nearfit.api.fitting import Options
+from nearfit.compiler.threads import thread_count
 from nearfit.errors import InputError
 from nearfit.fits.linear import LinearFit, PolynomialFit
 from nearfit.fits.local import StreamedLocalFit
@@ -22,7 +23,6 @@ from nearfit.linear.factor import NotFiniteError
 from nearfit.linear.stream import LinearSummary
 from nearfit.model import Sample
 from nearfit.options import is_auto
-from nearfit.threads import thread_count
 
 
 class NeedsRows(InputError):
@@ -173,7 +173,7 @@ class SmoothTally(Tally):
 
     @classmethod
     def start(cls, bandwidth: Any, degree: Any, n_jobs: int | None) -> Self:
-        from nearfit.local.stream import SmoothSummary
+        from nearfit.methods.stream import SmoothSummary
 
         thread_count(n_jobs)
         if hasattr(bandwidth, "to_dict"):

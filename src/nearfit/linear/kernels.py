@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfit.jit import compiled, helper, inlined
-from nearfit.lanes import WIDTH, Lanes, load, splat, sqrt, store, total
+from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.lanes import WIDTH, Lanes, load, splat, sqrt, store, total
 from nearfit.linear import arithmetic
 from nearfit.linear.memory import prefetch, transposed
 from nearfit.model import Floats, Ints

@@ -7,7 +7,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from nearfit.lanes import WIDTH
+from nearfit.compiler.lanes import WIDTH
 
 _INT = ir.IntType(32)
 

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.jit import compiled, inlined
-from nearfit.lanes import WIDTH, load, scratch, splat, store, total
+from nearfit.compiler.jit import compiled, inlined
+from nearfit.compiler.lanes import WIDTH, load, scratch, splat, store, total
+from nearfit.compiler.threads import run_chunks
 from nearfit.linear.landscape import Landscape
 from nearfit.linear.memory import prefetch
 from nearfit.linear.threaded import aligned_zeros, read_only
 from nearfit.model import Floats, Ints, Sample
-from nearfit.threads import run_chunks
 
 _LEG = 2**15  # rows between two corrections by the full gradient
 _RUN = 8  # neighbouring rows visited together in a long table, as memory serves them faster

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from nearfit.lanes import WIDTH
+from nearfit.compiler.lanes import WIDTH
+from nearfit.compiler.threads import run_chunks
 from nearfit.linear import kernels
 from nearfit.linear.arithmetic import head, two_sum
 from nearfit.linear.passes import Design
 from nearfit.linear.terms import recipe
 from nearfit.model import Floats
-from nearfit.threads import run_chunks
 
 _CHUNK_CELLS = 2**20
 

@@ -103,7 +103,7 @@ def window(record: Any) -> None:
 
 
 def local(record: Any) -> None:
-    from nearfit.local.kernels import PUBLIC_KERNELS
+    from nearfit.engine.kernels import PUBLIC_KERNELS
 
     require(record.window.kernel in PUBLIC_KERNELS, "kernel")
     _local_sizes(record)
@@ -115,7 +115,7 @@ def automatic(record: Any) -> None:
 
 
 def loess(record: Any) -> None:
-    from nearfit.local.loess.fit import checked
+    from nearfit.methods.loess.fit import checked
 
     checked(record)
 
@@ -128,8 +128,8 @@ def lowess(record: Any) -> None:
 
 
 def axes(record: Any) -> None:
-    from nearfit.local.space.axes import axes_for, can_place
-    from nearfit.local.space.grid import MOST_COLUMNS
+    from nearfit.engine.space.axes import axes_for, can_place
+    from nearfit.engine.space.grid import MOST_COLUMNS
 
     parts = np.array(record)
     require(parts.ndim == 2 and 1 <= parts.shape[1] <= MOST_COLUMNS, "axes")
@@ -139,7 +139,7 @@ def axes(record: Any) -> None:
 
 
 def grid(record: Any) -> None:
-    from nearfit.lanes import WIDTH
+    from nearfit.compiler.lanes import WIDTH
 
     keys, values, columns = record.keys, record.values, len(record.axes.step)
     require(keys.ndim == 2 and keys.shape[1] == columns and within(abs(keys), 2.0**53), "blocks")  # type: ignore[arg-type]
@@ -154,7 +154,7 @@ def stream(record: Any) -> None:
 
 
 def _local_sizes(record: Any) -> None:
-    from nearfit.local.terms import check_term_count
+    from nearfit.engine.terms import check_term_count
 
     (count, columns), weights = record.sample.x.shape, record.sample.weights
     require(weights is None or weights.all(), "weights")

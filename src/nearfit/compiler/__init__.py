@@ -1,0 +1,1 @@
+"""Compiler plumbing: how code is compiled and cached, vectors, and threads."""

@@ -1,0 +1,131 @@
+"""The engine's interface: weighted polynomial fits about many query points.
+
+Every local method runs on the same three steps, so work is never repeated:
+
+    places = engine.place(queries)           # depends on x alone
+    source = engine.load(channels, request)  # depends on the rows alone
+    fits = engine.fit(places, source, request)
+
+``nearfit.engine.paths.prepare`` picks the engine for the data.
+"""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from nearfit.engine.terms import monomials, term_count
+from nearfit.model import Floats, Ints
+
+LOST = -1  # in LocalFits.degree: every row of the window has weight 0, and the estimates are NaN
+UNSOLVED = -2  # within an engine: the moments were too ill-conditioned to trust
+
+# Rounding errors are about 1e-16 times the condition number of the scaled normal equations.
+EXACT = 1e5
+ROUGH = 1e9  # for scores and standard errors, which need only a few digits
+
+
+class Window(NamedTuple):
+    """How far each neighbourhood reaches.
+
+    Its size is the larger of ``size`` and ``stretch`` times the distance to row number
+    ``neighbours``, counting from the nearest. Rows of weight 0 count as neighbours.
+    """
+
+    kernel: str
+    size: float = 0.0
+    neighbours: int = 0
+    stretch: float = 1.0
+    scale: tuple[float, ...] = ()  # several columns: each one's unit of distance; inf ignores it
+    period: float = 0.0  # one column: wrap x at this length
+    knots: tuple[float, ...] = ()  # one column: where the size is set, measured from the least x
+    factors: tuple[float, ...] = ()  # what multiplies ``size`` at each knot
+
+
+class Request(NamedTuple):
+    """What to compute at each query.
+
+    Loess has two extras. Each needs the leading answers to be all the terms, in order, and a
+    ``worst_condition`` of 0. One is ``minimum_norm``. The other is a third column of ``asked``,
+    which names a second term: ``influence`` is then the entry of (X'WX)^-1 for the two.
+    """
+
+    powers: Ints  # (terms, columns), by rising degree
+    asked: Ints  # (answers, 2): the coefficient of which term, in a fit of how many leading terms
+    responses: int = 1
+    worst_condition: float = EXACT  # beyond it, a window is solved from its rows
+    least_spread: float = 0.0  # lowess: take the weighted mean where x has at most this sd
+    minimum_norm: bool = False  # keep every term of a singular fit, as a pseudoinverse does
+
+
+class LocalFits(NamedTuple):
+    """The answers to a Request. Each is sum(l * y) for some weights l on the rows."""
+
+    estimate: Floats  # (answers, responses, m), in the units of x and y
+    influence: Floats  # (answers, m): l at a row of weight 1 that lies on the query
+    spread: Floats  # (answers, noises, m): sqrt(sum(l² * noise))
+    degree: Floats  # (m,): the highest degree that the window determines
+
+
+class Engine(Protocol):
+    """Fits over fixed rows of x. Arrays with an item per row follow ``order``."""
+
+    @property
+    def order(self) -> Ints: ...
+
+    def is_quick(self, request: Request) -> bool:
+        """Whether fitting at every row is near-linear or brief, and so worth doing unasked."""
+
+    def place(self, queries: Floats | None) -> Any:
+        """The windows around queries of shape (m, d), or around the rows themselves."""
+
+    def radii(self, places: Any) -> Floats:
+        """The size of each window, in the order of the queries."""
+
+    def load(self, channels: Floats, request: Request) -> Any:
+        """Prepare ``stack_channels`` for any request with the same powers and responses."""
+
+    def fit(self, places: Any, source: Any, request: Request) -> LocalFits:
+        """Fit in the order of the queries. An empty window takes its nearest rows."""
+
+
+def stack_channels(
+    weights: Floats, responses: Sequence[Floats] | Floats, noises: Sequence[Floats] = ()
+) -> Floats:
+    """The sums to take over windows, a row each: w, w * y for each y, w² * noise for each noise."""
+    channels = np.empty((1 + len(responses) + len(noises), len(weights)))
+    channels[0] = weights
+    for row, response in enumerate(responses, start=1):
+        np.multiply(weights, response, out=channels[row])
+    for row, noise in enumerate(noises, start=1 + len(responses)):
+        np.multiply(weights**2, noise, out=channels[row])
+    return channels
+
+
+@cache
+def ask(columns: int, degree: int, terms: tuple[int, ...] = (0,)) -> Request:
+    """A request for some coefficients of the full polynomial; by default, its value."""
+    count = term_count(columns, degree)
+    return Request(monomials(columns, degree), np.array([(term, count) for term in terms]))
+
+
+def empty_fits(request: Request, channels: int, queries: int) -> LocalFits:
+    answers = len(request.asked)
+    return LocalFits(
+        np.empty((answers, request.responses, queries)),
+        np.empty((answers, queries)),
+        np.empty((answers, channels - 1 - request.responses, queries)),
+        np.empty(queries),
+    )
+
+
+def take_fits(fits: LocalFits, index: Ints) -> LocalFits:
+    return LocalFits(*(part.take(index, axis=-1) for part in fits))
+
+
+def positions(order: Ints) -> Ints:
+    """Where each item stands in an ordering: the index that undoes it."""
+    position = np.empty_like(order)
+    position[order] = np.arange(len(order))
+    return position

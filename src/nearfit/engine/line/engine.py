@@ -1,0 +1,176 @@
+"""The engine for one column."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.compiler.jit import compiled
+from nearfit.compiler.threads import run_chunks
+from nearfit.engine.interface import (
+    UNSOLVED,
+    LocalFits,
+    Request,
+    Window,
+    empty_fits,
+    positions,
+    take_fits,
+)
+from nearfit.engine.kernels import GAUSSIAN, KERNELS
+from nearfit.engine.line.refit import refit
+from nearfit.engine.line.sums import fit_runs
+from nearfit.engine.line.tree import LEAF, Tree, build_blocks, chebyshev_nodes, node_count
+from nearfit.engine.line.windows import plan_runs, reach_neighbours
+from nearfit.model import Floats, Ints
+
+_FEWEST_FOR_TREE = 3 * LEAF
+_SUBTREE = LEAF << 10
+_NO_BLOCKS = np.empty((0, 0, 0)), np.empty(0)
+
+
+class Places(NamedTuple):
+    queries: Floats  # sorted
+    sizes: Floats
+    chunk: int
+    plans: list[Ints]  # one for each chunk of queries
+    position: Ints | None  # where each query as given stands among the sorted ones
+
+
+class LineEngine:
+    """Sorts the rows once, and merges tied rows into one site.
+
+    With a period, half a turn of sites is repeated beyond each end.
+    """
+
+    def __init__(self, x: Floats, window: Window, n_jobs: int | None = None) -> None:
+        self.window, self._kernel, self._n_jobs = window, KERNELS[window.kernel], n_jobs
+        x = _phases(x, window.period) if window.period else x
+        self.order = x.argsort()
+        self.rows = x.take(self.order)
+        self.sites, self.site_of_row = self.rows, None
+        if _has_ties(self.rows):
+            self.sites, self.site_of_row = _distinct(self.rows)
+        self._rows, self._sites, self._repeats = self.rows, self.sites, None
+        if window.period:
+            self._rows, _ = _unroll(self.rows, window.period)
+            self._sites, self._repeats = _unroll(self.sites, window.period)
+
+    def is_quick(self, request: Request) -> bool:
+        return True
+
+    def place(self, queries: Floats | None) -> Places:
+        if queries is None:
+            return self.place_sorted(self.sites, position=self.site_of_row)
+        x = self._wrap(queries[:, 0])
+        order = x.argsort()
+        return self.place_sorted(x.take(order), position=positions(order))
+
+    def place_sorted(
+        self, queries: Floats, sizes: Floats | None = None, position: Ints | None = None
+    ) -> Places:
+        """Place sorted queries, with windows of the given sizes or else the engine's own."""
+        count, sharing = len(queries), len(self._sites) >= _FEWEST_FOR_TREE
+        chunk = max(count, 1) if count <= 4096 else min(max(count // 16 + 1, 640), 32768)
+        n_jobs = self._n_jobs if count > _SUBTREE else 1  # planning is brief
+        found = np.empty(count) if sizes is None else sizes
+
+        def plan(start: int, stop: int) -> Ints:
+            some = queries[start:stop]
+            if sizes is None:
+                found[start:stop] = self.sizes(some, self.window)
+            period = self.window.period
+            runs = plan_runs(self._sites, some, found[start:stop], self._kernel, period, sharing)
+            return runs.copy()  # frees the room for a run per query
+
+        return Places(queries, found, chunk, run_chunks(plan, count, chunk, n_jobs), position)
+
+    def sizes(self, queries: Floats, window: Window) -> Floats:
+        """The size of any window at each sorted query."""
+        sizes = np.full(len(queries), window.size)
+        if window.knots:
+            offsets = queries - self.rows[0]
+            logs, period = np.log(window.factors), window.period or None
+            sizes *= np.exp(np.interp(offsets, window.knots, logs, period=period))
+        if window.neighbours:
+            reach_neighbours(self._rows, queries, sizes, window.neighbours, window.stretch)
+        return sizes
+
+    def radii(self, places: Places) -> Floats:
+        return places.sizes if places.position is None else places.sizes[places.position]
+
+    def load(self, channels: Floats, request: Request) -> Tree:
+        if self.site_of_row is not None:
+            channels = _sum_ties(channels, self.site_of_row)
+        if self._repeats is not None:
+            channels = channels.take(self._repeats, axis=1)
+        sites, squared = self._sites, len(channels) > 1 + request.responses
+        nodes = chebyshev_nodes(node_count(self._kernel, len(request.powers) - 1, squared))
+        weight = float(channels[0].sum()) if self._kernel.code == GAUSSIAN else 0.0
+        if len(sites) < _FEWEST_FOR_TREE:
+            return Tree(sites, channels, nodes, *_NO_BLOCKS, weight)
+        blocks = 2 * (len(sites) // LEAF) - 1
+        weights = np.empty((blocks, len(channels), nodes.shape[1]))
+        tree = Tree(sites, channels, nodes, weights, np.empty(blocks), weight)
+        self._each(lambda a, b: build_blocks(tree, a, b, LEAF, _SUBTREE), len(sites), _SUBTREE)
+        if len(sites) > _SUBTREE:
+            build_blocks(tree, 0, len(sites), 2 * _SUBTREE, len(sites))
+        return tree
+
+    def fit(self, places: Places, source: Tree, request: Request) -> LocalFits:
+        queries, sizes, chunk, plans, position = places
+        fits = empty_fits(request, len(source.channels), len(queries))
+        rest = self._kernel, self.window.period, request, fits
+
+        def fast(start: int, _stop: int) -> int:
+            return fit_runs(source, queries, sizes, plans[start // chunk], start, *rest, True)
+
+        if any(run_chunks(fast, len(queries), chunk, self._n_jobs)):
+            left = np.flatnonzero(fits.degree == UNSOLVED)
+            self._each(lambda a, b: refit(source, queries, sizes, left[a:b], *rest), len(left), 512)
+        return fits if position is None else take_fits(fits, position)
+
+    def _each(self, work: Callable[[int, int], None], total: int, chunk: int) -> None:
+        run_chunks(work, total, chunk, self._n_jobs)
+
+    def _wrap(self, x: Floats) -> Floats:
+        period = self.window.period
+        return x % period % period if period else x  # once can round up to the period itself
+
+
+def _phases(x: Floats, period: float) -> Floats:
+    """x on the circle. Values whole periods apart, such as 0.1 and 7.1, come out exactly tied."""
+    rounding = min(1e-15 * max(float(abs(x).max()), period), 1e-9 * period)
+    phases = x % period
+    phases[phases >= period - rounding] = 0.0
+    order = phases.argsort()
+    is_new = np.diff(phases[order], prepend=-np.inf) > rounding
+    phases[order] = phases[order][is_new][is_new.cumsum() - 1]
+    return phases
+
+
+def _unroll(x: Floats, period: float) -> tuple[Floats, Ints]:
+    """Sorted x with over half a turn more at each end, and the original of each item."""
+    before, after = np.flatnonzero(x > 0.49 * period), np.flatnonzero(x < 0.51 * period)
+    unrolled = np.concatenate([x[before] - period, x, x[after] + period])
+    return unrolled, np.concatenate([before, np.arange(len(x)), after])
+
+
+def _has_ties(rows: Floats) -> bool:
+    return bool(np.count_nonzero(rows[1:] == rows[:-1]))
+
+
+def _distinct(rows: Floats) -> tuple[Floats, Ints]:
+    is_new = np.concatenate([[True], rows[1:] != rows[:-1]])
+    return rows[is_new], is_new.cumsum() - 1
+
+
+@compiled
+def _sum_ties(channels: Floats, site_of_row: Ints) -> Floats:
+    sums = np.empty((len(channels), site_of_row[-1] + 1))
+    for channel in range(len(channels)):
+        running, site = 0.0, 0
+        for row in range(len(site_of_row)):
+            running = channels[channel, row] + (running if site_of_row[row] == site else 0.0)
+            site = site_of_row[row]
+            sums[channel, site] = running
+    return sums

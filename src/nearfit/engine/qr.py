@@ -1,0 +1,259 @@
+"""One local polynomial from the rows of its window, where moments would lose digits.
+
+Gram-Schmidt with reorthogonalisation, about the heaviest row, stays accurate when weights differ
+by hundreds of orders of magnitude, and finds the terms that the window cannot determine.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.compiler.jit import allocating, helper
+from nearfit.compiler.lanes import WIDTH, load, splat, store, total
+from nearfit.engine.interface import LOST, LocalFits, Request
+from nearfit.engine.solve import term_degree
+from nearfit.model import Floats
+
+_DEPENDENT = 1e-7  # a term that keeps under this share of its length is a mix of earlier ones
+_TIED = 1e-9  # rows this close, for their distance from the query, differ only by rounding
+_WORST_ROUNDING = 1e5
+
+
+class Rows(NamedTuple):
+    """The rows of one window, padded with rows of kernel 0 to a multiple of WIDTH.
+
+    Solving overwrites them. All arrays may be longer than needed.
+    """
+
+    x: Floats  # (columns, rows), from any origin
+    query: Floats  # (columns,), from the same origin
+    kernel: Floats  # (rows,)
+    channels: Floats  # (channels, rows)
+    rounding: Floats  # (rows,): the error of a stand-in's weight in epsilons; 0 for a real row
+    basis: Floats  # (terms + 1, rows), scratch
+    norms: Floats  # (terms,), scratch
+    functionals: Floats  # (answers + 1, terms), scratch: each answer, then the value, per term
+    lengths: Floats  # (terms,), scratch: the squared length of each power of x - query
+
+
+@allocating
+def room_for(count: int, channels: int, request: Request) -> Rows:
+    terms, columns = request.powers.shape
+    return Rows(
+        np.empty((columns, count)),
+        np.empty(columns),
+        np.empty(count),
+        np.empty((channels, count)),
+        np.empty(count),
+        np.empty((terms + 1, count)),
+        np.empty(terms),
+        np.empty((len(request.asked) + 1, terms)),
+        np.empty(terms),
+    )
+
+
+@helper
+def solve_rows(
+    rows: Rows, count: int, peak: float, request: Request, fits: LocalFits, query: int
+) -> bool:
+    """Write one query of ``fits``, and return whether stand-ins among the rows can be trusted.
+
+    ``peak`` is the kernel's value at the query itself, on the scale of ``rows.kernel``.
+    """
+    heaviest = _heaviest(rows, count)
+    if heaviest < 0:
+        degree, trusted = LOST, False
+        for term in range(len(rows.norms)):
+            rows.norms[term] = np.nan
+    else:
+        if request.minimum_norm:
+            _measure_terms(rows, count, request)
+        narrowest = request.least_spread * _lay_out_terms(rows, count, heaviest, request)
+        degree, trusted = _orthogonalise(rows, count, request, narrowest)
+        if request.minimum_norm:
+            _shorten(rows)
+    fits.degree[query] = degree
+    _answer(rows, count, peak, request, fits, query)
+    return trusted
+
+
+@helper
+def _heaviest(rows: Rows, count: int) -> int:
+    """Put each row's whole weight in the last row of the basis, and find the largest."""
+    weight = rows.basis[len(rows.norms)]
+    heaviest, most = -1, 0.0
+    for row in range(count):
+        weight[row] = rows.kernel[row] * rows.channels[0, row]
+        if weight[row] > most:
+            heaviest, most = row, weight[row]
+    return heaviest
+
+
+@helper
+def _lay_out_terms(rows: Rows, count: int, centre: int, request: Request) -> float:
+    """Evaluate each term at the rows, and what each answer would be for that term alone.
+
+    Columns are scaled to reach 1 at most; the factor of the last one is returned.
+    """
+    terms, answers, per_unit = len(request.powers), len(request.asked), 1.0
+    for term in range(terms):
+        for row in range(0, count, WIDTH):
+            store(rows.basis, (term, row), 1.0)
+        for answer in range(answers + 1):
+            rows.functionals[answer, term] = 1.0
+    for column in range(len(rows.query)):
+        origin, extent = rows.x[column, centre], 0.0
+        for row in range(count):
+            if rows.basis[terms, row] != 0:
+                extent = max(extent, abs(rows.x[column, row] - origin))
+            else:
+                rows.x[column, row] = origin
+        offset = rows.query[column] - origin
+        per_unit = 1 / (extent or abs(offset) or 1.0)
+        if 0 < extent < _TIED * abs(offset):
+            per_unit = 1 / abs(offset)
+            for row in range(0, count, WIDTH):
+                store(rows.x, (column, row), origin)
+        for row in range(0, count, WIDTH):
+            store(rows.x, (column, row), (load(rows.x, (column, row)) - origin) * per_unit)
+        for term in range(terms):
+            power = request.powers[term, column]
+            for _ in range(power):
+                for row in range(0, count, WIDTH):
+                    value = load(rows.basis, (term, row)) * load(rows.x, (column, row))
+                    store(rows.basis, (term, row), value)
+            for answer in range(answers + 1):
+                order = request.powers[request.asked[answer, 0], column] if answer < answers else 0
+                rows.functionals[answer, term] *= _taylor(power, order, offset * per_unit, per_unit)
+    return per_unit
+
+
+@helper
+def _taylor(power: int, order: int, at: float, per_unit: float) -> float:
+    """The coefficient of h^order in (at + per_unit * h)^power."""
+    coefficient = 1.0
+    for step in range(order):
+        coefficient *= per_unit * (power - step) / (step + 1)
+    for _ in range(power - order):
+        coefficient *= at
+    return coefficient
+
+
+@helper
+def _orthogonalise(rows: Rows, count: int, request: Request, narrowest: float) -> tuple[int, bool]:
+    """Make the terms orthogonal, giving a norm of 0 to those left out.
+
+    A dependent term is left out alone if the value at the query does not need it, as on a line
+    within a plane. Otherwise its whole degree goes, with all above it.
+    """
+    basis, norms, functionals = rows.basis, rows.norms, rows.functionals
+    terms, value = len(norms), len(request.asked)
+    weight = basis[terms]
+    for row in range(count):
+        rows.rounding[row] *= rows.kernel[row]
+    determined, trusted, degree, first_of_degree = -1, True, 0, 0
+    for a in range(terms):
+        if term_degree(request, a) > degree:
+            degree, first_of_degree = degree + 1, a
+        before, size = _inner(weight, basis[a], basis[a], count), 1 + abs(functionals[value, a])
+        for _ in range(2):
+            for b in range(a):
+                if norms[b] > 0:
+                    share = _inner(weight, basis[a], basis[b], count) / norms[b]
+                    for row in range(0, count, WIDTH):
+                        store(
+                            basis, (a, row), load(basis, (a, row)) - share * load(basis, (b, row))
+                        )
+                    for answer in range(value + 1):
+                        functionals[answer, a] -= share * functionals[answer, b]
+        norms[a] = _inner(weight, basis[a], basis[a], count)
+        trusted &= _inner(rows.rounding, basis[a], basis[a], count) <= _WORST_ROUNDING * norms[a]
+        if a == 1 and narrowest > 0 and norms[1] <= norms[0] * narrowest * narrowest:
+            norms[a] = 0.0
+        elif not norms[a] > max(_DEPENDENT**2 * before, 1e-290 * norms[0]):
+            norms[a] = 0.0
+            determined = degree - 1 if determined < 0 else determined
+            if not (request.minimum_norm or abs(functionals[value, a]) <= _DEPENDENT * size):
+                for dropped in range(first_of_degree, terms):
+                    norms[dropped] = 0.0
+                break
+    return (degree if determined < 0 else determined), trusted
+
+
+@helper
+def _measure_terms(rows: Rows, count: int, request: Request) -> None:
+    terms = len(rows.norms)
+    for term in range(terms):
+        length = splat(0.0)
+        for row in range(0, count, WIDTH):
+            square = load(rows.basis, (terms, row))
+            for column in range(len(rows.query)):
+                for _ in range(2 * request.powers[term, column]):
+                    square *= load(rows.x, (column, row)) - rows.query[column]
+            length += square
+        rows.lengths[term] = total(length) or 1.0
+
+
+@helper
+def _shorten(rows: Rows) -> None:
+    """Give the solution the least norm, as measured on terms of unit length.
+
+    What is left of a dependent term is 0 on the rows, so any multiple of it can be subtracted.
+    """
+    norms, functionals, terms = rows.norms, rows.functionals, len(rows.norms)
+    for null in range(terms):
+        for a in range(terms):
+            if norms[null] == 0 and (a > null or norms[a] != 0):
+                inner = square = 0.0
+                for term in range(terms):
+                    weighted = rows.lengths[term] * functionals[term, null]
+                    inner += weighted * functionals[term, a]
+                    square += weighted * functionals[term, null]
+                for answer in range(len(functionals)):
+                    functionals[answer, a] -= inner / square * functionals[answer, null]
+
+
+@helper
+def _answer(
+    rows: Rows, count: int, peak: float, request: Request, fits: LocalFits, query: int
+) -> None:
+    basis, norms, functionals, channels = rows.basis, rows.norms, rows.functionals, rows.channels
+    terms, answers = len(norms), len(request.asked)
+    for response in range(request.responses):
+        remainder = channels[1 + response]
+        for answer in range(answers):
+            fits.estimate[answer, response, query] = 0.0
+        for a in range(terms):
+            if norms[a] != 0:
+                share = _inner(rows.kernel, basis[a], remainder, count) / norms[a]
+                for row in range(0, count, WIDTH):
+                    explained = share * load(basis, (a, row)) * load(channels, (0, row))
+                    store(remainder, row, load(remainder, row) - explained)
+                for answer in range(answers):
+                    if a < request.asked[answer, 1]:
+                        fits.estimate[answer, response, query] += share * functionals[answer, a]
+
+    dual = basis[terms]
+    for answer in range(answers):
+        influence, other = 0.0, request.asked[answer, 2] if request.asked.shape[1] > 2 else answers
+        for row in range(0, count, WIDTH):
+            store(dual, row, 0.0)
+        for a in range(request.asked[answer, 1]):
+            if norms[a] != 0:
+                share = functionals[answer, a] / norms[a]
+                influence += share * functionals[other, a] * peak
+                for row in range(0, count if fits.spread.shape[1] else 0, WIDTH):
+                    part = load(rows.kernel, row) * load(basis, (a, row)) * share
+                    store(dual, row, load(dual, row) + part)
+        fits.influence[answer, query] = influence
+        for noise in range(fits.spread.shape[1]):
+            variance = _inner(channels[1 + request.responses + noise], dual, dual, count)
+            fits.spread[answer, noise, query] = np.sqrt(abs(variance))
+
+
+@helper
+def _inner(weight: Floats, a: Floats, b: Floats, count: int) -> float:
+    partial = splat(0.0)
+    for row in range(0, count, WIDTH):
+        partial += load(weight, row) * load(a, row) * load(b, row)
+    return total(partial)

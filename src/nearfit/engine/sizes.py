@@ -1,0 +1,34 @@
+"""Windows from a bandwidth or a span."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nearfit.engine.interface import Window
+from nearfit.engine.kernels import sizes_per_radius
+from nearfit.model import Floats
+
+
+def fixed_window(kernel: str, bandwidths: Sequence[float], period: float = 0.0) -> Window:
+    if len(bandwidths) == 1:
+        return Window(kernel, size=bandwidths[0], period=period)
+    return Window(kernel, size=1.0, scale=tuple(bandwidths))
+
+
+def span_window(kernel: str, span: float, x: Floats, period: float = 0.0) -> Window:
+    return Window(
+        kernel,
+        neighbours=max(int(span * len(x) + 1e-5), 1),
+        stretch=1 / sizes_per_radius(kernel),
+        scale=tuple(column_spreads(x).tolist()) if x.shape[1] > 1 else (),
+        period=period,
+    )
+
+
+def column_spreads(x: Floats) -> Floats:
+    """Standard deviations that neither overflow nor feel an offset; 1 for a constant column."""
+    offsets = np.subtract(x.T, x[0, :, None], order="C")
+    extents = abs(offsets).max(axis=1)
+    is_constant = extents == 0
+    extents[is_constant] = 1.0
+    return np.where(is_constant, 1.0, extents * (offsets / extents[:, None]).std(axis=1))

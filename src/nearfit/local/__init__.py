@@ -1,1 +1,0 @@
-"""Locally weighted regression: three policies (smooth, lowess, loess) over one engine."""

@@ -1,0 +1,1 @@
+"""The local methods, each a short policy over the smoother."""

@@ -1,0 +1,103 @@
+"""Chooses the window and degree, for any number of columns."""
+
+import math
+
+import numpy as np
+
+from nearfit.engine.sizes import column_spreads, fixed_window, span_window
+from nearfit.engine.terms import term_count
+from nearfit.methods.auto.line import search_line
+from nearfit.methods.auto.model import AutomaticModel
+from nearfit.methods.auto.scores import Candidate, Search, record
+from nearfit.methods.auto.space import search_space
+from nearfit.model import Floats, Ints, Sample
+from nearfit.progress import Progress
+from nearfit.smoothing.model import LocalModel
+from nearfit.smoothing.smoother import typical
+
+_FEWEST_ROWS = 5  # with fewer, no criterion can tell two fits apart
+_FEWEST_COPIED = 20  # with fewer distinct rows, repeats are more likely a noise-free design
+_ROBUST_NEIGHBOURS = 12  # enough to outvote a few outliers
+_MOST_TERMS_TRIED = 36
+
+
+def choose(
+    sample: Sample,
+    kind: str | None,
+    kernel: str | None,
+    degree: int | None,
+    period: float,
+    criterion: str,
+    refits: int,
+    n_jobs: int | None,
+) -> LocalModel:
+    """The best model of the given kind ("bandwidth" or "span"), or of any kind."""
+    rows, columns = sample.x.shape
+    kinds = (kind,) if kind else ("bandwidth", "span", "varying")
+    degrees = _degrees(rows, columns) if degree is None else (degree,)
+    search = Search(kinds, degrees, kernel, period, criterion, n_jobs)
+    if rows < _FEWEST_ROWS or not np.ptp(sample.x % period if period else sample.x, axis=0).any():
+        return _widest(sample, search, refits)
+    if not refits:
+        return _choose(sample, sample.y, search, refits)
+
+    # Scores are sums of squares, so they are taken on values cleaned by a robust fit.
+    search = search._replace(fewest_neighbours=_ROBUST_NEIGHBOURS)
+    neighbours = max(_ROBUST_NEIGHBOURS * columns, 1.5 * math.sqrt(rows))
+    pilot = span_window("tricube", min(neighbours / rows, 1), sample.x, period)
+    model = LocalModel(sample, pilot, 1, None, refits, None, n_jobs)
+    with Progress(2) as progress:
+        for _ in range(2 if columns == 1 else 1):
+            model = _choose(sample, model.smoother.in_input_order(model.bands.y), search, refits)
+            progress.advance()
+    return model
+
+
+def _degrees(rows: int, columns: int) -> tuple[int, ...]:
+    most = rows - 2 if columns == 1 else min(_MOST_TERMS_TRIED, rows // 3)
+    return (1, *(degree for degree in (2, 3) if term_count(columns, degree) <= most))
+
+
+def _choose(sample: Sample, y: Floats, search: Search, refits: int) -> LocalModel:
+    y = y - typical(y)
+    unit = float(abs(y).max()) or 1.0
+    weights = np.ones(len(y)) if sample.weights is None else sample.weights / sample.weights.max()
+    scaled = Sample(sample.x, y / unit, weights)
+    if (once := _rows_less_copies(sample)) is not None:
+        scaled = Sample(sample.x[once], scaled.y[once], weights[once])
+    find = search_line if sample.x.shape[1] == 1 else search_space
+    candidates, chosen, criterion = find(scaled, search)
+    selection = record(candidates, chosen, criterion, unit * unit / float(weights.mean()))
+    span, window = None, chosen.window
+    if chosen.kind == "span":
+        span, window = chosen.size, window._replace(neighbours=int(chosen.size * len(y) + 1e-5))
+    return AutomaticModel(sample, window, chosen.degree, span, refits, selection, search.n_jobs)
+
+
+def _rows_less_copies(sample: Sample) -> Ints | None:
+    """One row for each x, if rows are tied only by being exact copies, as after resampling.
+
+    Copies predict each other perfectly, so any score would choose to interpolate.
+    """
+    x, y, _ = sample
+    first = np.sort(x[:, 0])
+    if (first[1:] != first[:-1]).all():
+        return None
+    order = x[:, 0].argsort() if x.shape[1] == 1 else np.lexsort(x.T)
+    is_repeat = ~np.diff(x[order], axis=0).any(axis=1)
+    if np.diff(y[order])[is_repeat].any() or not 0 < is_repeat.sum() <= len(y) - _FEWEST_COPIED:
+        return None
+    return order[np.append(True, ~is_repeat)]
+
+
+def _widest(sample: Sample, search: Search, refits: int) -> LocalModel:
+    """One polynomial through all the rows, when they are too few to choose from."""
+    kind, degree = search.kinds[0], search.degrees[0]
+    spreads = column_spreads(sample.x)
+    window = fixed_window(search.kernel_for(kind), (1000 * spreads).tolist(), search.period)
+    if kind == "span":
+        window = span_window(search.kernel_for(kind), 1.0, sample.x, search.period)
+    span = 1.0 if kind == "span" else None
+    only = Candidate(kind, span or window.size, degree, window, math.nan, math.nan, math.nan, True)
+    selection = record([only], only, search.criterion, 1.0)
+    return AutomaticModel(sample, window, degree, span, refits, selection, search.n_jobs)

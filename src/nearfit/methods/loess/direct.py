@@ -1,0 +1,91 @@
+"""The direct surface: a local fit at every point."""
+
+import math
+from operator import itemgetter
+
+import numpy as np
+
+from nearfit.lazy import lazy
+from nearfit.methods.loess.cells import build_cells
+from nearfit.methods.loess.interpolated import Interpolated
+from nearfit.methods.loess.operator import Functionals, inverse_request
+from nearfit.methods.loess.passes import PRIOR_NOISE, UNIT_NOISE, Fits, Pass
+from nearfit.methods.loess.statistics import Traces, direct_two_delta
+from nearfit.model import Floats, Ints
+from nearfit.smoothing.responses import Shared
+
+EXACT_ROWS = 3000  # two_delta is exact up to here, and beyond if L is sparse enough:
+_SPARSE_NEIGHBOURS, _SPARSE_ENTRIES = 100, 5_000_000
+_FEWEST_THINNED, _MOST_THINNED = 800, 20_000
+_LEAF = 64
+_FINE_CELL = 0.1
+
+
+class Direct:
+    """Takes the first, non-robust pass, which defines the statistics."""
+
+    def __init__(self, first: Pass) -> None:
+        self.first, self.windows = first, first.windows
+
+    def solve(self, step: Pass) -> tuple[Floats, Floats, Floats]:
+        """The fitted values, the degree that each window determines, and no knowns."""
+        fits = step.fit(self.windows.rows, self.windows.request([0]))
+        return fits.estimate[0], fits.degree, np.empty(0)
+
+    def shared(self) -> Shared:
+        """This surface as a map from any y."""
+        windows, request = self.windows, self.windows.request([0])
+        return Shared(windows.engine, windows.rows.places, windows.prior, request, itemgetter(0))
+
+    @lazy
+    def traces(self) -> Traces:
+        fits = self.first.fit(self.windows.rows, self.windows.request([0]), UNIT_NOISE)
+        self.first.release()
+        return Traces(fits.influence[0] * self.windows.prior, float(np.square(fits.spread).sum()))
+
+    @lazy
+    def two_delta(self) -> float:
+        count, neighbours = len(self.windows.points), self.windows.neighbours
+        is_sparse = neighbours <= _SPARSE_NEIGHBOURS and count * neighbours <= _SPARSE_ENTRIES
+        if count <= EXACT_ROWS or is_sparse:
+            return self._exact_two_delta()
+        # The shape of the windows sets (n - two_delta) / (n - one_delta), so fewer rows will do.
+        thinned, one_delta = self._thinned(), self.traces.one_delta
+        kept = len(thinned.windows.points)
+        ratio = (kept - thinned._exact_two_delta()) / (kept - thinned.traces.one_delta)
+        return min(max(count - ratio * (count - one_delta), one_delta**2 / count), one_delta**2)
+
+    @lazy
+    def likeness(self) -> Interpolated:
+        """An interpolated surface close to this one, whose covariances are cheap."""
+        return Interpolated(self.first, _FINE_CELL)
+
+    def _exact_two_delta(self) -> float:
+        windows = self.windows
+        fits = self.first.fit(windows.rows, inverse_request(windows, 1))
+        functionals = Functionals(windows.points, fits.radius, fits.influence.T.copy())
+        cells = build_cells(windows.points, windows.settings.is_local, _LEAF, len(windows.points))
+        return direct_two_delta(windows, functionals, cells, self.traces)
+
+    def _thinned(self) -> "Direct":
+        """The same fit to evenly spaced rows, with enough left in each window to show its shape."""
+        windows, span, count = self.windows, self.windows.settings.span, len(self.windows.points)
+        kept = int(min(max(_SPARSE_NEIGHBOURS / span, _FEWEST_THINNED), _MOST_THINNED, count))
+        rows = np.lexsort(windows.points.T)[np.linspace(0, count - 1, kept).astype(np.int64)]
+        if not windows.prior[rows].any():
+            rows[0] = windows.prior.argmax()
+        extra = max(min(windows.neighbours, _SPARSE_NEIGHBOURS) - int(span * kept), 0)
+        return Direct(self.first.over(windows.subset(rows, extra)))
+
+
+def local_derivatives(
+    step: Pass, points: Floats, orders: Ints, with_spread: bool
+) -> tuple[Floats, Floats, Fits]:
+    """Derivatives of the local polynomials, a row for each row of ``orders``, and their spreads."""
+    matches = (orders[:, None] == step.windows.powers).all(axis=2)
+    request = step.windows.request([0, *matches.argmax(axis=1)] if orders.any() else [0])
+    fits = step.fit_at(points, request, PRIOR_NOISE if with_spread else None)
+    factorials = [math.prod(map(math.factorial, order)) for order in orders.tolist()]
+    factor = (matches.any(axis=1) * factorials)[:, None]  # 0 for a square that was dropped
+    spread = fits.spread[-len(orders) :].sum(axis=1)
+    return fits.estimate[-len(orders) :] * factor, spread * factor, fits

@@ -1,0 +1,187 @@
+"""A loess fit, with R's statistics."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from nearfit.engine.terms import monomials
+from nearfit.errors import InputError
+from nearfit.lazy import lazy
+from nearfit.methods.loess.bands import pointwise_quantile, simultaneous_quantile, tube_length
+from nearfit.methods.loess.direct import Direct
+from nearfit.methods.loess.solution import Solution
+from nearfit.methods.loess.units import Units, choose_units
+from nearfit.methods.loess.windows import Settings, Windows
+from nearfit.model import Floats, Interval, Ints, Sample
+from nearfit.options import confidence_level, one_of, whole_number
+from nearfit.smoothing.smoother import warn_reduced
+
+
+@dataclass(frozen=True, eq=False)
+class LoessModel:
+    sample: Sample
+    span: float
+    degree: int
+    family: str
+    surface: str
+    normalize: bool
+    parametric: tuple[int, ...]
+    drop_square: tuple[int, ...]
+    cell: float
+    iterations: int
+    n_jobs: int | None = None
+
+    kernel, bandwidth, selection = "tricube", None, None
+
+    @lazy
+    def units(self) -> Units:
+        return choose_units(self.sample.x, self.normalize, self._is_local)
+
+    @lazy
+    def solution(self) -> Solution:
+        x, y, weights = self.sample
+        powers = monomials(self._columns, self.degree)
+        powers = powers[(powers[:, list(self.drop_square)] < 2).all(axis=1)]
+        settings = Settings(self.span, powers, self._is_local, self.n_jobs)
+        prior = None if weights is None else weights / self._weight_unit
+        return Solution(
+            Windows(self.units.apply(x), prior, settings),
+            y,
+            self.cell if self.surface == "interpolate" else None,
+            self.iterations - 1 if self.family == "symmetric" else 0,
+        )
+
+    @lazy
+    def fitted(self) -> Floats:
+        fitted = self._in_input_order(self.solution.fitted)
+        fitted += self.solution.first.response.centre
+        warn_reduced(self, *self.solution.failures)
+        return fitted
+
+    @lazy
+    def leverage(self) -> Floats:
+        """Like all the traces, that of the first, non-robust pass."""
+        return self._in_input_order(self.solution.surface.traces.leverage)
+
+    @property
+    def edf(self) -> float:
+        return float(self.solution.surface.traces.leverage.sum())
+
+    @property
+    def enp(self) -> float:
+        return self.solution.surface.traces.enp
+
+    @property
+    def one_delta(self) -> float:
+        return self.solution.surface.traces.one_delta
+
+    @property
+    def two_delta(self) -> float:
+        return self.solution.surface.two_delta
+
+    @property
+    def df_residual(self) -> float:
+        """The degrees of freedom of sigma²; NaN if the fit passes through every row."""
+        return self.one_delta**2 / self.two_delta if self.one_delta else math.nan
+
+    @property
+    def sigma(self) -> float:
+        return self.solution.residual_scale * math.sqrt(self._weight_unit)
+
+    def predict(self, x: Floats) -> Floats:
+        return self.derivative(x, 0)
+
+    def derivative(self, x: Floats, order: int = 1) -> Floats:
+        """The derivative of the blend if interpolated, and of the local polynomial if direct."""
+        return _by_point(self._evaluate(x, self._pure_orders(order))[0])
+
+    def coefficients(self, x: Floats) -> Floats:
+        orders = monomials(self._columns, self.degree)
+        factorials = orders.clip(min=1).prod(axis=1)  # no order exceeds 2
+        return (self._evaluate(x, orders)[0] / factorials[:, None]).T.copy()
+
+    def interval(self, x: Floats, level: float, kind: str, *, derivative: int = 0) -> Interval:
+        """``se`` is the error of the curve. A new observation is given a weight of 1."""
+        one_of("kind", kind, ("confidence", "prediction", "simultaneous"))
+        level, orders = confidence_level(level), self._pure_orders(derivative)
+        if kind == "prediction" and derivative:
+            raise InputError('A derivative is never observed, so use kind="confidence" for it.')
+        if kind == "simultaneous":
+            quantile = self._simultaneous_quantile(level, orders)
+        else:
+            quantile = pointwise_quantile(level, self.df_residual)
+        fit, spread = map(_by_point, self._evaluate(x, orders, with_spread=True))
+        se = self.solution.residual_scale * spread
+        reach = quantile * (np.hypot(se, self.sigma) if kind == "prediction" else se)
+        return Interval(fit, se, fit - reach, fit + reach)
+
+    def describe(self) -> list[tuple[str, str]]:
+        surface, family = self.solution.surface, self.family
+        if family == "symmetric":
+            family += f", {self.solution.refits} robust refits"
+        lines = [("Method", "loess"), ("Span", f"{self.span:.4g}"), ("Degree", str(self.degree))]
+        lines += [("Family", family), ("Surface", self.surface)]
+        if isinstance(surface, Direct) and self.surface != "direct":
+            lines[-1] = "Surface", "direct, as the vertices determine no slopes to interpolate"
+        for label, columns in ("Parametric", self.parametric), ("No square", self.drop_square):
+            if columns:
+                lines.append((label, ", ".join(f"column {column}" for column in columns)))
+        if isinstance(surface, Direct) or surface.has_room:
+            lines.append(("Equivalent parameters", f"{self.enp:.4g}"))
+            lines.append(("Trace of the smoother", f"{self.edf:.4g}"))
+            lines.append(("Residual standard error", f"{self.sigma:.5g}"))
+        return lines
+
+    @property
+    def _columns(self) -> int:
+        return int(self.sample.x.shape[1])
+
+    @property
+    def _is_local(self) -> list[bool]:
+        return [column not in self.parametric for column in range(self._columns)]
+
+    @lazy
+    def _weight_unit(self) -> float:
+        return 1.0 if self.sample.weights is None else float(self.sample.weights.max())
+
+    def _in_input_order(self, values: Floats) -> Floats:
+        ordered = np.empty(len(values))
+        ordered[self.solution.windows.order] = values
+        return ordered
+
+    def _pure_orders(self, order: int) -> Ints:
+        order = whole_number("order", order)
+        if order > self.degree:
+            raise InputError(
+                f"A derivative of order {order} needs a degree of {order} or more, and this fit "
+                f"has degree {self.degree}. Loess goes up to degree 2, and smooth to degree 3."
+            )
+        return order * np.eye(self._columns if order else 1, self._columns, dtype=np.int64)
+
+    def _evaluate(
+        self, x: Floats, orders: Ints, with_spread: bool = False
+    ) -> tuple[Floats, Floats]:
+        values, spreads, failures = self.solution.evaluate(self.units.apply(x), orders, with_spread)
+        warn_reduced(self, failures, len(x))
+        for row, order in enumerate(orders):
+            for divisor in self.units.divisor.repeat(order):
+                values[row] /= divisor
+                spreads[row] /= divisor
+        return values, spreads
+
+    def _simultaneous_quantile(self, level: float, orders: Ints) -> float:
+        if self._columns > 1:
+            raise InputError(
+                f"A simultaneous band needs one column of x, and this fit has {self._columns}. "
+                'Use kind="confidence".'
+            )
+        surface = self.solution.surface
+        length = tube_length(
+            surface.likeness if isinstance(surface, Direct) else surface, orders[0]
+        )
+        return simultaneous_quantile(level, self.df_residual, length)
+
+
+def _by_point(rows: Floats) -> Floats:
+    return rows[0] if len(rows) == 1 else rows.T.copy()

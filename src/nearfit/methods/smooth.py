@@ -1,0 +1,72 @@
+"""Locally weighted regression with any kernel, size and degree."""
+
+from typing import Any
+
+import numpy as np
+
+from nearfit.compiler.threads import thread_count
+from nearfit.engine.kernels import PUBLIC_KERNELS
+from nearfit.engine.sizes import fixed_window, span_window
+from nearfit.engine.terms import check_term_count
+from nearfit.errors import InputError
+from nearfit.model import Sample
+from nearfit.options import is_auto, number, one_of, whole_number
+from nearfit.smoothing.model import LocalModel
+
+CRITERIA = ("aicc", "gcv", "loo")
+ROBUST_REFITS = 3
+
+
+def fit_smooth(sample: Sample, **options: Any) -> LocalModel:
+    """Takes the options of ``settle_smooth``."""
+    return settle_smooth(sample, **options).warmed()
+
+
+def settle_smooth(
+    sample: Sample,
+    *,
+    bandwidth: Any = None,
+    span: Any = None,
+    kernel: str | None = None,
+    degree: int | None = None,
+    robust: bool = False,
+    period: float | None = None,
+    criterion: str = "aicc",
+    n_jobs: int | None = None,
+) -> LocalModel:
+    """Check the options and choose those left open. The rows are not yet fitted."""
+    columns = sample.x.shape[1]
+    if bandwidth is not None and span is not None:
+        raise InputError("Give bandwidth or span, not both: each sets the size of the window.")
+    if period is not None and columns > 1:
+        raise InputError(f"period wraps a single column of x, and there are {columns}.")
+    if n_jobs is not None:
+        thread_count(n_jobs)
+    one_of("criterion", criterion, CRITERIA)
+    period = 0.0 if period is None else number("period", period)
+    kernel = None if kernel is None else one_of("kernel", kernel, PUBLIC_KERNELS)
+    degree = None if degree is None else whole_number("degree", degree, high=3)
+    check_term_count(columns, 1 if degree is None else degree)
+    refits = ROBUST_REFITS if robust else 0
+
+    if is_auto(span) or is_auto(bandwidth) or (span is None and bandwidth is None):
+        from nearfit.methods.auto.choose import choose
+
+        kind = "span" if is_auto(span) else "bandwidth" if is_auto(bandwidth) else None
+        return choose(sample, kind, kernel, degree, period, criterion, refits, n_jobs)
+    if span is None:
+        window = fixed_window(kernel or "gaussian", _bandwidths(bandwidth, columns), period)
+    else:
+        span = number("span", span, high=1)
+        window = span_window(kernel or "tricube", span, sample.x, period)
+    return LocalModel(sample, window, 1 if degree is None else degree, span, refits, None, n_jobs)
+
+
+def _bandwidths(bandwidth: Any, columns: int) -> list[float]:
+    sizes = np.ravel(bandwidth).tolist()
+    if len(sizes) not in (1, columns):
+        raise InputError(
+            f"bandwidth has {len(sizes)} values and x has {columns} column(s). "
+            "Give one number, or one for each column."
+        )
+    return [number("bandwidth", size) for size in sizes] * (columns // len(sizes))

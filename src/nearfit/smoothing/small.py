@@ -1,0 +1,137 @@
+"""A whole small fit in one compiled call, where Python's overhead would outweigh the sums."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nearfit.compiler.jit import compiled, linked
+from nearfit.compiler.lanes import scratch
+from nearfit.compiler.threads import run_chunks
+from nearfit.engine.interface import EXACT, LocalFits, Request, Window, ask
+from nearfit.engine.kernels import KERNELS, Kernel
+from nearfit.engine.line.sums import fit_runs
+from nearfit.engine.line.tree import Tree
+from nearfit.engine.line.windows import plan_runs, reach_neighbours
+from nearfit.model import Floats, Ints, Sample
+from nearfit.smoothing.reweighting import reweight
+from nearfit.smoothing.smoother import Rules, typical
+
+MOST_ROWS = 256
+_ONES = np.ones(MOST_ROWS)
+
+_reach_neighbours, _plan_runs = linked(reach_neighbours), linked(plan_runs)
+_fit_runs, _reweight = linked(fit_runs), linked(reweight)
+
+
+def is_small(sample: Sample, window: Window) -> bool:
+    x = sample.x
+    return x.size <= MOST_ROWS and x.shape[1] == 1 and not (window.period or window.knots)
+
+
+def fit_small(sample: Sample, window: Window, degree: int, rules: Rules) -> Floats | None:
+    """The fitted values, or None if any window needs special care."""
+    x, fitted = sample.x.ravel(), np.empty(len(sample.y))
+    sizes = window.size, window.neighbours, window.stretch, KERNELS[window.kernel]
+    data = x, sample.y, _prior(sample), fitted
+    is_done = _fit(data, x.argsort(), typical(sample.y), sizes, ask(1, degree), rules)
+    return fitted if is_done else None
+
+
+def fit_many_small(
+    samples: Sequence[Sample],
+    windows: Sequence[Window],
+    degree: int,
+    rules: Rules,
+    n_jobs: int | None,
+) -> list[Floats | None]:
+    """The same for each sample, on several threads. Windows may differ only in their neighbours."""
+    bounds = np.cumsum([0, *(len(sample.y) for sample in samples)])
+    x = np.concatenate([sample.x for sample in samples]).ravel()
+    y, fitted = np.concatenate([sample.y for sample in samples]), np.empty(len(x))
+    data = x, y, np.concatenate([_prior(sample) for sample in samples]), fitted
+    orders = np.concatenate([sample.x.ravel().argsort() for sample in samples])
+    centres = np.array([typical(sample.y) for sample in samples])
+    first, neighbours = windows[0], np.array([window.neighbours for window in windows])
+    sizes = first.size, neighbours, first.stretch, KERNELS[first.kernel]
+    is_done, request = np.empty(len(samples), dtype=bool), ask(1, degree)
+
+    def work(start: int, stop: int) -> None:
+        _fit_each(start, stop, bounds, data, orders, centres, sizes, request, rules, is_done)
+
+    run_chunks(work, len(samples), 64, n_jobs)
+    stretches = zip(pairwise(bounds.tolist()), is_done.tolist(), strict=True)
+    return [fitted[start:stop] if done else None for (start, stop), done in stretches]
+
+
+def _prior(sample: Sample) -> Floats:
+    weights = sample.weights
+    return _ONES[: len(sample.y)] if weights is None else weights / weights.max()
+
+
+@compiled
+def _fit(
+    data: tuple[Floats, Floats, Floats, Floats],
+    order: Ints,
+    centre: float,
+    window: tuple[float, int, float, Kernel],
+    request: Request,
+    rules: Rules,
+) -> bool:
+    size, neighbours, stretch, kernel = window
+    count, none = len(order), scratch((0, 0, 0))
+    table, channels = scratch((5, count)), scratch((2, count))
+    x, y, prior, weights, sizes = table[0], table[1], table[2], table[3], table[4]
+    low, high, weight = np.inf, -np.inf, 0.0
+    for row in range(count):
+        x[row], y[row], sizes[row] = data[0][order[row]], data[1][order[row]] - centre, size
+        weights[row] = prior[row] = data[2][order[row]]
+        low, high, weight = min(low, y[row]), max(high, y[row]), weight + prior[row]
+    if neighbours:
+        _reach_neighbours(x, x, sizes, neighbours, stretch)
+    plan = _plan_runs(x, x, sizes, kernel, 0.0, False)
+    tree = Tree(x, channels, scratch((1, 0)), none, scratch((0,)), weight)
+    least_spread = rules.least_spread * (x[count - 1] - x[0])
+    request = Request(request.powers, request.asked, 1, EXACT, least_spread, False)
+    estimate, degree = scratch((1, 1, count)), scratch((count,))
+    fits, fitted = LocalFits(estimate, scratch((1, count)), none, degree), estimate[0, 0]
+
+    along = x[: count if rules.standardise else 0]
+    for refit in range(rules.refits + 1):
+        if refit and not _reweight(y, fitted, prior, rules.standardise, along, weights):
+            break
+        for row in range(count):
+            channels[0, row], channels[1, row] = weights[row], weights[row] * y[row]
+        if _fit_runs(tree, x, sizes, plan, 0, kernel, 0.0, request, fits, None):
+            return False
+        for row in range(count):
+            if abs(fitted[row] - 0.5 * (low + high)) > high - low:
+                return False
+    for row in range(count):
+        data[3][order[row]] = fitted[row] + centre
+    return True
+
+
+_fit_one = linked(_fit)
+
+
+@compiled
+def _fit_each(
+    start: int,
+    stop: int,
+    bounds: Ints,
+    data: tuple[Floats, Floats, Floats, Floats],
+    orders: Ints,
+    centres: Floats,
+    windows: tuple[float, Ints, float, Kernel],
+    request: Request,
+    rules: Rules,
+    is_done: NDArray[np.bool_],
+) -> None:
+    x, y, prior, fitted = data
+    for index in range(start, stop):
+        rows = slice(bounds[index], bounds[index + 1])
+        own = x[rows], y[rows], prior[rows], fitted[rows]
+        window = windows[0], windows[1][index], windows[2], windows[3]
+        is_done[index] = _fit_one(own, orders[rows], centres[index], window, request, rules)

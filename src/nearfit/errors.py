@@ -1,4 +1,4 @@
-"""The one error and the one warning that nearfit raises."""
+"""The errors and the one warning that nearfit raises."""
 
 import sys
 import warnings
@@ -6,7 +6,31 @@ from contextvars import ContextVar
 
 
 class InputError(ValueError):
-    """The data or an option cannot be used. The message names the cause and the remedy."""
+    """The data or an option cannot be used. The message names the cause and the remedy.
+
+    If one cell is at fault, ``column`` is its name and ``row`` its position, counting from 0.
+    """
+
+    row: int | None = None
+    column: str | None = None
+    _around_row = ("", "")
+
+    @classmethod
+    def in_cell(cls, column: str, row: int, before: str, after: str) -> "InputError":
+        """An error that reads "<before> in row <row><after>"."""
+        error = cls(f"{before} in row {row}{after}")
+        error.row, error.column, error._around_row = row, column, (before, after)
+        return error
+
+    def with_row_called(self, place: str) -> "InputError":
+        """The same error, for a reader who knows the row by another name."""
+        error = InputError(f" in {place}".join(self._around_row))
+        error.column = self.column
+        return error
+
+
+class NotFiniteError(InputError):
+    """An x that was handed over unchecked proved to hold NaN or infinity."""
 
 
 class FitWarning(UserWarning):

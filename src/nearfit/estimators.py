@@ -4,7 +4,6 @@ The fit is ``fit_``, with its bands, derivatives and summary. Unlike the functio
 scikit-learn requires, the estimators refuse missing values.
 """
 
-from collections.abc import Callable
 from numbers import Real
 from typing import Any, Self
 
@@ -18,8 +17,7 @@ except ImportError as error:
         "nearfit.estimators needs scikit-learn 1.6 or later: pip install 'nearfit[sklearn]'"
     ) from error
 
-from nearfit.api.linear import gradient_descent, least_squares, polynomial
-from nearfit.api.local import loess, smooth
+from nearfit.api.fitting import fit_data
 from nearfit.api.partial import descend_further
 from nearfit.errors import InputError
 from nearfit.inputs.tables import from_matrix
@@ -35,12 +33,12 @@ __all__ = [
 
 
 class _Regressor(RegressorMixin, BaseEstimator):
-    _function: Callable[..., Any]
+    _method: str  # its name in the registry
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit X to y. ``sample_weight`` holds precision weights, and 0 removes a row."""
         x, y, weights = self._validated(X, y, sample_weight, reset=True)
-        self.fit_ = _complete(self._function(x, y, weights=weights, **self.get_params()))
+        self.fit_ = _complete(fit_data(self._method, x, y, weights, **self.get_params()))
         return self
 
     def predict(self, X: Any) -> Floats:
@@ -133,7 +131,7 @@ class LocalRegressor(_Regressor):
     array([4.])
     """
 
-    _function = staticmethod(smooth)
+    _method = "smooth"
 
     def __init__(
         self,
@@ -160,7 +158,7 @@ class LocalRegressor(_Regressor):
 class LoessRegressor(_Regressor):
     """R's LOESS on one to four features, with the options of :func:`nearfit.loess`."""
 
-    _function = staticmethod(loess)
+    _method = "loess"
 
     def __init__(
         self,
@@ -191,7 +189,7 @@ class LoessRegressor(_Regressor):
 class LeastSquaresRegressor(_LinearRegressor):
     """Least squares or ridge, with the options of :func:`nearfit.least_squares`."""
 
-    _function = staticmethod(least_squares)
+    _method = "least_squares"
 
     def __init__(
         self, *, ridge: float | str = 0.0, intercept: bool = True, n_jobs: int | None = None
@@ -204,7 +202,7 @@ class LeastSquaresRegressor(_LinearRegressor):
 class PolynomialRegressor(_LinearRegressor):
     """A polynomial in all the features, with the options of :func:`nearfit.polynomial`."""
 
-    _function = staticmethod(polynomial)
+    _method = "polynomial"
 
     def __init__(
         self,
@@ -226,7 +224,7 @@ class GradientDescentRegressor(_LinearRegressor):
     ``partial_fit`` learns from one chunk of rows at a time.
     """
 
-    _function = staticmethod(gradient_descent)
+    _method = "gradient_descent"
 
     def __init__(
         self,
@@ -262,7 +260,6 @@ class GradientDescentRegressor(_LinearRegressor):
         earlier = getattr(self, "fit_", None)
         x, y, weights = self._validated(X, y, sample_weight, reset=earlier is None)
         options = self.get_params()
-        del options["max_epochs"], options["tol"]
         fit, state = descend_further(earlier, getattr(self, "_state", None), x, y, weights, options)
         self.fit_, self._state, self.n_iter_ = _complete(fit), state, state.epochs
         return self

@@ -1,19 +1,15 @@
 """nearfit as the method of plotnine's ``geom_smooth``."""
 
-import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from nearfit.api.linear import least_squares, polynomial
-from nearfit.api.local import loess, lowess, smooth
+from nearfit.api.fitting import fit_data
+from nearfit.api.registry import METHODS
 from nearfit.errors import InputError
 from nearfit.options import one_of
 
-_METHODS: dict[str, Callable[..., Any]] = {
-    function.__name__: function for function in (smooth, lowess, loess, least_squares, polynomial)
-}
 _PLOTNINE_SPAN = 0.75  # what geom_smooth passes on when the user gives none
 
 
@@ -29,15 +25,15 @@ def plotnine_smoother(
     """
     params = params or named  # plotnine before 0.15 passes them by name
     options = dict(params.get("method_args") or {})
-    name = one_of("method", options.pop("method", "smooth"), _METHODS)
-    accepted = inspect.signature(_METHODS[name]).parameters
+    name = one_of("method", options.pop("method", "smooth"), METHODS)
+    accepted = METHODS[name]().option_names
     for option in options.keys() - accepted:
         raise InputError(f"method_args has {option!r}, which {name} does not take.")
     span = params.get("span", _PLOTNINE_SPAN)
     if "span" in accepted and (span != _PLOTNINE_SPAN or name != "smooth"):
         options.setdefault("span", span)
     weights = data["weight"].to_numpy() if "weight" in data else None
-    fit = _METHODS[name](data["x"].to_numpy(), data["y"].to_numpy(), weights=weights, **options)
+    fit = fit_data(name, data["x"].to_numpy(), data["y"].to_numpy(), weights, **options)
     x = np.asarray(xseq, float)
     if len(x) == 2 and params.get("fullrange"):  # for integers, plotnine gives only the two ends
         x = np.linspace(x[0], x[1], params["n"])

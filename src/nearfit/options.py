@@ -1,10 +1,22 @@
-"""Checks of single options, worded alike everywhere."""
+"""Fields of options records, and checks of single options, worded alike everywhere."""
 
 import math
 from collections.abc import Collection
+from dataclasses import field
 from numbers import Integral, Real
+from typing import Any
 
 from nearfit.errors import InputError
+
+# What an option says about x. A method receives it in the terms of its sample.
+LENGTH = "length"  # a number or duration along x, or one for each column: in the sample's units
+COLUMNS = "columns"  # names or positions: as sorted positions
+TERM_NAMES = "term names"  # not the user's to give: the name of each column of the sample
+
+
+def about_x(role: str, default: Any = None) -> Any:
+    """A field of an options record that refers to x."""
+    return field(default=default, metadata={"role": role})
 
 
 def one_of(name: str, value: object, allowed: Collection[str]) -> str:

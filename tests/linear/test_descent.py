@@ -6,7 +6,7 @@ import pytest
 from linear.oracle import assert_close, monomials, plane
 
 import nearfit as nf
-from nearfit.linear.descent import METHODS, partial_descent
+from nearfit.linear.descent import METHODS, DescentOptions, partial_descent
 from nearfit.model import Sample
 
 
@@ -156,7 +156,9 @@ def test_partial_descent_on_sorted_chunks(rng, method):
     order, state = np.argsort(x[:, 0]), None
     x = x * [1e3, 1, 1e-3] + 50
     for rows in 3 * np.array_split(order, 10):
-        state = partial_descent(state, Sample(x[rows], y[rows], None), method=method)
+        state = partial_descent(
+            state, Sample(x[rows], y[rows], None), DescentOptions("abc"[: x.shape[1]], method)
+        )
     assert_close(state.model.predict(x), nf.least_squares(x, y).fitted, 1e-2)
     assert np.array_equal(pickle.loads(pickle.dumps(state)).coef, state.coef)
 
@@ -166,7 +168,11 @@ def test_partial_descent_with_a_rate_sees_each_chunk_alone(rng):
     options = {"method": "batch", "learning_rate": 0.1, "standardize": False}
     for rows in np.split(np.arange(60), [1, 20]):
         state, design = (
-            partial_descent(state, Sample(x[rows], y[rows], None), **options),
+            partial_descent(
+                state,
+                Sample(x[rows], y[rows], None),
+                DescentOptions("abc"[: x.shape[1]], **options),
+            ),
             monomials(x[rows]),
         )
         theta = theta - 0.1 * (design @ theta - y[rows]) @ design / len(rows)

@@ -6,7 +6,7 @@ from linear.oracle import assert_close, estimator, monomials, plane
 from scipy import stats
 
 import nearfit as nf
-from nearfit.linear.least_squares import fit_least_squares
+from nearfit.linear.least_squares import LinearOptions, fit_least_squares
 from nearfit.model import Sample
 
 
@@ -68,7 +68,7 @@ def test_ridge_gives_no_tests(rng):
 
 def test_without_rows_keeps_all_it_can(rng):
     x, y = plane(rng)
-    model = fit_least_squares(Sample(x, y, None), names="abc")
+    model = fit_least_squares(Sample(x, y, None), LinearOptions(names="abc"))
     bare = model.without_rows()
     assert not any(value.tobytes() in pickle.dumps(bare) for value in [*x.ravel(), *y])
     assert bare.rows is None and bare.summary() == model.summary()

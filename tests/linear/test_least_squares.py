@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from linear.oracle import assert_close, exact_fit, plane
 
 import nearfit as nf
+from nearfit.errors import NotFiniteError
 from nearfit.linear import rows
-from nearfit.linear.factor import NotFiniteError
-from nearfit.linear.least_squares import fit_least_squares
+from nearfit.linear.least_squares import LinearOptions, fit_least_squares
 from nearfit.linear.responses import fit_many
 from nearfit.model import Sample
 
@@ -24,7 +24,7 @@ def test_equals_exact_solution(rng, route, intercept, order, width, collinearity
     x, y = plane(rng, 301, width)
     x, weights = x[:, :1] + collinearity * x + 3, rng.uniform(0.1, 5, len(y))
     sample = Sample(np.asarray(x, order=order), y, weights)
-    model = fit_least_squares(sample, names=["x"] * width, intercept=intercept)
+    model = fit_least_squares(sample, LinearOptions(names=["x"] * width, intercept=intercept))
     coef, fitted = exact_fit(x, y, intercept=intercept, weights=weights)
     np.testing.assert_allclose(model.coef, coef, rtol=1e-14 if collinearity == 1 else 1e-8)
     assert_close(model.fitted, fitted, 1e-13 if collinearity == 1 else 1e-9)
@@ -199,9 +199,11 @@ def test_changes_to_a_large_x_are_caught(rng, monkeypatch, change):
 def test_a_large_x_is_not_copied(rng, order):
     x, y = plane(rng, 120_000, 40)
     sample = Sample(np.asarray(x, order=order), y, None)
-    fit_least_squares(sample, names=["x"] * 40)
+    fit_least_squares(sample, LinearOptions(names=["x"] * 40))
     tracemalloc.start()
-    assert fit_least_squares(sample, names=["x"] * 40).leverage.sum() == pytest.approx(41)
+    assert fit_least_squares(
+        sample, LinearOptions(names=["x"] * 40)
+    ).leverage.sum() == pytest.approx(41)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < x.nbytes / 4
@@ -214,7 +216,7 @@ def test_the_factor_notices_what_is_not_finite(rng, route, bad, row, count):
     x, y = plane(rng, count)
     x[row, 1] = bad
     with pytest.raises(NotFiniteError):
-        fit_least_squares(Sample(x, y, None), names="abc")
+        fit_least_squares(Sample(x, y, None), LinearOptions(names="abc"))
 
 
 def test_a_small_fit_loads_neither_numba_nor_scipy():
@@ -235,9 +237,11 @@ def test_many_responses_equal_the_loop(rng, route, options, weighted):
         Sample(x[:9], y[:9], None)
     ]
     for sample, model in zip(
-        samples, fit_many(fit_least_squares, samples, names="abc", **options), strict=True
+        samples,
+        fit_many(fit_least_squares, samples, LinearOptions(names="abc", **options)),
+        strict=True,
     ):
-        alone = fit_least_squares(sample, names="abc", **options)
+        alone = fit_least_squares(sample, LinearOptions(names="abc", **options))
         for member in "coef", "stderr", "fitted", "cooks_distance", "aic":
             assert_close(getattr(model, member), getattr(alone, member), 1e-12)
         assert model.r2 == pytest.approx(alone.r2, abs=1e-13)

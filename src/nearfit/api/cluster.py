@@ -1,14 +1,14 @@
 """Fits of Dask collections: summaries reduced by a tree, or whole groups fitted apart."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfit.api.fitting import Method, Options
 from nearfit.api.many import refuse_if_all_failed, solve_groups
+from nearfit.api.registry import Method
 from nearfit.api.tallies import NeedsRows, Tally, tally_for
 from nearfit.distributed.partitions import Arguments, lazy_arguments, map_partitions
 from nearfit.distributed.tree import reduced
@@ -17,19 +17,20 @@ from nearfit.fits.combined import warn_of_members
 from nearfit.fits.grouped import GroupedFit
 from nearfit.inputs.dataset import NO_ROWS, Observations, read_observations
 from nearfit.inputs.groups import Grouping, as_labels
+from nearfit.inputs.layout import Policy
 from nearfit.inputs.survey import joined_levels
 
 MOST_GATHERED_BYTES = 2**31
 
 
 def fit_collections(
-    method: Method, options: Options, x: Any, y: Any, weights: Any, by: Any, data: Any
+    method: Method[Any], options: Any, x: Any, y: Any, weights: Any, by: Any, data: Any
 ) -> Any:
     arguments = lazy_arguments({"x": x, "y": y, "weights": weights, "by": by}, data)
     if by is not None:
         return _fit_groups(method, options, arguments)
     try:
-        blank = tally_for(method.name, options)
+        blank = tally_for(method, options)
     except NeedsRows as error:
         raise InputError(
             f"These rows are a Dask collection. {error} Or pass by= to fit whole groups apart, "
@@ -50,12 +51,11 @@ class _Groups(NamedTuple):
     row_bytes: int
 
 
-def _fit_groups(method: Method, options: Options, arguments: Arguments) -> GroupedFit:
+def _fit_groups(method: Method[Any], options: Any, arguments: Arguments) -> GroupedFit:
     from nearfit.distributed.groups import map_whole_groups
 
-    policy = method.policy._replace(checks_x=False, in_chunks=True)
-    method, read = method._replace(policy=policy), partial(_read, method._replace(policy=policy))
-    parts = map_whole_groups(partial(_solve, method, options), read, arguments)
+    read = partial(_read, method.policy_for(options)._replace(checks_x=False, in_chunks=True))
+    parts = map_whole_groups(partial(_solve, method, options, read), read, arguments)
     found = reduced(parts, _joined)
     if not found.fits:
         raise InputError(NO_ROWS)
@@ -67,21 +67,25 @@ def _fit_groups(method: Method, options: Options, arguments: Arguments) -> Group
     return fit
 
 
-def _read(method: Method, x: Any, y: Any, by: Any, weights: Any = None) -> Observations:
-    given = read_observations(x, y, weights, by, None, method.policy)
+def _read(policy: Policy, x: Any, y: Any, by: Any, weights: Any = None) -> Observations:
+    given = read_observations(x, y, weights, by, None, policy)
     if len(given.y_names) > 1:
         raise InputError("A Dask collection is fitted one response at a time. Fit each in turn.")
     return given
 
 
-def _solve(method: Method, options: Options, **columns: Any) -> _Groups:
-    given = _read(method, **columns)
+def _solve(
+    method: Method[Any], options: Any, read: Callable[..., Observations], **columns: Any
+) -> _Groups:
+    given = read(**columns)
     assert given.by is not None
     y, levels = given.y[:, 0], [as_labels(column).levels for column in given.by.columns]
     if not len(y) or np.logical_or.reduce([c.gaps() for c in given.by.columns]).all():
         return _Groups([], {}, levels, len(y), 0)
     fit, troubles = solve_groups(method, options, given, y, given.y_names[0])
-    models = tuple(m if isinstance(m, str) else method.kind._saved_model(m) for m in fit._models)
+    models = tuple(
+        m if isinstance(m, str) else method.fit_class._saved_model(m) for m in fit._models
+    )
     fit = replace(fit, _models=models, _partition=None, _rows=None)
     row_bytes = 0 if method.policy.linear else y.nbytes * (len(given.x.columns) + 1)
     return _Groups([fit], troubles, levels, fit.n_dropped, row_bytes)

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from nearfit.api.fitting import Method, Options, fit_data
+from nearfit.api.fitting import fit_data
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
-from nearfit.inputs.layout import Layout, Policy
 
 
 def least_squares(
@@ -65,21 +64,7 @@ def least_squares(
     >>> fit.names[1:], fit.coef.round(6)
     (('area', 'town[Bath]'), array([10.,  3., 50.]))
     """
-    from nearfit.linear.factor import NotFiniteError
-    from nearfit.linear.least_squares import fit_least_squares
-
-    policy = Policy(linear=True, intercept=bool(intercept), checks_x=True)
-    method = Method(
-        "least_squares",
-        LinearFit,
-        policy,
-        _with_names,
-        fit_least_squares,
-        _in_bulk(fit_least_squares),
-        (NotFiniteError,),
-    )
-    options = {"ridge": ridge, "intercept": intercept, "n_jobs": n_jobs}
-    return fit_data(method, options, x, y, weights, by, data)
+    return fit_data("least_squares", **locals())
 
 
 def polynomial(
@@ -116,14 +101,7 @@ def polynomial(
     >>> nf.polynomial(x, 1 + 2 * x + 3 * x**2, degree=2).coef.round(6)
     array([1., 2., 3.])
     """
-    from nearfit.linear.polynomial import fit_polynomial
-
-    policy = Policy(linear=True, intercept=bool(intercept))
-    method = Method(
-        "polynomial", PolynomialFit, policy, _with_names, fit_polynomial, _in_bulk(fit_polynomial)
-    )
-    options = {"degree": degree, "ridge": ridge, "intercept": intercept, "n_jobs": n_jobs}
-    return fit_data(method, options, x, y, weights, by, data)
+    return fit_data("polynomial", **locals())
 
 
 def gradient_descent(
@@ -175,35 +153,4 @@ def gradient_descent(
     >>> fit.converged, round(fit.coef[1])
     (True, 300)
     """
-    from nearfit.linear.descent import fit_descent
-    from nearfit.linear.factor import NotFiniteError
-
-    options = {
-        "method": method,
-        "learning_rate": learning_rate,
-        "ridge": ridge,
-        "intercept": intercept,
-        "standardize": standardize,
-        "batch_size": batch_size,
-        "max_epochs": max_epochs,
-        "tol": tol,
-        "seed": seed,
-    }
-    policy = Policy(linear=True, intercept=bool(intercept), checks_x=True)
-    descent = Method(
-        "gradient_descent", DescentFit, policy, _with_names, fit_descent, None, (NotFiniteError,)
-    )
-    return fit_data(descent, options, x, y, weights, by, data)
-
-
-def _in_bulk(fit_one: Any) -> Any:
-    def fit_all(samples: Any, **options: Any) -> Any:
-        from nearfit.linear.responses import fit_many
-
-        return fit_many(fit_one, samples, **options)
-
-    return fit_all
-
-
-def _with_names(options: Options, layout: Layout) -> Options:
-    return options | {"names": layout.terms}
+    return fit_data("gradient_descent", **locals())

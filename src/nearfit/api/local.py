@@ -1,14 +1,9 @@
 """The local methods: smooth, lowess and loess."""
 
-from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
-from nearfit.api.fitting import Method, Options, fit_data
+from nearfit.api.fitting import fit_data
 from nearfit.fits.local import LocalFit, LoessFit
-from nearfit.inputs.layout import Layout, Policy
-from nearfit.inputs.sizes import column_positions, size_in_x
-from nearfit.model import Sample
 
 
 def smooth(
@@ -88,17 +83,7 @@ def smooth(
     >>> nf.smooth(x, y, bandwidth=0.3).derivative([3.14]).round(1)
     array([-1.])
     """
-    options = {
-        "bandwidth": bandwidth,
-        "span": span,
-        "kernel": kernel,
-        "degree": degree,
-        "robust": robust,
-        "period": period,
-        "criterion": criterion,
-        "n_jobs": n_jobs,
-    }
-    return fit_data(_smooth(), options, x, y, weights, by, data)
+    return fit_data("smooth", **locals())
 
 
 def lowess(
@@ -139,8 +124,7 @@ def lowess(
     >>> nf.lowess(x, y).fitted[9:12].round()
     array([18., 20., 22.])
     """
-    options = {"span": span, "iterations": iterations, "delta": delta, "n_jobs": n_jobs}
-    return fit_data(_lowess(), options, x, y, weights, by, data)
+    return fit_data("lowess", **locals())
 
 
 def loess(
@@ -198,61 +182,4 @@ def loess(
     >>> nf.loess(x, x**2, span=0.5).predict([1.0, 2.0]).round(6)
     array([1., 4.])
     """
-    options = {
-        "span": span,
-        "degree": degree,
-        "family": family,
-        "surface": surface,
-        "normalize": normalize,
-        "parametric": parametric,
-        "drop_square": drop_square,
-        "cell": cell,
-        "iterations": iterations,
-        "n_jobs": n_jobs,
-    }
-    return fit_data(_loess(), options, x, y, weights, by, data)
-
-
-# The mathematics loads on first use, each method apart: Numba alone takes a third of a second.
-
-
-@cache
-def _smooth() -> Method:
-    from nearfit.methods.smooth import fit_smooth
-
-    def settle(options: Options, layout: Layout) -> Options:
-        sizes = {name: size_in_x(name, options[name], layout) for name in ("bandwidth", "period")}
-        return options | sizes
-
-    def fit_many(samples: Sequence[Sample], **options: Any) -> Sequence[Any]:
-        from nearfit.methods.bulk import smooth_many
-
-        return smooth_many(samples, **options)
-
-    return Method("smooth", LocalFit, Policy(), settle, fit_smooth, fit_many)
-
-
-@cache
-def _lowess() -> Method:
-    from nearfit.methods.lowess import fit_lowess
-
-    def settle(options: Options, layout: Layout) -> Options:
-        return options | {"delta": size_in_x("delta", options["delta"], layout)}
-
-    def fit_many(samples: Sequence[Sample], **options: Any) -> Sequence[Any]:
-        from nearfit.methods.bulk import lowess_many
-
-        return lowess_many(samples, **options)
-
-    return Method("lowess", LocalFit, Policy(), settle, fit_lowess, fit_many)
-
-
-@cache
-def _loess() -> Method:
-    from nearfit.methods.loess.fit import fit_loess, loess_many
-
-    def settle(options: Options, layout: Layout) -> Options:
-        names = ("parametric", "drop_square")
-        return options | {name: column_positions(name, options[name], layout) for name in names}
-
-    return Method("loess", LoessFit, Policy(keeps_zero_weights=True), settle, fit_loess, loess_many)
+    return fit_data("loess", **locals())

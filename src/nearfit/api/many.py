@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfit.api.fitting import Method, Options
+from nearfit.api.registry import Method
 from nearfit.errors import HeldWarnings, InputError
 from nearfit.fits.combined import warn_of_members
 from nearfit.fits.grouped import GroupedFit
@@ -30,14 +30,14 @@ class _Batch(NamedTuple):
     samples: list[Sample]
 
 
-def fit_many(method: Method, options: Options, given: Observations) -> Any:
+def fit_many(method: Method[Any], options: Any, given: Observations) -> Any:
     if len(given.y_names) > 1:
         return _fit_responses(method, options, given)
     return _fit_groups(method, options, given, given.y[:, 0], given.y_names[0])
 
 
 def _fit_groups(
-    method: Method, options: Options, given: Observations, y: Floats, y_name: str
+    method: Method[Any], options: Any, given: Observations, y: Floats, y_name: str
 ) -> GroupedFit:
     fit, troubles = solve_groups(method, options, given, y, y_name)
     refuse_if_all_failed(fit._models)
@@ -47,19 +47,19 @@ def _fit_groups(
 
 
 def solve_groups(
-    method: Method, options: Options, given: Observations, y: Floats, y_name: str
+    method: Method[Any], options: Any, given: Observations, y: Floats, y_name: str
 ) -> tuple[GroupedFit, dict[Any, str]]:
     """The fit, even if every group failed, and what to tell the user about any group."""
     assert given.by is not None
-    labels, rows = group_labels(given.by), given.rows(y, method.policy)
+    labels, rows = group_labels(given.by), given.rows(y)
     keys = labels.levels
     partition = Partition.of(labels.values, len(keys))
     counted = partition if rows.used is None else partition.keeping(rows.used)
-    jobs = _group_jobs(method, given, y, counted)
+    jobs = _group_jobs(given, y, counted)
     models, troubles = _solve(method, options, jobs)
     failed = [group for group in troubles if isinstance(models[group], str)]
     fit = GroupedFit(
-        method.kind,
+        method.fit_class,
         Grouping(given.by.names, given.by.named, keys),
         tuple(models),
         tuple(None if isinstance(job, str) else job[1] for job in jobs),
@@ -72,16 +72,16 @@ def solve_groups(
     return fit, {keys[group]: troubles[group] for group in sorted(troubles)}
 
 
-def _group_jobs(method: Method, given: Observations, y: Floats, groups: Partition) -> list[Job]:
+def _group_jobs(given: Observations, y: Floats, groups: Partition) -> list[Job]:
     """Each group's sample: slices of one, unless each has origins or levels of its own."""
-    whole = _job(method, given, y, groups.order)
+    whole = _job(given, y, groups.order)
     if isinstance(whole, str):
         return [whole] * len(groups)
     (x, y_sorted, weights), layout = whole
-    if method.policy.linear and not layout.is_plain:
-        return [_job(method, given, y, groups[group]) for group in range(len(groups))]
+    if given.policy.linear and not layout.is_plain:
+        return [_job(given, y, groups[group]) for group in range(len(groups))]
     x = np.ascontiguousarray(x)  # so that each slice of rows is in one piece
-    may_weigh_nothing = weights is not None and method.policy.keeps_zero_weights
+    may_weigh_nothing = weights is not None and given.policy.keeps_zero_weights
     jobs: list[Job] = []
     for start, stop in pairwise(groups.bounds.tolist()):
         part = None if weights is None else weights[start:stop]
@@ -92,9 +92,9 @@ def _group_jobs(method: Method, given: Observations, y: Floats, groups: Partitio
     return jobs
 
 
-def _job(method: Method, given: Observations, y: Floats, rows: Any) -> Job:
+def _job(given: Observations, y: Floats, rows: Any) -> Job:
     try:
-        return given.sample(y, rows, method.policy)
+        return given.sample(y, rows)
     except InputError as error:
         return str(error)
 
@@ -114,7 +114,7 @@ def _without_groups(rows: Rows, partition: Partition, groups: list[int]) -> Rows
     return rows._replace(used=used)
 
 
-def _fit_responses(method: Method, options: Options, given: Observations) -> MultiResponseFit:
+def _fit_responses(method: Method[Any], options: Any, given: Observations) -> MultiResponseFit:
     columns = np.array(given.y.T, order="C")
     fit_all = _alone if given.by is None else _in_groups
     fits, troubles = fit_all(method, options, given, columns)
@@ -123,13 +123,13 @@ def _fit_responses(method: Method, options: Options, given: Observations) -> Mul
         warn_of_members("response", {keys[place]: troubles[place] for place in sorted(troubles)})
     made = [place for place, fit in enumerate(fits) if not isinstance(fit, str)]
     gappy = [place for place in made if fits[place].n_dropped]
-    n_dropped = given.rows(columns[gappy].max(axis=0), method.policy).n_dropped if gappy else 0
+    n_dropped = given.rows(columns[gappy].max(axis=0)).n_dropped if gappy else 0
     rows = Rows(len(given.y), labels=given.labels)
     return MultiResponseFit(tuple(fits), given.y_names, given.y_named, rows, n_dropped)
 
 
 def _alone(
-    method: Method, options: Options, given: Observations, columns: Floats
+    method: Method[Any], options: Any, given: Observations, columns: Floats
 ) -> tuple[list[Any], Troubles]:
     """Responses with no missing value share one x, and so the work that depends on it."""
     rows: list[Rows] = []
@@ -137,8 +137,8 @@ def _alone(
     shared: tuple[Rows, Sample, Layout] | None = None
     for y, has_gaps in zip(columns, np.isnan(columns.max(axis=1)).tolist(), strict=True):
         if has_gaps or shared is None:
-            rows.append(given.rows(y, method.policy))
-            jobs.append(_job(method, given, y, rows[-1].used))
+            rows.append(given.rows(y))
+            jobs.append(_job(given, y, rows[-1].used))
             if not has_gaps and not isinstance(jobs[-1], str):
                 shared = rows[-1], jobs[-1][0], jobs[-1][1]
         else:
@@ -148,14 +148,16 @@ def _alone(
     models, troubles = _solve(method, options, jobs)
     refuse_if_all_failed(models)
     fits = [
-        model if isinstance(model, str) else method.kind(model, job[1], own, name, own.n_dropped)
+        model
+        if isinstance(model, str)
+        else method.fit_class(model, job[1], own, name, own.n_dropped)
         for model, job, own, name in zip(models, jobs, rows, given.y_names, strict=True)
     ]
     return fits, troubles
 
 
 def _in_groups(
-    method: Method, options: Options, given: Observations, columns: Floats
+    method: Method[Any], options: Any, given: Observations, columns: Floats
 ) -> tuple[list[Any], Troubles]:
     fits: list[Any] = []
     troubles: Troubles = {}
@@ -172,7 +174,7 @@ def _in_groups(
     return fits, troubles
 
 
-def _solve(method: Method, options: Options, jobs: Sequence[Job]) -> tuple[list[Any], Troubles]:
+def _solve(method: Method[Any], options: Any, jobs: Sequence[Job]) -> tuple[list[Any], Troubles]:
     """A model or a reason for each job, and what to tell the user about any of them."""
     models: list[Any] = list(jobs)
     troubles = {place: _failure(job) for place, job in enumerate(jobs) if isinstance(job, str)}
@@ -213,27 +215,27 @@ def _batches(jobs: Sequence[Job]) -> list[_Batch]:
     return batches
 
 
-def _together(method: Method, options: Options, samples: list[Sample]) -> Sequence[Any] | None:
+def _together(method: Method[Any], options: Any, samples: list[Sample]) -> Sequence[Any] | None:
     """The models, unless any has trouble: then only fitting each alone tells whose it is."""
     if method.fit_many is None or len(samples) == 1:
         return None
     with HeldWarnings() as held:
         try:
-            models = method.fit_many(samples, **options)
+            models = method.fit_many(samples, options)
         except InputError:
             return None
     return None if held else models
 
 
 def _one_by_one(
-    method: Method, options: Options, places: list[int], samples: list[Sample], troubles: Troubles
+    method: Method[Any], options: Any, places: list[int], samples: list[Sample], troubles: Troubles
 ) -> list[Any]:
     outcomes = []
     with Progress(len(samples)) as progress:
         for place, sample in zip(places, samples, strict=True):
             with HeldWarnings() as held:
                 try:
-                    outcomes.append(method.fit(sample, **options))
+                    outcomes.append(method.fit(sample, options))
                     outcomes[-1].fitted  # noqa: B018 (a lazy model warns here, where it can be named)
                 except InputError as error:
                     outcomes.append(str(error))

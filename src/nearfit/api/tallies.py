@@ -7,9 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from nearfit.api.fitting import Options
+from nearfit.api.registry import Method
 from nearfit.compiler.threads import thread_count
-from nearfit.errors import InputError
+from nearfit.errors import InputError, NotFiniteError
 from nearfit.fits.linear import LinearFit, PolynomialFit
 from nearfit.fits.local import StreamedLocalFit
 from nearfit.inputs import dates
@@ -19,7 +19,6 @@ from nearfit.inputs.dataset import Observations, read_observations
 from nearfit.inputs.layout import Layout, Policy, checked_layout, handed_over
 from nearfit.inputs.sizes import size_in_x
 from nearfit.inputs.survey import Survey, shifts, term_sources
-from nearfit.linear.factor import NotFiniteError
 from nearfit.linear.stream import LinearSummary
 from nearfit.model import Sample
 from nearfit.options import is_auto
@@ -64,7 +63,7 @@ class Tally(ABC):
                 "Fit each in turn."
             )
         x, y, weights = given.x, given.y[:, 0], given.weights
-        rows = given.rows(y, self._policy)
+        rows = given.rows(y)
         if rows.used is not None:
             x, y = x.take(rows.used), y[rows.used]
             weights = None if weights is None else weights[rows.used]
@@ -215,34 +214,23 @@ def _length(size: Any) -> Any:
     return float(dates.nanoseconds("bandwidth", size)) if is_duration else size
 
 
-def tally_for(function: str, options: Options) -> Tally:
-    """An empty tally for a call of the named public function, if a summary can serve it."""
-    if obstacle := _obstacle(function, options):
-        raise NeedsRows(obstacle)
-    degree, n_jobs = options.get("degree"), options.get("n_jobs")
-    if function == "smooth":
-        return SmoothTally.start(options["bandwidth"], 1 if degree is None else degree, n_jobs)
-    ridge, intercept = options.get("ridge", 0.0), options.get("intercept", True)
-    return LinearTally.start(degree, ridge, intercept, n_jobs)
-
-
-def _obstacle(function: str, options: Options) -> str | None:
-    fixed = "Use smooth with a numeric bandwidth and the Gaussian kernel."
-    if function == "gradient_descent":
-        return "Gradient descent passes over the rows many times. Use least_squares: it needs one."
-    if function in ("lowess", "loess") or options.get("span") is not None:
-        subject = "A span" if function == "smooth" else f"The span of {function}"
-        return f"{subject} counts neighbours among all rows at once. {fixed}"
-    for name in ("degree", "ridge", "bandwidth"):
-        if is_auto(options.get(name, 0)) or (name == "bandwidth" and options.get(name, 0) is None):
-            return f"Choosing {name} needs all rows at once. Give {name} as a number."
-    if function != "smooth":
-        return None
-    if "bandwidth" not in options:
-        return f"Choosing the smoothness needs all rows at once. {fixed}"
-    if options.get("kernel") not in (None, "gaussian"):
-        return f"The sums of kernel={options['kernel']!r} do not merge. {fixed}"
-    for name in ("robust", "period"):
-        if options.get(name) not in (None, False):
-            return f"{name} needs all rows at once. Leave it out."
-    return None
+def tally_for(method: Method[Any], options: Any) -> Tally:
+    """An empty tally for a call of the method, if a summary can serve it."""
+    if not method.streams:
+        raise NeedsRows(method.streaming_advice)
+    defaults = method.record()
+    for name in method.option_names:
+        value, default = getattr(options, name), getattr(defaults, name)
+        is_given = value is not None and not (np.isscalar(value) and value == default)
+        if name not in method.streams and is_given:
+            raise NeedsRows(f"{name} needs all rows at once. {method.streaming_advice}")
+        if is_auto(value) or (name == "bandwidth" and value is None):
+            raise NeedsRows(f"Choosing {name} needs all rows at once. Give {name} as a number.")
+    if method.policy.linear:
+        degree = options.degree if "degree" in method.streams else None
+        return LinearTally.start(degree, options.ridge, options.intercept, options.n_jobs)
+    if options.kernel not in (None, "gaussian"):
+        advice = method.streaming_advice
+        raise NeedsRows(f"The sums of kernel={options.kernel!r} do not merge. {advice}")
+    degree = 1 if options.degree is None else options.degree
+    return SmoothTally.start(options.bandwidth, degree, options.n_jobs)

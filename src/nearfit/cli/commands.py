@@ -1,9 +1,8 @@
 """What the three commands do: read, call the library, and write."""
 
-import inspect
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import fields
 from typing import Any, NamedTuple
@@ -11,6 +10,8 @@ from typing import Any, NamedTuple
 import duckdb
 
 import nearfit
+from nearfit.api.fitting import fit_data
+from nearfit.api.registry import METHODS
 from nearfit.cli import columns, report
 from nearfit.cli.messages import say, show
 from nearfit.cli.outputs import STANDARD_STREAM, Draft, all_or_nothing, check_outputs
@@ -71,27 +72,25 @@ def _fit(arguments: Namespace, reading: Reading) -> None:
 
 
 def _streamed(
-    function: Callable[..., Any], table: Table, roles: columns.Roles, arguments: Namespace
+    function: str, table: Table, roles: columns.Roles, arguments: Namespace
 ) -> Outcome | None:
     if not (table.size > LARGE_BYTES if arguments.stream is None else arguments.stream):
         return None
     from nearfit.cli import streaming
 
-    streamed = streaming.stream(function.__name__, table, roles, arguments)
+    streamed = streaming.stream(function, table, roles, arguments)
     if streamed is None:
         return None
     return Outcome(streamed.fit, streaming.own_pages(streamed, table, arguments), streamed.extent)
 
 
-def _in_memory(
-    function: Callable[..., Any], table: Table, roles: columns.Roles, arguments: Namespace
-) -> Outcome:
+def _in_memory(function: str, table: Table, roles: columns.Roles, arguments: Namespace) -> Outcome:
     rows = table.read()
     if not roles.x:
         roles = columns.with_all_other_columns(roles, table, rows)
     columns.refuse_empty_columns(roles, table, rows)
     with _recalling_the_default_x(arguments), rows.naming_rows():
-        fit = function(**roles.read(rows), **_options(arguments, table))
+        fit = fit_data(function, **roles.read(rows), **_options(function, arguments, table))
     return Outcome(fit, _own_results(fit, rows, arguments))
 
 
@@ -105,8 +104,8 @@ def _recalling_the_default_x(arguments: Namespace) -> Iterator[None]:
         raise InputError(f"{error} (Without --x, every other column is a predictor.)") from None
 
 
-def _choose_function(arguments: Namespace) -> Callable[..., Any]:
-    """The library's function, once it is known to take every option that was given."""
+def _choose_function(arguments: Namespace) -> str:
+    """The name of the library's function, once it is known to take every option that was given."""
     if arguments.command == "smooth":
         name = "smooth" if arguments.method == "local" else arguments.method
         choice = f"--method {arguments.method}"
@@ -114,15 +113,14 @@ def _choose_function(arguments: Namespace) -> Callable[..., Any]:
         name = "polynomial" if "degree" in arguments.options else "least_squares"
         name = name if arguments.solver == "direct" else "gradient_descent"
         choice = f"--solver {arguments.solver}"
-    function = getattr(nearfit, name)
-    for option in arguments.options.keys() - inspect.signature(function).parameters:
+    for option in arguments.options.keys() - METHODS[name]().option_names:
         raise InputError(f"{arguments.flags[option]} does not apply to {choice}.")
-    return function
+    return name
 
 
-def _options(arguments: Namespace, table: Table) -> dict[str, Any]:
+def _options(function: str, arguments: Namespace, table: Table) -> dict[str, Any]:
     options = dict(arguments.options)
-    for name in options.keys() & {"parametric", "drop_square"}:
+    for name in options.keys() & METHODS[function]().options_naming_columns():
         options[name] = columns.find_all(table, options[name])
     if arguments.command == "fit" and arguments.solver != "direct":
         options["method"] = arguments.solver

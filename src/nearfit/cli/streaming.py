@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nearfit.api.registry import METHODS
 from nearfit.api.tallies import NeedsRows, Tally, tally_for
 from nearfit.cli import columns
 from nearfit.cli.columns import Roles
@@ -39,10 +40,11 @@ class Streamed(NamedTuple):
 
 def stream(function: str, table: Table, roles: Roles, arguments: Namespace) -> Streamed | None:
     """The fit; or None if it needs the rows in memory, and streaming was not asked for."""
+    method = METHODS[function]()
     try:
         if obstacle := _obstacle(roles, arguments):
             raise NeedsRows(obstacle)
-        blank = replace(tally_for(function, arguments.options), keeps_ranges=True)
+        blank = replace(tally_for(method, method.record(**arguments.options)), keeps_ranges=True)
         reader = _Reader(table, roles, blank)
         with _chunks(table, "Reading") as chunks:
             tally = _sum(blank, reader.observations(chunks), arguments.scheduler)

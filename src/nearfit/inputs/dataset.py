@@ -36,12 +36,13 @@ class Observations(NamedTuple):
     by: Table | None
     gaps: Mask | None  # rows that lack x, a weight or a group
     labels: Any  # the pandas index
+    policy: Policy
 
-    def rows(self, y: Floats, policy: Policy) -> Rows:
+    def rows(self, y: Floats) -> Rows:
         """Which rows count for one response."""
         gaps = either(self.gaps, None if all_finite(y) else np.isnan(y))
         weightless = None
-        if self.weights is not None and not policy.keeps_zero_weights:
+        if self.weights is not None and not self.policy.keeps_zero_weights:
             zero = self.weights == 0 if gaps is None else (self.weights == 0) & ~gaps
             if zero.any():
                 weightless = Weightless(np.flatnonzero(zero), self.x.take(zero), y[zero])
@@ -49,21 +50,21 @@ class Observations(NamedTuple):
         used = ~gaps if gaps is not None and gaps.any() else None
         return Rows(len(y), used, weightless, self.labels)
 
-    def sample(self, y: Floats, rows: Ints | Mask | None, policy: Policy) -> tuple[Sample, Layout]:
+    def sample(self, y: Floats, rows: Ints | Mask | None) -> tuple[Sample, Layout]:
         """The given rows, or all, coded as floats."""
         x, weights = self.x, self.weights
         if rows is not None:
             x, y, weights = x.take(rows), y[rows], None if weights is None else weights[rows]
         if not len(y) or (weights is not None and not weights.any()):
             raise InputError(NO_ROWS)
-        layout = learn_layout(x, policy)
-        borrow = policy.linear
+        layout = learn_layout(x, self.policy)
+        borrow = self.policy.linear
         weights = None if weights is None else handed_over(weights, borrow)
         return Sample(layout.encode(x, borrow=borrow), handed_over(y, borrow), weights), layout
 
-    def dataset(self, y: Floats, policy: Policy) -> Dataset:
-        rows = self.rows(y, policy)
-        return *self.sample(y, rows.used, policy), rows
+    def dataset(self, y: Floats) -> Dataset:
+        rows = self.rows(y)
+        return *self.sample(y, rows.used), rows
 
 
 NO_ROWS = "No rows are left to fit: each has a missing value, or its weight is zero."
@@ -139,6 +140,7 @@ def read_observations(
         tables.get("by"),
         gaps,
         labels,
+        policy,
     )
 
 

@@ -51,6 +51,8 @@ def _size(option: str, value: Any, coding: Coding) -> Any:
 
 def column_positions(option: str, value: Any, layout: Layout) -> tuple[int, ...]:
     """Columns given by name or position, one or several."""
+    if type(value) is tuple and not value:
+        return value
     chosen = () if value is None else [value] if np.ndim(value) == 0 else value
     positions = set()
     for column in chosen:

@@ -16,51 +16,53 @@ from nearfit.linear.landscape import Landscape
 from nearfit.linear.model import DescentModel, LinearModel
 from nearfit.linear.stream import LinearSummary
 from nearfit.model import Floats, Sample
-from nearfit.options import is_auto, number, one_of, whole_number
+from nearfit.options import TERM_NAMES, about_x, is_auto, number, one_of, whole_number
 
 METHODS = ("batch", "stochastic", "minibatch")
 _DEFAULT_BATCH_SIZE = 32
 
 
-def fit_descent(
-    sample: Sample,
-    *,
-    names: Sequence[str],
-    method: str = "batch",
-    learning_rate: float | str = "auto",
-    ridge: float = 0.0,
-    intercept: bool = True,
-    standardize: bool = True,
-    batch_size: int | None = None,
-    max_epochs: int | None = None,
-    tol: float | None = None,
-    seed: int = 0,
-) -> DescentModel:
+@dataclass(frozen=True, eq=False)
+class DescentOptions:
+    names: Sequence[str] = about_x(TERM_NAMES, ())
+    method: str = "batch"
+    learning_rate: float | str = "auto"
+    ridge: float = 0.0
+    intercept: bool = True
+    standardize: bool = True
+    batch_size: int | None = None
+    max_epochs: int | None = None
+    tol: float | None = None
+    seed: int = 0
+
+
+def fit_descent(sample: Sample, options: DescentOptions) -> DescentModel:
     """Descend from zero until the cost is within a share ``tol`` of the least possible.
 
     A numeric learning rate gives the textbook update. "auto" derives the rate from the curvature,
     adds momentum between epochs, and removes the sampling noise of stochastic steps. x may be in
     C or Fortran order; stochastic and mini-batch steps copy the latter, to read it by rows.
     """
-    size, rate = _checked_steps(method, batch_size, learning_rate, len(sample.y))
-    ridge = number("ridge", ridge, zero=True)
-    rng = np.random.default_rng(whole_number("seed", seed))
+    size, rate = _checked_steps(options, len(sample.y))
+    ridge = number("ridge", options.ridge, zero=True)
+    rng = np.random.default_rng(whole_number("seed", options.seed))
+    max_epochs, tol = options.max_epochs, options.tol
     limit = None if max_epochs is None else whole_number("max_epochs", max_epochs, low=1)
     tolerance = None if tol is None else number("tol", tol, zero=True)
 
-    design, factor = factorize(design_for(sample, None, bool(intercept), None))
+    design, factor = factorize(design_for(sample, None, bool(options.intercept), None))
     with np.errstate(over="ignore", invalid="ignore"):  # divergence is caught and reported
-        land = Landscape(factor, ridge, standardize)
+        land = Landscape(factor, ridge, options.standardize)
         plan = make_plan(sample, land, size, rate, rng)
         limit = limit or plan.default_epochs(len(sample.y))
         tolerance = plan.default_tolerance() if tolerance is None else tolerance
         theta, excesses, converged = run(land, plan, limit, tolerance)
         history = (land.least_cost + excesses) / factor.y_scale / factor.y_scale
     if not converged:
-        _warn_unfinished(land, plan, excesses, standardize)
+        _warn_unfinished(land, plan, excesses, options.standardize)
     outcome = measure(design, land.coefficients(theta))
-    fields = record(design, factor, land.solution, names, ridge, outcome)
-    fields |= {"method": method, "learning_rate": plan.rate}
+    fields = record(design, factor, land.solution, options.names, ridge, outcome)
+    fields |= {"method": options.method, "learning_rate": plan.rate}
     return warned_if_dependent(DescentModel(**fields, history=history, converged=converged))
 
 
@@ -78,40 +80,31 @@ class DescentState:
 
 
 def partial_descent(
-    state: DescentState | None,
-    sample: Sample,
-    *,
-    names: Sequence[str] | None = None,
-    method: str = "stochastic",
-    learning_rate: float | str = "auto",
-    ridge: float = 0.0,
-    intercept: bool = True,
-    standardize: bool = True,
-    batch_size: int | None = None,
-    seed: int = 0,
+    state: DescentState | None, sample: Sample, options: DescentOptions
 ) -> DescentState:
     """One more epoch, over these rows. The state passed in is left as it was.
 
     Columns are standardised by all rows so far. With "auto" the steps head for the least cost on
     all of those rows, so chunks may come in any order.
     """
-    size, rate = _checked_steps(method, batch_size, learning_rate, len(sample.y))
-    ridge, epochs = number("ridge", ridge, zero=True), state.epochs if state else 0
-    rng = np.random.default_rng([whole_number("seed", seed), epochs])
-    if state and state.summary.intercept != bool(intercept):
+    size, rate = _checked_steps(options, len(sample.y))
+    ridge, epochs = number("ridge", options.ridge, zero=True), state.epochs if state else 0
+    rng = np.random.default_rng([whole_number("seed", options.seed), epochs])
+    if state and state.summary.intercept != bool(options.intercept):
         raise InputError("intercept cannot change between partial fits. Start a new fit.")
-    summary = (state.summary if state else LinearSummary(intercept=bool(intercept))).update(sample)
+    summary = (state.summary if state else LinearSummary(intercept=bool(options.intercept))).update(
+        sample
+    )
     factor = summary.factor
     assert factor is not None
     with np.errstate(over="ignore", invalid="ignore"):
-        land = Landscape(factor, ridge, standardize)
+        land = Landscape(factor, ridge, options.standardize)
         theta = np.zeros(factor.basis.size)
         if state is not None:
             theta = land.parameters(_carried_over(state.model, factor))
         theta = run_once(land, make_plan(sample, land, size, rate, rng), theta)
     outcome = measure_on_factor(factor, land.coefficients(theta))
-    names = names or [f"x{column + 1}" for column in range(factor.basis.columns)]
-    model = LinearModel(**record(None, factor, land.solution, names, ridge, outcome))
+    model = LinearModel(**record(None, factor, land.solution, options.names, ridge, outcome))
     return DescentState(summary, model, epochs + 1)
 
 
@@ -122,12 +115,10 @@ def _carried_over(model: LinearModel, factor: Factor) -> Floats:
     return coefficients * factor.y_scale
 
 
-def _checked_steps(
-    method: str, batch_size: object, rate: object, rows: int
-) -> tuple[int, float | None]:
+def _checked_steps(options: DescentOptions, rows: int) -> tuple[int, float | None]:
     """The rows in a step, and the learning rate or None for "auto"."""
-    one_of("method", method, METHODS)
-    given = _DEFAULT_BATCH_SIZE if batch_size is None else batch_size
+    method, rate = one_of("method", options.method, METHODS), options.learning_rate
+    given = _DEFAULT_BATCH_SIZE if options.batch_size is None else options.batch_size
     minibatch = min(whole_number("batch_size", given, low=1), rows)
     size = {"batch": rows, "stochastic": 1, "minibatch": minibatch}[method]
     return size, None if is_auto(rate) else number("learning_rate", rate)

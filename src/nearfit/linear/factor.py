@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearfit.errors import InputError
+from nearfit.errors import NotFiniteError
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import lengths, unit_scale
 from nearfit.linear.basis import Basis, shifted_basis
 from nearfit.linear.matrices import SAFE_INFLATION, clear_first_column, invert_upper
 from nearfit.linear.passes import Design
 from nearfit.model import Floats, Sample
-
-
-class NotFiniteError(InputError):
-    """The factor met a NaN or an infinity. Finding that costs it nothing."""
 
 
 @dataclass(frozen=True, eq=False)

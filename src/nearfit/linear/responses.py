@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from itertools import groupby
-from typing import Any
 
 import numpy as np
 
@@ -18,10 +17,11 @@ from nearfit.linear.fitting import (
     refine,
     weighted_squares,
 )
+from nearfit.linear.least_squares import LinearOptions
 from nearfit.linear.matrices import SAFE_INFLATION
 from nearfit.linear.model import LinearModel
 from nearfit.linear.passes import Design
-from nearfit.linear.polynomial import basis_of_degree
+from nearfit.linear.polynomial import PolynomialOptions, basis_of_degree
 from nearfit.linear.rows import Rows, keep_rows
 from nearfit.linear.solve import solve
 from nearfit.model import Floats, Sample
@@ -30,40 +30,34 @@ from nearfit.progress import Progress
 
 
 def fit_many(
-    fit_one: Callable[..., LinearModel], samples: Sequence[Sample], **options: Any
+    fit_one: Callable[..., LinearModel], samples: Sequence[Sample], options: LinearOptions
 ) -> list[LinearModel]:
     """One model for each sample. Samples with the very same x and weights share one factor."""
     models: list[LinearModel] = []
     with Progress(len(samples)) as progress:
         for _, run in groupby(samples, key=lambda sample: (id(sample.x), id(sample.weights))):
             responses = list(run)
-            shared = _fit_responses(responses, **options) if len(responses) > 1 else None
-            models += shared or [fit_one(sample, **options) for sample in responses]
+            shared = _fit_responses(responses, options) if len(responses) > 1 else None
+            models += shared or [fit_one(sample, options) for sample in responses]
             progress.advance(len(responses))
     return models
 
 
-def _fit_responses(
-    samples: list[Sample],
-    *,
-    degree: int | str = 1,
-    names: Sequence[str],
-    ridge: float | str = 0.0,
-    intercept: bool = True,
-    n_jobs: int | None = None,
-) -> list[LinearModel] | None:
+def _fit_responses(samples: list[Sample], options: LinearOptions) -> list[LinearModel] | None:
     """The models, or None if y decides the settings or the normal equations are unsafe."""
-    if (penalty := checked_ridge(ridge)) is None or is_auto(degree):
+    degree = options.degree if isinstance(options, PolynomialOptions) else 1
+    intercept, n_jobs = bool(options.intercept), options.n_jobs
+    if (penalty := checked_ridge(options.ridge)) is None or is_auto(degree):
         return None
-    basis = basis_of_degree(samples[0].x, degree, bool(intercept))
+    basis = basis_of_degree(samples[0].x, degree, intercept)
     if penalty and basis is not None:  # its record holds a factor of its own y
         return None
-    design, factor = factorize(design_for(samples[0], basis, bool(intercept), n_jobs))
+    design, factor = factorize(design_for(samples[0], basis, intercept, n_jobs))
     if factor.inflation > SAFE_INFLATION:
         return None
     solution, kept = solve(factor, penalty), keep_rows(design.sample, np.empty(0), n_jobs)
     first = measure_on_factor(factor, solution.coefficients)
-    shared, models = record(None, factor, solution, names, penalty, first), []
+    shared, models = record(None, factor, solution, options.names, penalty, first), []
     for batch in passes.blocks(len(samples), factor.count, least=8):
         y = np.array([sample.y for sample in samples[batch]])
         responses = _design_of_many(design, y)

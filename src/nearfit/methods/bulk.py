@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from operator import itemgetter
-from typing import Any
 
 from nearfit.compiler.threads import run_chunks
-from nearfit.methods.lowess import settle_lowess
-from nearfit.methods.smooth import settle_smooth
+from nearfit.methods.lowess import LowessOptions, settle_lowess
+from nearfit.methods.smooth import SmoothOptions, settle_smooth
 from nearfit.model import Sample
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.responses import Shared, fit_together, share_x, with_each_sample
@@ -16,17 +15,17 @@ _FEWEST_BATCHED = 100  # fewer would not repay compiling the batch
 _THREADED_ROWS = range(400, 4097)  # smaller fits are mostly Python; larger ones thread themselves
 
 
-def smooth_many(samples: Sequence[Sample], **options: Any) -> list[LocalModel]:
-    first = settle_smooth(samples[0], **options)
+def smooth_many(samples: Sequence[Sample], options: SmoothOptions) -> list[LocalModel]:
+    first = settle_smooth(samples[0], options)
     if first.selection is None and share_x(samples):
         return _fit_responses(first, samples)
-    return _fit_each([first, *(settle_smooth(sample, **options) for sample in samples[1:])])
+    return _fit_each([first, *(settle_smooth(sample, options) for sample in samples[1:])])
 
 
-def lowess_many(samples: Sequence[Sample], **options: Any) -> list[LocalModel]:
-    if not options.get("delta") and share_x(samples):
-        return _fit_responses(settle_lowess(samples[0], **options), samples)
-    return _fit_each([settle_lowess(sample, **options) for sample in samples])
+def lowess_many(samples: Sequence[Sample], options: LowessOptions) -> list[LocalModel]:
+    if not options.delta and share_x(samples):
+        return _fit_responses(settle_lowess(samples[0], options), samples)
+    return _fit_each([settle_lowess(sample, options) for sample in samples])
 
 
 def _fit_each(models: list[LocalModel]) -> list[LocalModel]:

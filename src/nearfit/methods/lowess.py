@@ -14,7 +14,7 @@ from nearfit.engine.line.windows import search
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Sample
-from nearfit.options import number, whole_number
+from nearfit.options import LENGTH, about_x, number, whole_number
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.small import is_small
 from nearfit.smoothing.smoother import Rules, Smoother, count_reduced
@@ -22,25 +22,25 @@ from nearfit.smoothing.smoother import Rules, Smoother, count_reduced
 _LEAST_SPREAD = 0.001  # of the range of x; a narrower window gives its weighted mean
 
 
-def fit_lowess(sample: Sample, **options: Any) -> LocalModel:
-    """Takes the options of ``settle_lowess``."""
-    return settle_lowess(sample, **options).warmed()
+@dataclass(frozen=True, eq=False)
+class LowessOptions:
+    span: float = 2 / 3
+    iterations: int = 3
+    delta: Any = about_x(LENGTH, 0.0)
+    n_jobs: int | None = None
 
 
-def settle_lowess(
-    sample: Sample,
-    *,
-    span: float = 2 / 3,
-    iterations: int = 3,
-    delta: float = 0.0,
-    n_jobs: int | None = None,
-) -> LocalModel:
+def fit_lowess(sample: Sample, options: LowessOptions) -> LocalModel:
+    return settle_lowess(sample, options).warmed()
+
+
+def settle_lowess(sample: Sample, options: LowessOptions) -> LocalModel:
     """Check the options. The rows are not yet fitted."""
     rows, columns = sample.x.shape
     if columns != 1:
         raise InputError(f"lowess takes one column of x, not {columns}. Use loess or smooth.")
-    span, delta = number("span", span), number("delta", delta, zero=True)
-    refits = whole_number("iterations", iterations)
+    span, delta = number("span", options.span), number("delta", options.delta, zero=True)
+    refits, n_jobs = whole_number("iterations", options.iterations), options.n_jobs
     if n_jobs is not None:
         thread_count(n_jobs)
     window = Window("lowess", neighbours=min(max(int(span * rows + 1e-7), 2), rows))

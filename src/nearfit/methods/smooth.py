@@ -1,5 +1,6 @@
 """Locally weighted regression with any kernel, size and degree."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,44 +11,45 @@ from nearfit.engine.sizes import fixed_window, span_window
 from nearfit.engine.terms import check_term_count
 from nearfit.errors import InputError
 from nearfit.model import Sample
-from nearfit.options import is_auto, number, one_of, whole_number
+from nearfit.options import LENGTH, about_x, is_auto, number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 
 CRITERIA = ("aicc", "gcv", "loo")
 ROBUST_REFITS = 3
 
 
-def fit_smooth(sample: Sample, **options: Any) -> LocalModel:
-    """Takes the options of ``settle_smooth``."""
-    return settle_smooth(sample, **options).warmed()
+@dataclass(frozen=True, eq=False)
+class SmoothOptions:
+    bandwidth: Any = about_x(LENGTH)
+    span: Any = None
+    kernel: str | None = None
+    degree: int | None = None
+    robust: bool = False
+    period: Any = about_x(LENGTH)
+    criterion: str = "aicc"
+    n_jobs: int | None = None
 
 
-def settle_smooth(
-    sample: Sample,
-    *,
-    bandwidth: Any = None,
-    span: Any = None,
-    kernel: str | None = None,
-    degree: int | None = None,
-    robust: bool = False,
-    period: float | None = None,
-    criterion: str = "aicc",
-    n_jobs: int | None = None,
-) -> LocalModel:
+def fit_smooth(sample: Sample, options: SmoothOptions) -> LocalModel:
+    return settle_smooth(sample, options).warmed()
+
+
+def settle_smooth(sample: Sample, options: SmoothOptions) -> LocalModel:
     """Check the options and choose those left open. The rows are not yet fitted."""
-    columns = sample.x.shape[1]
+    columns, n_jobs = sample.x.shape[1], options.n_jobs
+    bandwidth, span, period = options.bandwidth, options.span, options.period
     if bandwidth is not None and span is not None:
         raise InputError("Give bandwidth or span, not both: each sets the size of the window.")
     if period is not None and columns > 1:
         raise InputError(f"period wraps a single column of x, and there are {columns}.")
     if n_jobs is not None:
         thread_count(n_jobs)
-    one_of("criterion", criterion, CRITERIA)
+    criterion = one_of("criterion", options.criterion, CRITERIA)
     period = 0.0 if period is None else number("period", period)
-    kernel = None if kernel is None else one_of("kernel", kernel, PUBLIC_KERNELS)
-    degree = None if degree is None else whole_number("degree", degree, high=3)
+    kernel = None if options.kernel is None else one_of("kernel", options.kernel, PUBLIC_KERNELS)
+    degree = None if options.degree is None else whole_number("degree", options.degree, high=3)
     check_term_count(columns, 1 if degree is None else degree)
-    refits = ROBUST_REFITS if robust else 0
+    refits = ROBUST_REFITS if options.robust else 0
 
     if is_auto(span) or is_auto(bandwidth) or (span is None and bandwidth is None):
         from nearfit.methods.auto.choose import choose

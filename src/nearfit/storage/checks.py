@@ -115,9 +115,9 @@ def automatic(record: Any) -> None:
 
 
 def loess(record: Any) -> None:
-    from nearfit.methods.loess.fit import checked
+    from nearfit.methods.loess.fit import settle_loess
 
-    checked(record)
+    settle_loess(record.sample, record)
 
 
 def lowess(record: Any) -> None:

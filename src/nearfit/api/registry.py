@@ -1,0 +1,148 @@
+"""One entry for each method, read by the functions, the estimators, the command and Dask alike.
+
+An entry is made on first use, each apart from the others: Numba alone takes a third of a second.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cache, partial
+from typing import Any, Generic, TypeVar
+
+from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
+from nearfit.fits.local import LocalFit, LoessFit
+from nearfit.fits.single import SingleFit
+from nearfit.inputs.layout import Layout, Policy
+from nearfit.inputs.sizes import column_positions, size_in_x
+from nearfit.lazy import lazy
+from nearfit.model import Sample
+from nearfit.options import COLUMNS, LENGTH, TERM_NAMES
+
+Options = TypeVar("Options")
+
+_IN_SAMPLE_TERMS: dict[str, Callable[[str, Any, Layout], Any]] = {
+    LENGTH: size_in_x,
+    COLUMNS: column_positions,
+    TERM_NAMES: lambda _option, _value, layout: layout.terms,
+}
+_FIXED_GAUSSIAN = "Use smooth with a numeric bandwidth and the Gaussian kernel."
+
+
+@dataclass(frozen=True, eq=False)
+class Method(Generic[Options]):
+    """How to reach one piece of the mathematics."""
+
+    record: type[Options]  # a frozen dataclass of the options, with their defaults
+    fit_class: type[SingleFit]
+    fit: Callable[[Sample, Options], Any]
+    fit_many: Callable[[Sequence[Sample], Options], Sequence[Any]] | None = None
+    policy: Policy = Policy()
+    streams: tuple[str, ...] = ()  # the options that a summary honours; any other is refused
+    streaming_advice: str = "Leave it out."
+
+    @lazy
+    def option_names(self) -> tuple[str, ...]:
+        """What a user may pass, beside the data."""
+        return tuple(name for name, role in self._roles.items() if role != TERM_NAMES)
+
+    def options_naming_columns(self) -> list[str]:
+        return [name for name, role in self._roles.items() if role == COLUMNS]
+
+    def policy_for(self, options: Any) -> Policy:
+        is_through_zero = self.policy.linear and not options.intercept
+        return self.policy._replace(intercept=False) if is_through_zero else self.policy
+
+    def settle(self, options: Any, layout: Layout) -> Options:
+        """The options with whatever refers to x put in the coded sample's own terms."""
+        changes = {}
+        for name, convert in self._converters:
+            given = getattr(options, name)
+            if (settled := convert(name, given, layout)) is not given:
+                changes[name] = settled
+        return replace(options, **changes) if changes else options
+
+    @lazy
+    def _roles(self) -> dict[str, str | None]:
+        return {field.name: field.metadata.get("role") for field in fields(self.record)}  # type: ignore[arg-type]
+
+    @lazy
+    def _converters(self) -> list[tuple[str, Callable[[str, Any, Layout], Any]]]:
+        return [(name, _IN_SAMPLE_TERMS[role]) for name, role in self._roles.items() if role]
+
+
+METHODS: dict[str, Callable[[], Method[Any]]] = {}  # by the name of the public function
+
+
+def _entry(make: Callable[[], Method[Any]]) -> None:
+    METHODS[make.__name__] = cache(make)
+
+
+@_entry
+def smooth() -> Method[Any]:
+    from nearfit.methods.bulk import smooth_many
+    from nearfit.methods.smooth import SmoothOptions, fit_smooth
+
+    return Method(
+        SmoothOptions,
+        LocalFit,
+        fit_smooth,
+        smooth_many,
+        streams=("bandwidth", "kernel", "degree", "criterion", "n_jobs"),
+        streaming_advice=f"Leave it out. {_FIXED_GAUSSIAN}",
+    )
+
+
+@_entry
+def lowess() -> Method[Any]:
+    from nearfit.methods.bulk import lowess_many
+    from nearfit.methods.lowess import LowessOptions, fit_lowess
+
+    advice = f"The span of lowess counts neighbours among all rows at once. {_FIXED_GAUSSIAN}"
+    return Method(LowessOptions, LocalFit, fit_lowess, lowess_many, streaming_advice=advice)
+
+
+@_entry
+def loess() -> Method[Any]:
+    from nearfit.methods.loess.fit import LoessOptions, fit_loess, loess_many
+
+    advice = f"The span of loess counts neighbours among all rows at once. {_FIXED_GAUSSIAN}"
+    policy = Policy(keeps_zero_weights=True)
+    return Method(LoessOptions, LoessFit, fit_loess, loess_many, policy, streaming_advice=advice)
+
+
+@_entry
+def least_squares() -> Method[Any]:
+    from nearfit.linear.least_squares import LinearOptions, fit_least_squares
+    from nearfit.linear.responses import fit_many
+
+    return Method(
+        LinearOptions,
+        LinearFit,
+        fit_least_squares,
+        partial(fit_many, fit_least_squares),
+        Policy(linear=True, checks_x=True),
+        streams=("ridge", "intercept", "n_jobs"),
+    )
+
+
+@_entry
+def polynomial() -> Method[Any]:
+    from nearfit.linear.polynomial import PolynomialOptions, fit_polynomial
+    from nearfit.linear.responses import fit_many
+
+    return Method(
+        PolynomialOptions,
+        PolynomialFit,
+        fit_polynomial,
+        partial(fit_many, fit_polynomial),
+        Policy(linear=True),
+        streams=("degree", "ridge", "intercept", "n_jobs"),
+    )
+
+
+@_entry
+def gradient_descent() -> Method[Any]:
+    from nearfit.linear.descent import DescentOptions, fit_descent
+
+    advice = "Gradient descent passes over the rows many times. Use least_squares: it needs one."
+    policy = Policy(linear=True, checks_x=True)
+    return Method(DescentOptions, DescentFit, fit_descent, None, policy, streaming_advice=advice)

@@ -1,0 +1,58 @@
+import inspect
+from dataclasses import dataclass, replace
+
+import pytest
+
+import nearfit as nf
+from nearfit import estimators
+from nearfit.api.registry import METHODS
+from nearfit.api.tallies import NeedsRows, tally_for
+from nearfit.cli.arguments import parse
+
+DATA_ARGUMENTS = {"x", "y", "weights", "by", "data"}
+
+
+def defaults_of(function):
+    parameters = inspect.signature(function).parameters
+    return {name: parameters[name].default for name in parameters.keys() - DATA_ARGUMENTS}
+
+
+def defaults_in_registry(name):
+    method = METHODS[name]()
+    return {option: getattr(method.record(), option) for option in method.option_names}
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_a_function_has_the_options_of_its_record(name):
+    assert defaults_of(getattr(nf, name)) == defaults_in_registry(name)
+    assert set(METHODS[name]().streams) <= set(METHODS[name]().option_names)
+
+
+@pytest.mark.parametrize("name", estimators.__all__)
+def test_an_estimator_has_the_options_of_its_record(name):
+    estimator = getattr(estimators, name)
+    assert defaults_of(estimator) == defaults_in_registry(estimator._method)
+
+
+@pytest.mark.parametrize(
+    ("command", "names"),
+    [
+        ("smooth", ["smooth", "lowess", "loess"]),
+        ("fit", ["least_squares", "polynomial", "gradient_descent"]),
+    ],
+)
+def test_a_command_has_a_flag_for_each_option(command, names):
+    flags = parse([command, "file", "--x", "a", "--y", "b"]).flags
+    options = {option for name in names for option in METHODS[name]().option_names}
+    assert set(flags) == options - {"method"}  # which is --solver
+
+
+def test_an_option_that_streams_do_not_know_is_refused_and_never_ignored():
+    @dataclass(frozen=True)
+    class Extended(METHODS["smooth"]().record):
+        novelty: int = 0
+
+    method = replace(METHODS["smooth"](), record=Extended)
+    assert tally_for(method, Extended(bandwidth=1.0)).n_used == 0
+    with pytest.raises(NeedsRows, match="novelty needs all rows"):
+        tally_for(method, Extended(bandwidth=1.0, novelty=1))

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nearfit.engine.interface import LOST, Request, Window, ask, stack_channels
+from nearfit.engine.interface import LOST, Request, Window, answers, ask, stack_channels
 from nearfit.engine.space.engine import SpaceEngine
 from nearfit.engine.space.labels import label
 from nearfit.engine.terms import monomials
@@ -35,15 +35,15 @@ def operator(offsets, weights, powers):
 @pytest.mark.parametrize("scale", [(1.0, 1.5), (1.0, np.inf)])
 @pytest.mark.parametrize("powers", [monomials(2, 4), monomials(2, 2)[[0, 1, 2, 4, 5]]])
 @pytest.mark.parametrize("is_tied", [False, True])
-def test_answers_influence_and_spread(path, scale, powers, is_tied, rng):
+def test_answers_influence_and_standard_errors(path, scale, powers, is_tied, rng):
     rows, kernel, size, worst_condition = PATHS[path]
     x = rng.uniform(0, 10, (rows, 2))
     if is_tied:
         x[rows // 2 :] = x[: rows // 2]
     responses, noises = rng.normal(size=(3, rows)), rng.uniform(size=(2, rows))
     weights = rng.uniform(size=rows) * (rng.random(rows) < 0.9)
-    asked = np.array([(0, len(powers)), (4, len(powers)), (0, 1), (2, 3)])
-    request = Request(powers, asked, 3, worst_condition)
+    asked = [(0, len(powers)), (4, len(powers)), (0, 1), (2, 3)]
+    request = Request(powers, answers(asked), 3, worst_condition)
     fits = run(x, Window(kernel, size, scale=scale), request, None, responses, weights, noises)
     assert (fits.degree == powers[-1].sum()).all()
     for row in [*np.flatnonzero(weights)[:6], np.flatnonzero(weights)[-1]]:

@@ -12,12 +12,14 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import config, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from nearfit.compiler.jit import inlined
+from nearfit.model import Floats
 
 WIDTH = 8
 Lanes: TypeAlias = Any  # exists only in compiled code
@@ -26,6 +28,14 @@ _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
 _INDEX = ir.IntType(32)
 _INTP = cgutils.intp_t
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """An array that starts on a cache line, so that no vector load straddles two."""
+    size = math.prod(shape)
+    room = np.zeros(size + WIDTH)
+    start = -room.ctypes.data // room.itemsize % WIDTH
+    return room[start : start + size].reshape(shape)
 
 
 class _VectorType(types.Type):

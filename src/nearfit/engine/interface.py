@@ -3,17 +3,18 @@
 Every local method runs on the same three steps, so work is never repeated:
 
     places = engine.place(queries)           # depends on x alone
-    source = engine.load(channels, request)  # depends on the rows alone
-    fits = engine.fit(places, source, request)
+    sums = engine.load(channels, request)    # depends on the rows alone
+    fits = engine.fit(places, sums, request)
 
 ``nearfit.engine.paths.prepare`` picks the engine for the data.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearfit.engine.terms import monomials, term_count
 from nearfit.model import Floats, Ints
@@ -22,8 +23,15 @@ LOST = -1  # in LocalFits.degree: every row of the window has weight 0, and the 
 UNSOLVED = -2  # within an engine: the moments were too ill-conditioned to trust
 
 # Rounding errors are about 1e-16 times the condition number of the scaled normal equations.
-EXACT = 1e5
+EXACT = 1e5  # for fitted values, which keep about eleven digits
 ROUGH = 1e9  # for scores and standard errors, which need only a few digits
+
+# An answer is the coefficient of a term, in a fit of some leading terms. With another answer as
+# its partner, its ``influence`` is the entry of (X'WX)^-1 for the two; -1 pairs it with the value.
+ANSWER = np.dtype([("term", np.int64), ("leading", np.int64), ("partner", np.int64)])
+
+Places: TypeAlias = Any  # windows around some queries, as only the engine that made them can read
+Sums: TypeAlias = Any  # loaded channels, likewise
 
 
 class Window(NamedTuple):
@@ -47,15 +55,14 @@ class Request(NamedTuple):
     """What to compute at each query.
 
     Loess has two extras. Each needs the leading answers to be all the terms, in order, and a
-    ``worst_condition`` of 0. One is ``minimum_norm``. The other is a third column of ``asked``,
-    which names a second term: ``influence`` is then the entry of (X'WX)^-1 for the two.
+    ``worst_condition`` of 0. One is ``minimum_norm``, and the other is an answer's partner.
     """
 
     powers: Ints  # (terms, columns), by rising degree
-    asked: Ints  # (answers, 2): the coefficient of which term, in a fit of how many leading terms
+    asked: NDArray[np.void]  # of ANSWER
     responses: int = 1
     worst_condition: float = EXACT  # beyond it, a window is solved from its rows
-    least_spread: float = 0.0  # lowess: take the weighted mean where x has at most this sd
+    least_sd: float = 0.0  # lowess: take the weighted mean where x has at most this sd
     minimum_norm: bool = False  # keep every term of a singular fit, as a pseudoinverse does
 
 
@@ -64,8 +71,16 @@ class LocalFits(NamedTuple):
 
     estimate: Floats  # (answers, responses, m), in the units of x and y
     influence: Floats  # (answers, m): l at a row of weight 1 that lies on the query
-    spread: Floats  # (answers, noises, m): sqrt(sum(l² * noise))
+    se: Floats  # (answers, noises, m): the standard error, sqrt(sum(l² * noise))
     degree: Floats  # (m,): the highest degree that the window determines
+
+
+class Line(NamedTuple):
+    """A single column in rising order; with a period, its phases."""
+
+    rows: Floats
+    sites: Floats  # the distinct values
+    site_of_row: Ints | None  # None if no rows are tied
 
 
 class Engine(Protocol):
@@ -74,19 +89,23 @@ class Engine(Protocol):
     @property
     def order(self) -> Ints: ...
 
+    @property
+    def line(self) -> Line | None:
+        """None for several columns, whose rows have no natural order."""
+
     def is_quick(self, request: Request) -> bool:
         """Whether fitting at every row is near-linear or brief, and so worth doing unasked."""
 
-    def place(self, queries: Floats | None) -> Any:
+    def place(self, queries: Floats | None) -> Places:
         """The windows around queries of shape (m, d), or around the rows themselves."""
 
-    def radii(self, places: Any) -> Floats:
+    def radii(self, places: Places) -> Floats:
         """The size of each window, in the order of the queries."""
 
-    def load(self, channels: Floats, request: Request) -> Any:
+    def load(self, channels: Floats, request: Request) -> Sums:
         """Prepare ``stack_channels`` for any request with the same powers and responses."""
 
-    def fit(self, places: Any, source: Any, request: Request) -> LocalFits:
+    def fit(self, places: Places, sums: Sums, request: Request) -> LocalFits:
         """Fit in the order of the queries. An empty window takes its nearest rows."""
 
 
@@ -103,25 +122,35 @@ def stack_channels(
     return channels
 
 
+def answers(pairs: Iterable[tuple[int, int]]) -> NDArray[np.void]:
+    """``Request.asked`` for pairs of a term and the number of leading terms in its fit."""
+    return np.array([(term, leading, -1) for term, leading in pairs], ANSWER)
+
+
 @cache
 def ask(columns: int, degree: int, terms: tuple[int, ...] = (0,)) -> Request:
     """A request for some coefficients of the full polynomial; by default, its value."""
     count = term_count(columns, degree)
-    return Request(monomials(columns, degree), np.array([(term, count) for term in terms]))
+    return Request(monomials(columns, degree), answers((term, count) for term in terms))
 
 
 def empty_fits(request: Request, channels: int, queries: int) -> LocalFits:
-    answers = len(request.asked)
+    count = len(request.asked)
     return LocalFits(
-        np.empty((answers, request.responses, queries)),
-        np.empty((answers, queries)),
-        np.empty((answers, channels - 1 - request.responses, queries)),
+        np.empty((count, request.responses, queries)),
+        np.empty((count, queries)),
+        np.empty((count, channels - 1 - request.responses, queries)),
         np.empty(queries),
     )
 
 
 def take_fits(fits: LocalFits, index: Ints) -> LocalFits:
     return LocalFits(*(part.take(index, axis=-1) for part in fits))
+
+
+def put_fits(fits: LocalFits, index: Ints, replacements: LocalFits) -> None:
+    for part, replacement in zip(fits, replacements, strict=True):
+        part[..., index] = replacement
 
 
 def positions(order: Ints) -> Ints:

@@ -9,7 +9,7 @@ GAUSSIAN, TRICUBE, EPANECHNIKOV, BIWEIGHT, TRIWEIGHT, TRIANGULAR, UNIFORM, LOWES
 
 GAUSSIAN_REACH = 11.5  # weights beyond it are under 2e-29 of the peak
 _OPEN_EDGE = 1 - 1e-12  # a point on the edge has no weight, whichever way its distance rounds
-_LOWESS_PLATEAU = 0.001
+_LOWESS_PLATEAU = 0.001  # Cleveland's: rows this near have full weight
 
 
 class Kernel(NamedTuple):

@@ -1,4 +1,4 @@
-"""One local polynomial from the rows of its window, where moments would lose digits.
+"""The QR fallback: a local polynomial from the rows of its window, if moments would lose digits.
 
 Gram-Schmidt with reorthogonalisation, about the heaviest row, stays accurate when weights differ
 by hundreds of orders of magnitude, and finds the terms that the window cannot determine.
@@ -10,16 +10,17 @@ import numpy as np
 
 from nearfit.compiler.jit import allocating, helper
 from nearfit.compiler.lanes import WIDTH, load, splat, store, total
-from nearfit.engine.interface import LOST, LocalFits, Request
+from nearfit.engine.interface import EXACT, LOST, LocalFits, Request
 from nearfit.engine.solve import term_degree
 from nearfit.model import Floats
 
 _DEPENDENT = 1e-7  # a term that keeps under this share of its length is a mix of earlier ones
 _TIED = 1e-9  # rows this close, for their distance from the query, differ only by rounding
-_WORST_ROUNDING = 1e5
+_WORST_ROUNDING = EXACT  # epsilons that stand-ins may add to a term's squared length
+_UNDERFLOW = 1e-290  # of the total weight; a shorter term has no digits left
 
 
-class Rows(NamedTuple):
+class WindowRows(NamedTuple):
     """The rows of one window, padded with rows of kernel 0 to a multiple of WIDTH.
 
     Solving overwrites them. All arrays may be longer than needed.
@@ -37,9 +38,9 @@ class Rows(NamedTuple):
 
 
 @allocating
-def room_for(count: int, channels: int, request: Request) -> Rows:
+def room_for(count: int, channels: int, request: Request) -> WindowRows:
     terms, columns = request.powers.shape
-    return Rows(
+    return WindowRows(
         np.empty((columns, count)),
         np.empty(columns),
         np.empty(count),
@@ -54,7 +55,7 @@ def room_for(count: int, channels: int, request: Request) -> Rows:
 
 @helper
 def solve_rows(
-    rows: Rows, count: int, peak: float, request: Request, fits: LocalFits, query: int
+    rows: WindowRows, count: int, peak: float, request: Request, fits: LocalFits, query: int
 ) -> bool:
     """Write one query of ``fits``, and return whether stand-ins among the rows can be trusted.
 
@@ -68,7 +69,7 @@ def solve_rows(
     else:
         if request.minimum_norm:
             _measure_terms(rows, count, request)
-        narrowest = request.least_spread * _lay_out_terms(rows, count, heaviest, request)
+        narrowest = request.least_sd * _lay_out_terms(rows, count, heaviest, request)
         degree, trusted = _orthogonalise(rows, count, request, narrowest)
         if request.minimum_norm:
             _shorten(rows)
@@ -78,7 +79,7 @@ def solve_rows(
 
 
 @helper
-def _heaviest(rows: Rows, count: int) -> int:
+def _heaviest(rows: WindowRows, count: int) -> int:
     """Put each row's whole weight in the last row of the basis, and find the largest."""
     weight = rows.basis[len(rows.norms)]
     heaviest, most = -1, 0.0
@@ -90,7 +91,7 @@ def _heaviest(rows: Rows, count: int) -> int:
 
 
 @helper
-def _lay_out_terms(rows: Rows, count: int, centre: int, request: Request) -> float:
+def _lay_out_terms(rows: WindowRows, count: int, centre: int, request: Request) -> float:
     """Evaluate each term at the rows, and what each answer would be for that term alone.
 
     Columns are scaled to reach 1 at most; the factor of the last one is returned.
@@ -123,7 +124,9 @@ def _lay_out_terms(rows: Rows, count: int, centre: int, request: Request) -> flo
                     value = load(rows.basis, (term, row)) * load(rows.x, (column, row))
                     store(rows.basis, (term, row), value)
             for answer in range(answers + 1):
-                order = request.powers[request.asked[answer, 0], column] if answer < answers else 0
+                order = (
+                    request.powers[request.asked[answer]["term"], column] if answer < answers else 0
+                )
                 rows.functionals[answer, term] *= _taylor(power, order, offset * per_unit, per_unit)
     return per_unit
 
@@ -140,7 +143,9 @@ def _taylor(power: int, order: int, at: float, per_unit: float) -> float:
 
 
 @helper
-def _orthogonalise(rows: Rows, count: int, request: Request, narrowest: float) -> tuple[int, bool]:
+def _orthogonalise(
+    rows: WindowRows, count: int, request: Request, narrowest: float
+) -> tuple[int, bool]:
     """Make the terms orthogonal, giving a norm of 0 to those left out.
 
     A dependent term is left out alone if the value at the query does not need it, as on a line
@@ -170,7 +175,7 @@ def _orthogonalise(rows: Rows, count: int, request: Request, narrowest: float) -
         trusted &= _inner(rows.rounding, basis[a], basis[a], count) <= _WORST_ROUNDING * norms[a]
         if a == 1 and narrowest > 0 and norms[1] <= norms[0] * narrowest * narrowest:
             norms[a] = 0.0
-        elif not norms[a] > max(_DEPENDENT**2 * before, 1e-290 * norms[0]):
+        elif not norms[a] > max(_DEPENDENT**2 * before, _UNDERFLOW * norms[0]):
             norms[a] = 0.0
             determined = degree - 1 if determined < 0 else determined
             if not (request.minimum_norm or abs(functionals[value, a]) <= _DEPENDENT * size):
@@ -181,7 +186,7 @@ def _orthogonalise(rows: Rows, count: int, request: Request, narrowest: float) -
 
 
 @helper
-def _measure_terms(rows: Rows, count: int, request: Request) -> None:
+def _measure_terms(rows: WindowRows, count: int, request: Request) -> None:
     terms = len(rows.norms)
     for term in range(terms):
         length = splat(0.0)
@@ -195,7 +200,7 @@ def _measure_terms(rows: Rows, count: int, request: Request) -> None:
 
 
 @helper
-def _shorten(rows: Rows) -> None:
+def _shorten(rows: WindowRows) -> None:
     """Give the solution the least norm, as measured on terms of unit length.
 
     What is left of a dependent term is 0 on the rows, so any multiple of it can be subtracted.
@@ -215,7 +220,7 @@ def _shorten(rows: Rows) -> None:
 
 @helper
 def _answer(
-    rows: Rows, count: int, peak: float, request: Request, fits: LocalFits, query: int
+    rows: WindowRows, count: int, peak: float, request: Request, fits: LocalFits, query: int
 ) -> None:
     basis, norms, functionals, channels = rows.basis, rows.norms, rows.functionals, rows.channels
     terms, answers = len(norms), len(request.asked)
@@ -230,25 +235,25 @@ def _answer(
                     explained = share * load(basis, (a, row)) * load(channels, (0, row))
                     store(remainder, row, load(remainder, row) - explained)
                 for answer in range(answers):
-                    if a < request.asked[answer, 1]:
+                    if a < request.asked[answer]["leading"]:
                         fits.estimate[answer, response, query] += share * functionals[answer, a]
 
     dual = basis[terms]
     for answer in range(answers):
-        influence, other = 0.0, request.asked[answer, 2] if request.asked.shape[1] > 2 else answers
+        influence, other = 0.0, request.asked[answer]["partner"]
         for row in range(0, count, WIDTH):
             store(dual, row, 0.0)
-        for a in range(request.asked[answer, 1]):
+        for a in range(request.asked[answer]["leading"]):
             if norms[a] != 0:
                 share = functionals[answer, a] / norms[a]
                 influence += share * functionals[other, a] * peak
-                for row in range(0, count if fits.spread.shape[1] else 0, WIDTH):
+                for row in range(0, count if fits.se.shape[1] else 0, WIDTH):
                     part = load(rows.kernel, row) * load(basis, (a, row)) * share
                     store(dual, row, load(dual, row) + part)
         fits.influence[answer, query] = influence
-        for noise in range(fits.spread.shape[1]):
+        for noise in range(fits.se.shape[1]):
             variance = _inner(channels[1 + request.responses + noise], dual, dual, count)
-            fits.spread[answer, noise, query] = np.sqrt(abs(variance))
+            fits.se[answer, noise, query] = np.sqrt(abs(variance))
 
 
 @helper

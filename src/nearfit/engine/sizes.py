@@ -20,12 +20,17 @@ def span_window(kernel: str, span: float, x: Floats, period: float = 0.0) -> Win
         kernel,
         neighbours=max(int(span * len(x) + 1e-5), 1),
         stretch=1 / sizes_per_radius(kernel),
-        scale=tuple(column_spreads(x).tolist()) if x.shape[1] > 1 else (),
+        scale=tuple(column_sds(x).tolist()) if x.shape[1] > 1 else (),
         period=period,
     )
 
 
-def column_spreads(x: Floats) -> Floats:
+def column_ranges(x: Floats) -> tuple[Floats, Floats]:
+    """Each column's least and greatest value. NumPy's own axis=0 is slow on narrow arrays."""
+    return np.array([column.min() for column in x.T]), np.array([column.max() for column in x.T])
+
+
+def column_sds(x: Floats) -> Floats:
     """Standard deviations that neither overflow nor feel an offset; 1 for a constant column."""
     offsets = np.subtract(x.T, x[0, :, None], order="C")
     extents = abs(offsets).max(axis=1)

@@ -31,7 +31,7 @@ def solve_tile(tile: Tile, count: int, request: Request, fits: LocalFits, first:
     unsolved = 0
     for lane in range(0, count, WIDTH):
         filled, out = min(count - lane, WIDTH), first + lane
-        condition = _orthogonalise(tile, lane, request.least_spread)
+        condition = _orthogonalise(tile, lane, request.least_sd)
         degree = where(
             condition < request.worst_condition, term_degree(request, terms - 1), UNSOLVED
         )
@@ -45,7 +45,7 @@ def solve_tile(tile: Tile, count: int, request: Request, fits: LocalFits, first:
 
 
 @inlined
-def _orthogonalise(tile: Tile, lane: int, least_spread: float) -> Lanes:
+def _orthogonalise(tile: Tile, lane: int, least_sd: float) -> Lanes:
     """Factor the normal equations, and return their condition number.
 
     Leaves the coefficients of orthogonal polynomial a in ``work[a]``, and the reciprocals of
@@ -68,8 +68,8 @@ def _orthogonalise(tile: Tile, lane: int, least_spread: float) -> Lanes:
             for c in range(b + 1):
                 store(work, (a, c, 0), load(work, (a, c, 0)) - share * load(work, (b, c, 0)))
         reciprocal = where(norm > 0.0, 1.0 / norm, np.nan)
-        if a == 1 and least_spread > 0:
-            least = least_spread * load(tile.inverse_size, lane)
+        if a == 1 and least_sd > 0:
+            least = least_sd * load(tile.inverse_size, lane)
             reciprocal = where(norm * load(work, (terms, 0, 0)) <= least * least, 0.0, reciprocal)
         store(work, (terms, a, 0), reciprocal)
         for c in range(a + 1):
@@ -85,7 +85,7 @@ def _answer(
 ) -> None:
     moments, product, work = tile.moments, tile.product, tile.work
     terms = len(product)
-    term, used, dual = request.asked[answer, 0], request.asked[answer, 1], terms + 1
+    term, used, dual = request.asked[answer]["term"], request.asked[answer]["leading"], terms + 1
 
     # A row's weight in the answer is kernel * weight * this polynomial.
     for c in range(used):
@@ -108,14 +108,14 @@ def _answer(
             )
         _put(fits.estimate[answer, response], out, filled, unit * estimate, work)
 
-    for noise in range(fits.spread.shape[1]):
+    for noise in range(fits.se.shape[1]):
         channel, variance = 1 + request.responses + noise, splat(0.0)
         for a in range(used):
             for c in range(used):
                 pair = load(work, (dual, a, 0)) * load(work, (dual, c, 0))
                 variance += pair * load(moments, (channel, product[a, c], lane))
-        spread = unit * sqrt(maximum(variance, splat(0.0)))
-        _put(fits.spread[answer, noise], out, filled, spread, work)
+        se = unit * sqrt(maximum(variance, splat(0.0)))
+        _put(fits.se[answer, noise], out, filled, se, work)
 
 
 @inlined

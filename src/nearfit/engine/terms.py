@@ -8,7 +8,7 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.model import Ints
 
-MOST_TERMS = 2000
+MOST_TERMS = 2000  # each window's solution takes the cube of this in time
 
 
 def term_count(columns: int, degree: int) -> int:

@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from nearfit.engine.terms import term_count
 from nearfit.lazy import lazy
 from nearfit.linear.arithmetic import head, to_decimal, two_sum, unit_scale
-from nearfit.linear.terms import descents, recipe, term_count
+from nearfit.linear.terms import descents, recipe
 from nearfit.model import Floats, Ints
 
 _SURVEYED_ROWS = 2048

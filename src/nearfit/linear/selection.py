@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearfit.engine.terms import term_count
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import EPSILON
 from nearfit.linear.basis import Basis, newton_basis
 from nearfit.linear.factor import Factor
 from nearfit.linear.passes import Design
 from nearfit.linear.solve import centred, solve, spectrum, with_intercept
-from nearfit.linear.terms import term_count
 from nearfit.model import Floats, Selection
 
 _HIGHEST_DEGREE = 20

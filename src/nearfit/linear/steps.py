@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.compiler.jit import compiled, inlined
-from nearfit.compiler.lanes import WIDTH, load, scratch, splat, store, total
+from nearfit.compiler.lanes import WIDTH, aligned_zeros, load, scratch, splat, store, total
 from nearfit.compiler.threads import run_chunks
 from nearfit.linear.landscape import Landscape
 from nearfit.linear.memory import prefetch
-from nearfit.linear.threaded import aligned_zeros, read_only
+from nearfit.linear.threaded import read_only
 from nearfit.model import Floats, Ints, Sample
 
 _LEG = 2**15  # rows between two corrections by the full gradient

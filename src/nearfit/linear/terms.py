@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearfit.engine.terms import term_count
 from nearfit.errors import InputError
 from nearfit.model import Ints
 from nearfit.options import whole_number
@@ -34,11 +35,6 @@ class Descent(NamedTuple):
     term: Ints
     power: Ints
     lowered: Ints
-
-
-def term_count(columns: int, degree: int) -> int:
-    """The number of terms, with the constant."""
-    return math.comb(columns + degree, degree)
 
 
 def checked_degree(degree: object, columns: int, intercept: bool) -> int:

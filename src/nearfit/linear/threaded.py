@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfit.compiler.lanes import WIDTH
+from nearfit.compiler.lanes import WIDTH, aligned_zeros
 from nearfit.compiler.threads import run_chunks
 from nearfit.linear import kernels
 from nearfit.linear.arithmetic import head, two_sum
@@ -118,13 +118,6 @@ def _buffers(table: kernels.Table, terms: int, height: int) -> tuple[Floats, Flo
     z = aligned_zeros(terms, height + WIDTH)
     in_place = len(table.parent) == table.columns + 1
     return z if in_place else aligned_zeros(table.columns + 1, height + WIDTH), z
-
-
-def aligned_zeros(rows: int, columns: int) -> Floats:
-    """Zeros that start on a cache line, so that no load straddles two."""
-    flat = np.zeros(rows * columns + WIDTH)
-    skipped = -flat.ctypes.data // flat.itemsize % WIDTH
-    return flat[skipped : skipped + rows * columns].reshape(rows, columns)
 
 
 def _chunk(design: Design) -> int:

@@ -19,7 +19,7 @@ from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.small import is_small
 from nearfit.smoothing.smoother import Rules, Smoother, count_reduced
 
-_LEAST_SPREAD = 0.001  # of the range of x; a narrower window gives its weighted mean
+_LEAST_SD = 0.001  # of the range of x; a narrower window gives its weighted mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ class LowessModel(LocalModel):
 
     @property
     def rules(self) -> Rules:
-        return Rules(self.refits, False, _LEAST_SPREAD)
+        return Rules(self.refits, False, _LEAST_SD)
 
     @property
     def is_small(self) -> bool:
@@ -86,8 +86,8 @@ class LowessModel(LocalModel):
         return super()._evaluate(x, ask(1, 1, (0, *self._terms_of(x, order)))).estimate[1, 0]
 
     def _evaluate(self, x: Floats, request: Request) -> LocalFits:
-        least_spread = self.smoother.request.least_spread
-        return super()._evaluate(x, request._replace(least_spread=least_spread))
+        least_sd = self.smoother.request.least_sd
+        return super()._evaluate(x, request._replace(least_sd=least_sd))
 
 
 class _LowessSmoother(Smoother):
@@ -95,8 +95,8 @@ class _LowessSmoother(Smoother):
 
     def __init__(self, engine: LineEngine, sample: Sample, rules: Rules, delta: float) -> None:
         super().__init__(engine, sample, 1, rules)
-        least_spread = rules.least_spread * float(engine.rows[-1] - engine.rows[0])
-        self.request = self.request._replace(least_spread=least_spread)
+        least_sd = rules.least_sd * float(engine.rows[-1] - engine.rows[0])
+        self.request = self.request._replace(least_sd=least_sd)
         self._anchors = engine.place_sorted(_anchors(engine.sites, delta)) if delta else None
 
     def evaluate(self, queries: Floats | None, request: Request) -> LocalFits:

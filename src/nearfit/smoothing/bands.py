@@ -69,7 +69,7 @@ class Bands:
             return Interval(curve, *np.full((3, len(curve)), np.nan))
         fits = smoother.engine.fit(smoother.place(x), self._source(degree, corrected), request)
         unit, dependence = math.factorial(order) * noise.unit, noise.dependence
-        se = unit * fits.spread[-1, 0]
+        se = unit * fits.se[-1, 0]
         centre, freedom = curve, np.array([noise.freedom])
         if corrected:
             se *= math.sqrt(dependence.curve_factor)
@@ -77,7 +77,7 @@ class Bands:
                 0 if order else smoother.centre
             )
             # In effect, the estimate rests on 1 / sum(l²) rows.
-            local = 1 / np.maximum(fits.spread[0, 1] ** 2, 1e-300)
+            local = 1 / np.maximum(fits.se[0, 1] ** 2, 1e-300)
             freedom = np.minimum(np.maximum(local, _LEAST_FREEDOM), noise.freedom)
             if dependence.correlation:
                 freedom = 1 / (1 / freedom + 2 * dependence.curve_factor / noise.freedom)
@@ -130,7 +130,7 @@ class Bands:
     def _request(self, degree: int, term: int) -> Request:
         request = rough(self._columns, degree, (0, term) if term else (0,))
         if degree == self._degree and not term:
-            return request._replace(least_spread=self._smoother.request.least_spread)
+            return request._replace(least_sd=self._smoother.request.least_sd)
         return request
 
     def _source(self, degree: int, corrected: bool) -> Any:

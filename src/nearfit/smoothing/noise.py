@@ -89,7 +89,7 @@ def measure_noise(smoother: Smoother, y: Floats, request: Request) -> Noise:
     weights = smoother.prior
     fits = smoother.plain_fit(None, request, y)
     residuals, leverage = y - fits.estimate[0, 0], weights * fits.influence[0]
-    shares = 1 - 2 * leverage + weights * fits.spread[0, 0] ** 2  # squared row norms of I - L
+    shares = 1 - 2 * leverage + weights * fits.se[0, 0] ** 2  # squared row norms of I - L
     unit = float(abs(residuals).max()) or 1.0
     residuals /= unit
     is_free = shares > _NO_FREEDOM

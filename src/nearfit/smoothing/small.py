@@ -92,8 +92,8 @@ def _fit(
         _reach_neighbours(x, x, sizes, neighbours, stretch)
     plan = _plan_runs(x, x, sizes, kernel, 0.0, False)
     tree = Tree(x, channels, scratch((1, 0)), none, scratch((0,)), weight)
-    least_spread = rules.least_spread * (x[count - 1] - x[0])
-    request = Request(request.powers, request.asked, 1, EXACT, least_spread, False)
+    least_sd = rules.least_sd * (x[count - 1] - x[0])
+    request = Request(request.powers, request.asked, 1, EXACT, least_sd, False)
     estimate, degree = scratch((1, 1, count)), scratch((count,))
     fits, fitted = LocalFits(estimate, scratch((1, count)), none, degree), estimate[0, 0]
 

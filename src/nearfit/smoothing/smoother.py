@@ -17,7 +17,7 @@ class Rules(NamedTuple):
 
     refits: int = 0  # robust passes after the first fit
     standardise: bool = True  # judge residuals by their own noise: by weight, and along x
-    least_spread: float = 0.0  # take the mean where x's sd is at most this share of its range
+    least_sd: float = 0.0  # take the mean where x's sd is at most this share of its range
 
 
 def typical(y: Floats) -> float:

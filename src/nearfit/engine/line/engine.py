@@ -1,6 +1,6 @@
 """The engine for one column."""
 
-from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ from nearfit.compiler.jit import compiled
 from nearfit.compiler.threads import run_chunks
 from nearfit.engine.interface import (
     UNSOLVED,
+    Line,
     LocalFits,
     Request,
     Window,
@@ -23,8 +24,11 @@ from nearfit.engine.line.tree import LEAF, Tree, build_blocks, chebyshev_nodes, 
 from nearfit.engine.line.windows import plan_runs, reach_neighbours
 from nearfit.model import Floats, Ints
 
-_FEWEST_FOR_TREE = 3 * LEAF
-_SUBTREE = LEAF << 10
+_FEWEST_FOR_TREE = 3 * LEAF  # fewer sites are summed sooner than their blocks are built
+_SUBTREE = LEAF << 10  # sites whose blocks one task builds
+_MOST_UNTHREADED = 4096  # queries that would not repay a second thread
+_LEAST_CHUNK, _MOST_CHUNK = 640, 32768  # queries: enough to share sums, few enough to heed Ctrl-C
+_QR_CHUNK = 512  # queries for one task of the far slower QR fallback
 _NO_BLOCKS = np.empty((0, 0, 0)), np.empty(0)
 
 
@@ -50,6 +54,7 @@ class LineEngine:
         self.sites, self.site_of_row = self.rows, None
         if _has_ties(self.rows):
             self.sites, self.site_of_row = _distinct(self.rows)
+        self.line = Line(self.rows, self.sites, self.site_of_row)
         self._rows, self._sites, self._repeats = self.rows, self.sites, None
         if window.period:
             self._rows, _ = _unroll(self.rows, window.period)
@@ -70,7 +75,8 @@ class LineEngine:
     ) -> Places:
         """Place sorted queries, with windows of the given sizes or else the engine's own."""
         count, sharing = len(queries), len(self._sites) >= _FEWEST_FOR_TREE
-        chunk = max(count, 1) if count <= 4096 else min(max(count // 16 + 1, 640), 32768)
+        chunk = min(max(count // 16 + 1, _LEAST_CHUNK), _MOST_CHUNK)
+        chunk = max(count, 1) if count <= _MOST_UNTHREADED else chunk
         n_jobs = self._n_jobs if count > _SUBTREE else 1  # planning is brief
         found = np.empty(count) if sizes is None else sizes
 
@@ -111,26 +117,27 @@ class LineEngine:
         blocks = 2 * (len(sites) // LEAF) - 1
         weights = np.empty((blocks, len(channels), nodes.shape[1]))
         tree = Tree(sites, channels, nodes, weights, np.empty(blocks), weight)
-        self._each(lambda a, b: build_blocks(tree, a, b, LEAF, _SUBTREE), len(sites), _SUBTREE)
+        build = partial(build_blocks, tree)
+        run_chunks(lambda a, b: build(a, b, LEAF, _SUBTREE), len(sites), _SUBTREE, self._n_jobs)
         if len(sites) > _SUBTREE:
-            build_blocks(tree, 0, len(sites), 2 * _SUBTREE, len(sites))
+            build(0, len(sites), 2 * _SUBTREE, len(sites))
         return tree
 
-    def fit(self, places: Places, source: Tree, request: Request) -> LocalFits:
+    def fit(self, places: Places, sums: Tree, request: Request) -> LocalFits:
         queries, sizes, chunk, plans, position = places
-        fits = empty_fits(request, len(source.channels), len(queries))
+        fits = empty_fits(request, len(sums.channels), len(queries))
         rest = self._kernel, self.window.period, request, fits
 
-        def fast(start: int, _stop: int) -> int:
-            return fit_runs(source, queries, sizes, plans[start // chunk], start, *rest, True)
+        def by_moments(start: int, _stop: int) -> int:
+            return fit_runs(sums, queries, sizes, plans[start // chunk], start, *rest, True)
 
-        if any(run_chunks(fast, len(queries), chunk, self._n_jobs)):
+        def by_qr(start: int, stop: int) -> None:
+            refit(sums, queries, sizes, left[start:stop], *rest)
+
+        if any(run_chunks(by_moments, len(queries), chunk, self._n_jobs)):
             left = np.flatnonzero(fits.degree == UNSOLVED)
-            self._each(lambda a, b: refit(source, queries, sizes, left[a:b], *rest), len(left), 512)
+            run_chunks(by_qr, len(left), _QR_CHUNK, self._n_jobs)
         return fits if position is None else take_fits(fits, position)
-
-    def _each(self, work: Callable[[int, int], None], total: int, chunk: int) -> None:
-        run_chunks(work, total, chunk, self._n_jobs)
 
     def _wrap(self, x: Floats) -> Floats:
         period = self.window.period

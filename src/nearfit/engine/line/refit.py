@@ -1,4 +1,4 @@
-"""The careful path: gathers the window of each query that the fast path could not trust."""
+"""For the QR fallback: gathers the window of each query that the fast path could not trust."""
 
 import math
 
@@ -10,7 +10,7 @@ from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.kernels import GAUSSIAN, GAUSSIAN_REACH, UNIFORM, Kernel, weigh
 from nearfit.engine.line.tree import GAUSSIAN_BLOCK_WIDTH, LOOSE, Batch, Tree, gather, next_block
 from nearfit.engine.line.windows import limits, search
-from nearfit.engine.qr import Rows, room_for, solve_rows
+from nearfit.engine.qr import WindowRows, room_for, solve_rows
 from nearfit.model import Floats, Ints
 
 _UNDERFLOW = 37.0  # bandwidths beyond the nearest row, in quadrature, at which weights vanish
@@ -108,7 +108,7 @@ def _gaussian_reach(
 
 @helper
 def _gather_window(
-    tree: Tree, cuts: Ints, widest: float, origin: float, rows: Rows
+    tree: Tree, cuts: Ints, widest: float, origin: float, rows: WindowRows
 ) -> tuple[int, bool]:
     """Fill ``rows`` if they have room; return the room needed and whether stand-ins were used."""
     batch, nodes = Batch(rows.x[0], rows.channels, rows.basis), len(tree.nodes) - 1
@@ -138,7 +138,7 @@ def _gather_window(
 
 @helper
 def _weigh_rows(
-    rows: Rows, count: int, query: float, code: int, inverse: float, nearest: float
+    rows: WindowRows, count: int, query: float, code: int, inverse: float, nearest: float
 ) -> None:
     rows.query[0] = query
     for row in range(0, count, WIDTH):

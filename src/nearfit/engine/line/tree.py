@@ -15,11 +15,11 @@ from nearfit.compiler.lanes import WIDTH, load, scratch, splat, store, total
 from nearfit.engine.kernels import GAUSSIAN, Kernel
 from nearfit.model import Floats
 
-LEAF = 64
+LEAF = 64  # sites in the smallest block, which must well outnumber its stand-ins
 LOOSE = -1  # in place of a block's index: sites that must be taken one by one
-BATCH_ROOM = 1024
+BATCH_ROOM = 1024  # sites summed at a time, so that they stay in cache
 GAUSSIAN_BLOCK_WIDTH = 2.0  # in bandwidths; the Gaussian is then a polynomial to rounding
-_GAUSSIAN_NODES = 24
+_GAUSSIAN_NODES = 24  # enough to reach rounding over a block of that width
 
 
 class Tree(NamedTuple):

@@ -15,7 +15,7 @@ from nearfit.model import Floats, Ints
 LONGEST_RUN = 248  # not a power of two, whose rows would contend for the same cache lines
 _RUN = 32  # where each further query adds loose sites for all the others
 FEWEST_SHARED = 64  # sites; fewer are quicker to sum than to squeeze
-_MOST_LOOSE = 512
+_MOST_LOOSE = 512  # sites that a run does not share; beyond it, two shorter runs are quicker
 
 
 @compiled

@@ -24,7 +24,7 @@ NODES = BLOCKS * WIDTH
 NARROW_NODES = 3 * WIDTH
 FIRST_PLACE = (NODES - 1 - WIDTH) / 2  # a box is the middle WIDTH steps of its nodes
 MOST_BANDWIDTHS = 2.0**49  # from 0, beyond which x cannot be placed among the nodes
-_NODES_PER_BANDWIDTH = 3
+_NODES_PER_BANDWIDTH = 3  # fewer would lose digits, and more would only cost time
 _NARROW = 2.0  # bandwidths
 _COUNTING = np.arange(float(NODES))
 _ANGLES = (np.arange(NARROW_NODES) + 0.5) * np.pi / NARROW_NODES
@@ -44,11 +44,6 @@ class Axes(NamedTuple):
     step: Floats  # between nodes; 0 on a narrow axis
     low: Floats  # the range of the rows
     high: Floats
-
-
-def column_ranges(x: Floats) -> tuple[Floats, Floats]:
-    """Column by column, which for a few columns is many times quicker than ``axis=0``."""
-    return np.array([column.min() for column in x.T]), np.array([column.max() for column in x.T])
 
 
 def axes_for(bandwidth: Floats, low: Floats, high: Floats) -> Axes:

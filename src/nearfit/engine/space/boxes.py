@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.engine.space.axes import Axes, axes_for, can_place, column_ranges
+from nearfit.engine.sizes import column_ranges
+from nearfit.engine.space.axes import Axes, axes_for, can_place
 from nearfit.engine.space.grid import Bins, Grid, bin_points, blocks_seen, dilate, spread
 from nearfit.engine.space.labels import label
 from nearfit.model import Floats

@@ -49,7 +49,7 @@ CLOSED_EDGE = 1 + 1e-13  # times a squared reach: rows on it count, whichever wa
 _NEGLIGIBLE = 1e-18  # of the least squared term so far: a node that adds less is left out
 _SLACK = (16.0, 6.0, 2.5, 1.3, 1.0)  # by degree: kernel sds from a group's centre to its edge
 _UNDERFLOW = 1e-290  # a bound on the weights that round to 0
-_TILE_ITEMS = 1 << 16
+_TILE_ITEMS = 1 << 16  # moments solved at a time, so that they stay in cache
 
 
 class Leaves(NamedTuple):
@@ -99,7 +99,7 @@ def _sum_groups(
     moments: Floats,
     per_unit: Floats,
 ) -> None:
-    # Lone queries in many columns have windows of few rows, which the careful path finds sooner.
+    # Lone queries in many columns have windows of few rows, which the QR fallback finds sooner.
     start, fewest = 0, 3 if queries.shape[1] > 5 and layout.degree <= 1 else 1
     while start < len(queries):
         count = form_group(leaves.tree, queries[start:], sizes[start:], slack, group)

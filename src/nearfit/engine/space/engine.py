@@ -14,6 +14,7 @@ from nearfit.engine.interface import (
     Window,
     empty_fits,
     positions,
+    put_fits,
     take_fits,
 )
 from nearfit.engine.kernels import GAUSSIAN, KERNELS
@@ -31,9 +32,8 @@ from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
 
 # Costs are in vector operations, of which a core does several billion a second.
-_BRIEF = 3e8
-_BRIEF_PER_ROW = 1e4
-_LEAST_CHUNK, _MOST_CHUNK = 3e6, 3e8
+_BRIEF, _BRIEF_PER_ROW = 3e8, 1e4  # a fit at all rows that is cheap enough to make unasked
+_LEAST_CHUNK, _MOST_CHUNK = 3e6, 3e8  # enough to repay a thread, and little enough to heed Ctrl-C
 # What box sums cost, in rows of a direct sum: for each query by columns, and for each row of three.
 _GATHER_COST = {2: 1000, 3: 8000}
 _SPREAD_COST = 3000
@@ -60,7 +60,7 @@ class Places:
         return self._engine.find_windows(self.queries)
 
 
-class Source:
+class Sums:
     """Channels summed over tied rows, and arranged for each path when it first needs them."""
 
     def __init__(self, engine: "SpaceEngine", channels: Floats, responses: int) -> None:
@@ -88,6 +88,8 @@ class Source:
 
 class SpaceEngine:
     """Leaves the rows in their order, and merges tied rows into one site if ties are common."""
+
+    line = None
 
     def __init__(self, x: Floats, window: Window, n_jobs: int | None = None) -> None:
         self.window, self._kernel, self.n_jobs = window, KERNELS[window.kernel], n_jobs
@@ -131,19 +133,19 @@ class SpaceEngine:
         radii = places.windows.sizes[places.windows.position] * self._unit
         return radii if places.index is None else radii[places.index]
 
-    def load(self, channels: Floats, request: Request) -> Source:
+    def load(self, channels: Floats, request: Request) -> Sums:
         if self._site_of_row is not None:
             channels = np.array([np.bincount(self._site_of_row, channel) for channel in channels])
-        return Source(self, channels, request.responses)
+        return Sums(self, channels, request.responses)
 
-    def fit(self, places: Places, source: Source, request: Request) -> LocalFits:
+    def fit(self, places: Places, sums: Sums, request: Request) -> LocalFits:
         if not len(places.queries):
-            return empty_fits(request, len(source.channels), 0)
+            return empty_fits(request, len(sums.channels), 0)
         request = request._replace(worst_condition=_LENIENCE * request.worst_condition)
-        if request.worst_condition and self._prefers_boxes(len(places.queries)) and source.grids:
-            fits = self._fit_by_boxes(places.queries, source, request)
+        if request.worst_condition and self._prefers_boxes(len(places.queries)) and sums.grids:
+            fits = self._fit_by_boxes(places.queries, sums, request)
         else:
-            fits = self._fit_directly(places.windows, source.leaves, request)
+            fits = self._fit_directly(places.windows, sums.leaves, request)
         return fits if places.index is None else take_fits(fits, places.index)
 
     def find_windows(self, queries: Floats) -> _Windows:
@@ -175,17 +177,16 @@ class SpaceEngine:
             return sites > _GATHER_COST[2]
         return queries * (self._rows_reached - _GATHER_COST[3]) > _SPREAD_COST * sites
 
-    def _fit_by_boxes(self, queries: Floats, source: Source, request: Request) -> LocalFits:
-        grids = source.grids
+    def _fit_by_boxes(self, queries: Floats, sums: Sums, request: Request) -> LocalFits:
+        grids = sums.grids
         bins = self.boxes.bins if self.boxes and queries is self._sites else None
         order = (bins or bin_points(grids[0].axes, queries)).order
         fits = fit_from_grids(grids, queries.take(order, axis=0), request, False, self.n_jobs)
         fits = take_fits(fits, positions(order))
         left = np.flatnonzero(fits.degree == UNSOLVED)
         if len(left):
-            direct = self._fit_directly(self.find_windows(queries[left]), source.leaves, request)
-            for part, replacement in zip(fits, direct, strict=True):
-                part[..., left] = replacement
+            direct = self._fit_directly(self.find_windows(queries[left]), sums.leaves, request)
+            put_fits(fits, left, direct)
         return fits
 
     def _fit_directly(self, windows: _Windows, leaves: Leaves, request: Request) -> LocalFits:
@@ -196,22 +197,22 @@ class SpaceEngine:
         scratch = 8 * WIDTH * (terms * terms + 4 * len(leaves.channels) * len(layout.parent))
         n_jobs = min(thread_count(self.n_jobs), max(_MOST_SCRATCH // scratch, 1))
 
-        def fast(start: int, stop: int) -> None:
+        def by_moments(start: int, stop: int) -> None:
             fit_directly(leaves, queries, sizes, kernel, layout, request, fits, start, stop)
 
-        def careful(start: int, stop: int) -> None:
+        def by_qr(start: int, stop: int) -> None:
             refit(leaves, queries, sizes, left[start:stop], kernel, request, fits)
 
         cost = self._query_cost(request, len(leaves.channels)) if len(queries) > WIDTH else 1.0
         if request.worst_condition:
             chunk = WIDTH * _chunk(len(queries) // WIDTH, WIDTH * cost)
-            run_chunks(fast, len(queries), chunk, n_jobs)
+            run_chunks(by_moments, len(queries), chunk, n_jobs)
         else:
             fits.degree.fill(UNSOLVED)
         left = np.flatnonzero(fits.degree == UNSOLVED)
         if len(left):
             cost = self._rows_reached * (terms * terms + 60)
-            run_chunks(careful, len(left), _chunk(len(left), cost), n_jobs)
+            run_chunks(by_qr, len(left), _chunk(len(left), cost), n_jobs)
         return take_fits(fits, position)
 
     def _query_cost(self, request: Request, channels: int) -> float:

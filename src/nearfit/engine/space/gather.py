@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.compiler.jit import compiled, helper, inlined
-from nearfit.compiler.lanes import WIDTH, load, registers, splat, store, total
+from nearfit.compiler.lanes import WIDTH, aligned_zeros, load, registers, splat, store, total
 from nearfit.compiler.threads import run_chunks
 from nearfit.engine.interface import LocalFits, Request, empty_fits
 from nearfit.engine.space.axes import BLOCKS, FAR, NEAR, NODES, Axes, query_weights, term_units
@@ -23,7 +23,7 @@ from nearfit.engine.space.grid import (
 )
 from nearfit.engine.space.labels import ABSENT, Labels
 from nearfit.engine.space.layout import lay_out
-from nearfit.engine.space.tiles import aligned_zeros, empty_tile, solve_in_units
+from nearfit.engine.space.tiles import empty_tile, solve_in_units
 from nearfit.engine.terms import monomials
 from nearfit.model import Floats, Ints
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.compiler.jit import compiled, helper, inlined
-from nearfit.compiler.lanes import WIDTH, load, registers, store
+from nearfit.compiler.lanes import WIDTH, aligned_zeros, load, registers, store
 from nearfit.compiler.threads import run_chunks
 from nearfit.engine.space.axes import (
     BLOCKS,
@@ -23,7 +23,6 @@ from nearfit.engine.space.axes import (
     row_weights,
 )
 from nearfit.engine.space.labels import ABSENT, Labels, label, slot_of
-from nearfit.engine.space.tiles import aligned_zeros
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
 from nearfit.progress import Progress

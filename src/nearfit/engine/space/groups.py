@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.compiler.jit import helper, inlined
-from nearfit.compiler.lanes import WIDTH, absolute, load, store
+from nearfit.compiler.lanes import WIDTH, absolute, aligned_zeros, load, store
 from nearfit.engine.space.layout import Layout
-from nearfit.engine.space.tiles import aligned_zeros
 from nearfit.engine.space.tree import DEEPEST, LEAF, Tree
 from nearfit.model import Floats, Ints
 
@@ -15,7 +14,7 @@ BLOCK = 8  # features summed at a time
 CENTRE, PER_SIZE, PER_UNIT, _LOW, _HIGH = range(5)
 DISTANCE, TERM = range(2)  # offsets are held in window sizes, and in the polynomial's units
 NARROWING, FAINTEST, LEFT_OUT = range(3)
-_PACKS = 4
+_PACKS = 4  # vectors of queries that share each strip of rows while it is in cache
 _MANY_FEATURES = 1 << 14  # beyond it, scratch is kept to the least possible
 _EPSILON = 1e-16
 

@@ -1,4 +1,4 @@
-"""The careful path: gathers the window of each query whose moments could not be trusted."""
+"""For the QR fallback: gathers the window of each query whose moments could not be trusted."""
 
 import math
 
@@ -8,7 +8,7 @@ from nearfit.compiler.jit import compiled, inlined
 from nearfit.compiler.lanes import WIDTH, any_lane, exp, load, splat, sqrt, store, total, where
 from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.kernels import GAUSSIAN, Kernel, weigh
-from nearfit.engine.qr import Rows, room_for, solve_rows
+from nearfit.engine.qr import WindowRows, room_for, solve_rows
 from nearfit.engine.space.direct import CLOSED_EDGE, Leaves
 from nearfit.engine.space.tree import (
     CHILD,
@@ -81,7 +81,13 @@ def _refit(
 
 @inlined
 def _gather(
-    leaves: Leaves, point: Floats, code: int, width: float, stack: Ints, squares: Floats, rows: Rows
+    leaves: Leaves,
+    point: Floats,
+    code: int,
+    width: float,
+    stack: Ints,
+    squares: Floats,
+    rows: WindowRows,
 ) -> tuple[int, float]:
     """Fill ``rows``, if they have room, with squared distances in place of the kernel.
 
@@ -128,7 +134,7 @@ def _gather(
 
 
 @inlined
-def _weigh_rows(rows: Rows, count: int, code: int, size: float, nearest: float) -> float:
+def _weigh_rows(rows: WindowRows, count: int, code: int, size: float, nearest: float) -> float:
     """Turn squared distances into the kernel, and return its value at the query itself."""
     inverse = min(1 / size, FARTHEST)
     for row in range(0, count, WIDTH):
@@ -145,7 +151,9 @@ def _weigh_rows(rows: Rows, count: int, code: int, size: float, nearest: float) 
 
 
 @inlined
-def _next_reach(leaves: Leaves, rows: Rows, count: int, request: Request, reach: float) -> float:
+def _next_reach(
+    leaves: Leaves, rows: WindowRows, count: int, request: Request, reach: float
+) -> float:
     """A wider reach if rows beyond this one could change the solved window, or else 0.
 
     However faint they are, far rows shape any term that the near ones leave open.

@@ -13,11 +13,11 @@ from nearfit.compiler.lanes import WIDTH, load, minimum, splat, store
 from nearfit.engine.rank import select
 from nearfit.model import Floats, Ints
 
-LEAF = 64
+LEAF = 64  # rows; smaller leaves prune better, and take longer to walk
 START, STOP, CHILD, COLUMN = range(4)  # a node's rows, first child (0 in a leaf) and cut
 DEEPEST = 256  # no child holds over 7/8 of its parent
 FARTHEST = 1e300  # squared distances stop here
-_SAMPLE = 31
+_SAMPLE = 31  # rows that choose a cut; more would balance the tree little better
 
 
 class Tree(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.engine.interface import Request, Window
+from nearfit.engine.interface import Request, Window, answers
 from nearfit.engine.kernels import sizes_per_radius
 from nearfit.engine.line.engine import LineEngine
 from nearfit.model import Floats, Interval, Ints
@@ -111,7 +111,7 @@ def _tangents(
     """The value and slope at each end; the local line's slope if the polynomial's is mere noise."""
     if degree == 0:
         return smoother.evaluate(ends[:, None], smoother.request).estimate[0, 0], np.zeros(2)
-    asked = np.array([(0, degree + 1), (1, degree + 1), (1, 2)])
+    asked = answers([(0, degree + 1), (1, degree + 1), (1, 2)])
     request = smoother.request._replace(asked=asked)
     value, slope, plain_slope = smoother.evaluate(ends[:, None], request).estimate[:, 0]
     value_se, slope_se, _ = _standard_errors(smoother, ends, request)
@@ -119,4 +119,4 @@ def _tangents(
 
 
 def _standard_errors(smoother: Smoother, x: Floats, request: Request) -> Floats:
-    return smoother.plain_fit(x[:, None], request, smoother.y).spread[:, 0]
+    return smoother.plain_fit(x[:, None], request, smoother.y).se[:, 0]

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from nearfit.engine.sizes import column_spreads, fixed_window, span_window
+from nearfit.engine.sizes import column_sds, fixed_window, span_window
 from nearfit.engine.terms import term_count
 from nearfit.methods.auto.line import search_line
 from nearfit.methods.auto.model import AutomaticModel
@@ -93,7 +93,7 @@ def _rows_less_copies(sample: Sample) -> Ints | None:
 def _widest(sample: Sample, search: Search, refits: int) -> LocalModel:
     """One polynomial through all the rows, when they are too few to choose from."""
     kind, degree = search.kinds[0], search.degrees[0]
-    spreads = column_spreads(sample.x)
+    spreads = column_sds(sample.x)
     window = fixed_window(search.kernel_for(kind), (1000 * spreads).tolist(), search.period)
     if kind == "span":
         window = span_window(search.kernel_for(kind), 1.0, sample.x, search.period)

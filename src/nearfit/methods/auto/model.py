@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from nearfit.engine.interface import ask
+from nearfit.engine.interface import answers, ask
 from nearfit.engine.kernels import sizes_per_radius
 from nearfit.engine.terms import term_count
 from nearfit.lazy import lazy
@@ -88,7 +88,7 @@ class AutomaticModel(LocalModel):
         beyond, linear = (x - inside).T, range(1, 1 + self._columns * min(self.degree, 1))
         wanted = sorted({*terms, *(linear if beyond.any() else ())})
         counts = [term_count(self._columns, degree) for degree in range(self.degree + 1)]
-        asked = np.array([(term, count) for count in reversed(counts) for term in wanted])
+        asked = answers((term, count) for count in reversed(counts) for term in wanted)
         fits = self._evaluate(inside, ask(self._columns, self.degree)._replace(asked=asked))
         shape = len(counts), len(wanted), len(x)
         by_degree, influence = (

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfit.engine.interface import ROUGH, Request, Window
+from nearfit.engine.interface import ROUGH, Request, Window, answers
 from nearfit.engine.terms import monomials, term_count
 from nearfit.model import Floats, Selection
 
@@ -45,7 +45,7 @@ class Outcome(NamedTuple):
 
 def nested_request(columns: int, degrees: tuple[int, ...]) -> Request:
     """The value of the fit at each degree, all from one set of moments."""
-    asked = np.array([(0, term_count(columns, degree)) for degree in degrees])
+    asked = answers([(0, term_count(columns, degree)) for degree in degrees])
     return Request(monomials(columns, max(degrees)), asked, worst_condition=ROUGH)
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from nearfit.engine.interface import Window, stack_channels
 from nearfit.engine.kernels import sizes_per_radius
 from nearfit.engine.paths import prepare
-from nearfit.engine.sizes import column_spreads, fixed_window, span_window
+from nearfit.engine.sizes import column_sds, fixed_window, span_window
 from nearfit.methods.auto.line import search_line
 from nearfit.methods.auto.scores import (
     Candidate,
@@ -40,7 +40,7 @@ Levels = tuple[float, ...]
 
 def search_space(sample: Sample, search: Search) -> Outcome:
     rows, columns = sample.x.shape
-    spreads = column_spreads(sample.x)
+    spreads = column_sds(sample.x)
     most = 1200 if columns <= 3 else min(max(rows // 20, 1000), 4000)
     picked = _spread_out(sample, spreads, most)
     trials = _Trials(Sample(*(part[picked] for part in sample)), search, spreads)  # type: ignore[index]

@@ -7,11 +7,11 @@ import numpy as np
 from nearfit.compiler.jit import compiled, helper, inlined
 from nearfit.engine.line.windows import search
 from nearfit.engine.rank import select
-from nearfit.methods.loess.units import extremes
+from nearfit.engine.sizes import column_ranges
 from nearfit.model import Floats, Ints
 
 START, STOP, CHILD, COLUMN, IS_PILE = range(5)  # a cell's rows, low child (0 in a leaf), and cut
-_MARGIN = 0.005
+_MARGIN = 0.005  # of the range, by which the first cell passes the data, as in R
 
 # The columns that may be cut, or None for one sorted column, which then compiles far less code.
 _Local: TypeAlias = Ints | None
@@ -27,7 +27,7 @@ class Cells(NamedTuple):
     order: Ints  # the rows, cell by cell
 
 
-class _Rows(NamedTuple):
+class _Points(NamedTuple):
     points: Floats
     order: Ints
     values: Floats  # a cell's values in the column being cut; with one column, all of them
@@ -40,10 +40,10 @@ def build_cells(points: Floats, is_local: list[bool], leaf: int, pile: int) -> C
     A pile, of ``pile`` or more rows at one place, is given a vertex of its own.
     """
     count, columns = points.shape
-    low, high = extremes(points)
+    low, high = column_ranges(points)
     margin = _MARGIN * (high - low)
     values = points[:, 0] if columns == 1 else np.empty(count)
-    rows = _Rows(points, np.arange(count), values, np.empty(count))
+    rows = _Points(points, np.arange(count), values, np.empty(count))
     local = np.flatnonzero(is_local) if columns > 1 else None
     room, used = 8 * count // max(leaf, 2) + 16, 0
     while not used:
@@ -79,7 +79,7 @@ def _number_vertices(nodes: Ints, bounds: Floats) -> tuple[Ints, Floats]:
 
 @compiled
 def _cut_cells(
-    rows: _Rows, local: _Local, leaf: int, pile: int, nodes: Ints, bounds: Floats
+    rows: _Points, local: _Local, leaf: int, pile: int, nodes: Ints, bounds: Floats
 ) -> int:
     """Fill the cells from the first one's bounds; return how many, or 0 for want of room."""
     nodes[0, STOP] = len(rows.order)
@@ -89,8 +89,8 @@ def _cut_cells(
         start, stop = nodes[cell, START], nodes[cell, STOP]
         if stop - start <= leaf:
             continue
-        column, spread = _widest(rows, local, start, stop)
-        is_pile = spread == 0 and stop - start >= pile
+        column, extent = _widest(rows, local, start, stop)
+        is_pile = extent == 0 and stop - start >= pile
         if is_pile:
             row = rows.order[start]
             if local is not None:
@@ -118,24 +118,24 @@ def _cut_cells(
 
 
 @inlined
-def _widest(rows: _Rows, local: _Local, start: int, stop: int) -> tuple[int, float]:
-    """The first of the columns along which the rows spread widest, and that spread."""
+def _widest(rows: _Points, local: _Local, start: int, stop: int) -> tuple[int, float]:
+    """The first of the columns along which the rows extend furthest, and that extent."""
     if local is None:
         return 0, rows.points[stop - 1, 0] - rows.points[start, 0]
-    widest, spread = 0, -1.0
+    widest, extent = 0, -1.0
     for column in local:
         low, high = np.inf, -np.inf
         for index in range(start, stop):
             value = rows.points[np.uint64(rows.order[np.uint64(index)]), np.uint64(column)]
             low, high = min(low, value), max(high, value)
-        if high - low > spread:
-            widest, spread = column, high - low
-    return widest, spread
+        if high - low > extent:
+            widest, extent = column, high - low
+    return widest, extent
 
 
 @helper
 def _cut_at_median(
-    rows: _Rows, local: _Local, column: int, start: int, stop: int, pile: int
+    rows: _Points, local: _Local, column: int, start: int, stop: int, pile: int
 ) -> tuple[float, int]:
     """The value to cut at, and where the rows of the high side now begin.
 
@@ -157,7 +157,7 @@ def _cut_at_median(
 
 @inlined
 def _median_run(
-    rows: _Rows, local: _Local, column: int, start: int, count: int, half: int
+    rows: _Points, local: _Local, column: int, start: int, count: int, half: int
 ) -> tuple[float, float, int, int]:
     """The median, the largest value under it, and how many values lie under it and up to it."""
     if local is None:
@@ -177,7 +177,7 @@ def _median_run(
 
 
 @helper
-def _bring_forward(rows: _Rows, start: int, count: int, limit: float) -> int:
+def _bring_forward(rows: _Points, start: int, count: int, limit: float) -> int:
     """Move the rows whose value is at most ``limit`` to the front, and count them."""
     order, values, front = rows.order[start:], rows.values, np.uint64(0)
     for index in range(count):
@@ -189,7 +189,7 @@ def _bring_forward(rows: _Rows, start: int, count: int, limit: float) -> int:
 
 
 @inlined
-def _order_ties(rows: _Rows, start: int, count: int, low_rows: int, cut: float) -> None:
+def _order_ties(rows: _Points, start: int, count: int, low_rows: int, cut: float) -> None:
     """Share out the rows on the cut by their other columns, so that row order never matters."""
     for index in range(count):
         key, point = 0.0, rows.points[rows.order[start + index]]

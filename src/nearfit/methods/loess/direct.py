@@ -16,9 +16,9 @@ from nearfit.smoothing.responses import Shared
 
 EXACT_ROWS = 3000  # two_delta is exact up to here, and beyond if L is sparse enough:
 _SPARSE_NEIGHBOURS, _SPARSE_ENTRIES = 100, 5_000_000
-_FEWEST_THINNED, _MOST_THINNED = 800, 20_000
-_LEAF = 64
-_FINE_CELL = 0.1
+_FEWEST_THINNED, _MOST_THINNED = 800, 20_000  # rows: they trade the estimate's error for time
+_LEAF = 64  # rows to a cell, for taking L in compact blocks
+_FINE_CELL = 0.1  # half of R's default, so that the blend follows the direct surface
 
 
 class Direct:
@@ -41,7 +41,7 @@ class Direct:
     def traces(self) -> Traces:
         fits = self.first.fit(self.windows.rows, self.windows.request([0]), UNIT_NOISE)
         self.first.release()
-        return Traces(fits.influence[0] * self.windows.prior, float(np.square(fits.spread).sum()))
+        return Traces(fits.influence[0] * self.windows.prior, float(np.square(fits.se).sum()))
 
     @lazy
     def two_delta(self) -> float:
@@ -87,5 +87,5 @@ def local_derivatives(
     fits = step.fit_at(points, request, PRIOR_NOISE if with_spread else None)
     factorials = [math.prod(map(math.factorial, order)) for order in orders.tolist()]
     factor = (matches.any(axis=1) * factorials)[:, None]  # 0 for a square that was dropped
-    spread = fits.spread[-len(orders) :].sum(axis=1)
+    spread = fits.se[-len(orders) :].sum(axis=1)
     return fits.estimate[-len(orders) :] * factor, spread * factor, fits

@@ -15,8 +15,8 @@ from nearfit.methods.loess.windows import Subset, Windows
 from nearfit.model import Floats, Ints
 from nearfit.smoothing.responses import Shared
 
-_CHUNK = 1 << 16
-_BLOCK = 1024
+_CHUNK = 1 << 16  # points for one task, halved for each column
+_BLOCK = 1024  # points whose covariances are taken together; near ones share few vertices
 
 
 class Interpolated:

@@ -11,7 +11,7 @@ import numpy as np
 
 from nearfit.compiler.jit import compiled, inlined
 from nearfit.compiler.lanes import WIDTH, any_lane, load, scratch, splat, sqrt, store, where
-from nearfit.engine.interface import Request
+from nearfit.engine.interface import ANSWER, Request
 from nearfit.engine.kernels import KERNELS, TRICUBE, weigh
 from nearfit.methods.loess.cells import Cells, block_starts
 from nearfit.methods.loess.windows import Windows
@@ -19,8 +19,8 @@ from nearfit.model import Floats, Ints
 from nearfit.progress import Progress
 
 _OPEN_EDGE, _CLOSED_EDGE = KERNELS["tricube"].reach ** 2, 1 + 1e-12  # as squared distances
-_FEWEST_ROWS, _MOST_ROWS = 256, 4096
-_BLOCKS_PER_GROUP = 64
+_FEWEST_ROWS, _MOST_ROWS = 256, 4096  # in a block: larger ones save calls, and weigh more zeros
+_BLOCKS_PER_GROUP = 64  # they share one search of all the windows
 
 
 class Functionals(NamedTuple):
@@ -41,7 +41,7 @@ def inverse_request(windows: Windows, coefficients: int) -> Request:
     """Asks for the leading rows of (X'WX)^-1: the polynomials of the leading coefficients."""
     terms = len(windows.powers)
     asked = [(term, terms, row) for row in range(coefficients) for term in range(terms)]
-    return Request(windows.powers, np.array(asked), worst_condition=0.0)
+    return Request(windows.powers, np.array(asked, ANSWER), worst_condition=0.0)
 
 
 def blocks(windows: Windows, functionals: Functionals, cells: Cells) -> Iterator[Block]:

@@ -30,7 +30,7 @@ class Fits(NamedTuple):
 
     estimate: Floats  # (answers, m)
     influence: Floats  # (answers, m)
-    spread: Floats  # (answers, noises, m)
+    se: Floats  # (answers, noises, m)
     degree: Floats  # (m,); LOST where the window had to be replaced
     radius: Floats  # (m,)
 
@@ -117,20 +117,18 @@ class Pass:
         It shrinks towards y = 0, so it is computed on y as given, and can be off by any amount.
         """
         windows, response, terms = self.windows, self.response, len(request.powers)
-        every_term = np.zeros((terms, request.asked.shape[1]), dtype=np.int64)
-        every_term[:, 0], every_term[:, 1] = range(terms), terms
-        asked = np.vstack([every_term, request.asked])
+        asked = np.concatenate([windows.request(range(terms)).asked, request.asked])
         request = request._replace(asked=asked, worst_condition=0.0, minimum_norm=True)
         places = windows.engine.place(spots.points[chosen])
         found: LocalFits = windows.engine.fit(places, self._source(noise, True), request)
         estimate = found.estimate[terms:, 0]
-        estimate[asked[terms:, 0] == 0] -= response.centre
+        estimate[request.asked["term"][terms:] == 0] -= response.centre
         change = abs(estimate[:judged] - fits.estimate[:judged, chosen])
         change[1:] *= fits.radius[chosen]
         most = change.max(axis=0)
         taken = (most > _ROUNDING * abs(response.centre)) & (most <= response.tolerance)
         taken &= most > _ROUNDING * response.extent
-        parts = estimate, found.influence[terms:], found.spread[terms:]
+        parts = estimate, found.influence[terms:], found.se[terms:]
         for part, replacement in zip(fits, parts, strict=False):
             part[..., chosen[taken]] = replacement[..., taken]
 

@@ -17,9 +17,9 @@ from nearfit.methods.loess.windows import Windows
 from nearfit.model import Floats, Ints
 
 _ALWAYS_DENSE, _MOST_DENSE = 600, 5000  # rows of a square matrix
-_MOST_ENTRIES = 25_000_000
-_WAITING_ENTRIES = 2_000_000
-_LARGE_PRODUCT = 40_000
+_MOST_ENTRIES = 25_000_000  # 200 MB for each square matrix
+_WAITING_ENTRIES = 2_000_000  # gathered before a sparse sum, which copies all that came before
+_LARGE_PRODUCT = 40_000  # entries of a product that repay waking BLAS's threads
 
 
 class Traces(NamedTuple):

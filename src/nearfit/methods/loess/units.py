@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearfit.engine.sizes import column_ranges
 from nearfit.model import Floats
 
-_TRIM = 0.1
+_TRIM = 0.1  # of the rows at each end, as in R
 _FAR = 1e4  # ranges from 0, beyond which dividing x would cost digits
 
 
@@ -31,7 +32,7 @@ class Units(NamedTuple):
 
 def choose_units(x: Floats, normalize: bool, is_local: list[bool]) -> Units:
     """Trimmed standard deviations, or else powers of two, which change no digit."""
-    low, high = extremes(x)
+    low, high = column_ranges(x)
     extent = high - low
     origin = np.where(abs(low) > _FAR * extent, low, 0.0)
     if not normalize:
@@ -40,11 +41,6 @@ def choose_units(x: Floats, normalize: bool, is_local: list[bool]) -> Units:
     if normalize and x.shape[1] > 1:
         divisor *= [_trimmed_sd(column) for column in Units(origin, divisor).apply(x).T]
     return Units(origin, divisor)
-
-
-def extremes(x: Floats) -> tuple[Floats, Floats]:
-    """Each column's least and greatest value. NumPy's own axis=0 is slow on narrow arrays."""
-    return np.array([column.min() for column in x.T]), np.array([column.max() for column in x.T])
 
 
 def _trimmed_sd(column: Floats) -> float:

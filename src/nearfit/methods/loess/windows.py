@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearfit.engine.interface import Request, Window
+from nearfit.engine.interface import Request, Window, answers
 from nearfit.engine.paths import prepare
+from nearfit.engine.sizes import column_ranges
 from nearfit.lazy import lazy
-from nearfit.methods.loess.units import extremes
 from nearfit.model import Floats, Ints
 
 
@@ -63,10 +63,10 @@ class Windows:
 
     @lazy
     def extremes(self) -> tuple[Floats, Floats]:
-        return extremes(self.points)
+        return column_ranges(self.points)
 
     def request(self, terms: range | list[int]) -> Request:
-        return Request(self.powers, np.array([(term, len(self.powers)) for term in terms]))
+        return Request(self.powers, answers((term, len(self.powers)) for term in terms))
 
     def subset(self, rows: Ints, extra: int = 0) -> "Subset":
         """The same span over some of the rows, with ``extra`` neighbours besides."""

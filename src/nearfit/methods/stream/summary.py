@@ -9,7 +9,8 @@ import numpy as np
 
 from nearfit.compiler.lanes import WIDTH
 from nearfit.engine.interface import stack_channels
-from nearfit.engine.space.axes import MOST_BANDWIDTHS, Axes, axes_for, can_place, column_ranges
+from nearfit.engine.sizes import column_ranges
+from nearfit.engine.space.axes import MOST_BANDWIDTHS, Axes, axes_for, can_place
 from nearfit.engine.space.grid import (
     MOST_COLUMNS,
     Grid,

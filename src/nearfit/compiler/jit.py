@@ -13,12 +13,13 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
-from numba.core.types import unliteral
+
+from nearfit.compiler.internals import dispatcher
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 # Helpers inherit whatever is left unset from their first caller, so everything is set.
-_OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy"}
 _IMPORT = re.compile(r"^from (nearfit[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
@@ -26,11 +27,11 @@ def compiled(function: F) -> F:
     """An entry point, called from Python and cached on disk. It may allocate arrays."""
     # Numba names a cache file after its function and watches only that function's own file.
     function.__qualname__ += "_" + _fingerprint(function.__module__)
-    options = _OPTIONS | {"_nrt": True, "forceinline": False}
+    options = _OPTIONS | {"allocates": True, "from_python": True, "forceinline": False}
     try:
-        return cast(F, numba.njit(cache=True, **options)(function))
+        return cast(F, dispatcher(function, cache=True, **options))
     except RuntimeError:  # no folder is writable
-        return cast(F, numba.njit(**options)(function))
+        return cast(F, dispatcher(function, **options))
 
 
 def helper(function: F) -> F:
@@ -54,12 +55,8 @@ def linked(entry_point: F) -> F:
 
 
 def _internal(function: F, forceinline: bool, allocates: bool = False) -> F:
-    jit = numba.njit(_nrt=allocates, no_cpython_wrapper=True, forceinline=forceinline, **_OPTIONS)
-    dispatcher = jit(function)
-    # Otherwise each constant argument, such as 0, compiles a version of its own.
-    resolve = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda kinds, named: resolve(tuple(map(unliteral, kinds)), named)
-    return cast(F, dispatcher)
+    options = _OPTIONS | {"forceinline": forceinline}
+    return cast(F, dispatcher(function, allocates=allocates, from_python=False, **options))
 
 
 @cache

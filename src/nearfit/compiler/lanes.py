@@ -6,7 +6,6 @@ this way, short inner loops are several times faster than when left to the auto-
 compile sooner. A product and the sum it feeds may be fused; nothing is reordered.
 """
 
-import functools
 import math
 import operator
 from collections.abc import Callable
@@ -14,10 +13,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from llvmlite import ir
-from numba import config, types
-from numba.core import cgutils
+from numba import types
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from nearfit.compiler import internals
 from nearfit.compiler.jit import inlined
 from nearfit.model import Floats
 
@@ -26,8 +25,7 @@ Lanes: TypeAlias = Any  # exists only in compiled code
 
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
-_INDEX = ir.IntType(32)
-_INTP = cgutils.intp_t
+_INDEX, _BITS = ir.IntType(32), ir.IntType(WIDTH)
 
 
 def aligned_zeros(*shape: int) -> Floats:
@@ -100,29 +98,20 @@ def _on_vectors(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -
 
 
 def _llvm_function(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, *vectors: Any) -> Any:
-        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * len(vectors))
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-        return builder.call(function, vectors)
-
-    return emit
+    return lambda builder, vector: internals.call_llvm(
+        builder, f"llvm.{name}.v{WIDTH}f64", _DOUBLES, vector
+    )
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     """A pointer to eight consecutive items of a C-order array, from an index or a tuple of them."""
     array_kind, index_kind = signature.args[:2]
-    array = context.make_array(array_kind)(context, builder, values[0])
     if isinstance(index_kind, types.BaseTuple):
-        parts = list(zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True))
+        parts = list(zip(internals.unpack(builder, values[1]), index_kind, strict=True))
     else:
         parts = [(values[1], index_kind)]
     index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    if config.BOUNDSCHECK:
-        shape = cgutils.unpack_tuple(builder, array.shape)
-        last = builder.add(index[-1], index[-1].type(WIDTH - 1))
-        for position, size in zip([*index, last], [*shape, shape[-1]], strict=True):
-            cgutils.do_boundscheck(context, builder, position, size)
-    item = cgutils.get_item_pointer(context, builder, array_kind, array, index)
+    item = internals.items_at(context, builder, array_kind, values[0], index, WIDTH)
     return builder.bitcast(item, _DOUBLES.as_pointer())
 
 
@@ -152,32 +141,15 @@ def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
     return (types.none(array, index, lanes), lower) if _holds_lanes(array) else None
 
 
-def _new_array(
-    context: Any, builder: Any, kind: Any, shape: list[Any], data: Any, owner: Any
-) -> Any:
-    array, step = context.make_array(kind)(context, builder), _INTP(8)
-    strides: list[Any] = []
-    for size in reversed(shape):
-        strides.insert(0, step)
-        step = builder.mul(step, size)
-    data = builder.bitcast(data, array.data.type)
-    context.populate_array(
-        array, data=data, shape=shape, strides=strides, itemsize=8, meminfo=owner
-    )
-    return array._getvalue()
-
-
 @intrinsic
 def scratch(_typing: Any, shape: Any) -> Any:
     """``np.empty`` for a tuple, aligned so that no lanes straddle two cache lines."""
     kind = types.Array(types.float64, len(shape), "C")
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        sizes = cgutils.unpack_tuple(builder, values[0])
-        size = functools.reduce(builder.mul, sizes, _INTP(8))
-        owner = context.nrt.meminfo_alloc_aligned(builder, size, 8 * WIDTH)
-        data = context.nrt.meminfo_data(builder, owner)
-        return _new_array(context, builder, kind, sizes, data, owner)
+        return internals.heap_array(
+            context, builder, internals.unpack(builder, values[0]), 8 * WIDTH
+        )
 
     return kind(types.UniTuple(types.intp, len(shape))), lower
 
@@ -190,8 +162,7 @@ def registers(_typing: Any, count: Any) -> Any:
     kind, rows = types.Array(types.float64, 2, "C"), count.literal_value
 
     def lower(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
-        data = cgutils.alloca_once_value(builder, ir.ArrayType(_DOUBLES, rows)(None))
-        return _new_array(context, builder, kind, [_INTP(rows), _INTP(WIDTH)], data, None)
+        return internals.stack_array(context, builder, rows, _DOUBLES)
 
     return kind(count), lower
 
@@ -210,7 +181,7 @@ def where(_typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 @intrinsic
 def any_lane(_typing: Any, mask: Any) -> Any:
     def emit(builder: Any, vector: Any) -> Any:
-        return cgutils.is_true(builder, builder.bitcast(vector, ir.IntType(WIDTH)))
+        return builder.icmp_unsigned("!=", builder.bitcast(vector, _BITS), _BITS(0))
 
     return _on_vectors(types.boolean, (mask,), emit)
 

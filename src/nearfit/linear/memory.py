@@ -4,9 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
+from nearfit.compiler import internals
 from nearfit.compiler.lanes import WIDTH
 
 _INT = ir.IntType(32)
@@ -17,11 +17,10 @@ def prefetch(_typing: Any, array: Any, position: Any) -> Any:
     """Start fetching the cache line at a flat position. One past the end is harmless."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
-        address = builder.bitcast(builder.gep(data, [values[1]]), cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT(0), _INT(2), _INT(1)])  # read, into L2, data
+        data = internals.first_item(context, builder, signature.args[0], values[0])
+        address = builder.bitcast(builder.gep(data, [values[1]]), ir.IntType(8).as_pointer())
+        hints = _INT(0), _INT(2), _INT(1)  # read, into L2, data
+        internals.call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
         return context.get_dummy_value()
 
     return types.none(array, types.intp), lower
@@ -32,7 +31,7 @@ def transposed(_typing: Any, square: Any) -> Any:
     """A tuple of eight lanes, with rows and columns exchanged."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        rows = cgutils.unpack_tuple(builder, values[0])
+        rows = internals.unpack(builder, values[0])
         half = WIDTH // 2
         interleavings = [
             ir.VectorType(_INT, WIDTH)([start + k // 2 + k % 2 * WIDTH for k in range(WIDTH)])

@@ -12,6 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 
@@ -72,45 +73,92 @@ def test_a_bar_shows_for_slow_work_on_a_terminal(terminal, seconds, shown, monke
     assert ("Fitting" in screen.getvalue()) == shown
 
 
-MEDIAN = """
-import numpy as np
-from nearfit.smoothing.reweighting import reweight
-weights = np.empty(3)
-reweight(np.array([1.0, 2, 3]), np.zeros(3), np.ones(3), False, np.empty(0), weights)
-print(round(weights[1], 4))
+PROBE = """
+from nearfit.compiler.jit import compiled
+from nearfit.factor import FACTOR
+
+@compiled
+def scaled(number):
+    return FACTOR * number
 """
+COMPILED, REUSED = (6, 1), (6, 0)
 
 
-def run_copy(folder, **environment):
+@pytest.fixture
+def package(tmp_path):
+    """A copy of nearfit with one more function, which is quick to compile."""
+    ignore = shutil.ignore_patterns("__pycache__")
+    copy = shutil.copytree(Path(nf.__file__).parent, tmp_path / "nearfit", ignore=ignore)
+    (copy / "probe.py").write_text(PROBE)
+    (copy / "factor.py").write_text("FACTOR = 2")
+    return copy
+
+
+def run_copy(package, before="", **environment):
+    """The function's result, and how often compiling was announced."""
     inherited = {name: value for name, value in os.environ.items() if name != "NUMBA_CACHE_DIR"}
+    inherited |= {"PYTHONPATH": str(package.parent), "XDG_CACHE_HOME": str(package.parent / "home")}
+    code = f"{before}\nfrom nearfit.probe import scaled\nprint(scaled(3))"
     done = subprocess.run(
-        [sys.executable, "-B", "-c", MEDIAN],
-        env=inherited | {"PYTHONPATH": str(folder)} | environment,
+        [sys.executable, "-B", "-c", code],
+        env=inherited | environment,
         capture_output=True,
         text=True,
         check=True,
     )
-    return float(done.stdout), done.stderr.count("is compiling")
+    return int(done.stdout), done.stderr.count("is compiling")
 
 
-@pytest.fixture
-def package_copy(tmp_path):
-    ignore = shutil.ignore_patterns("__pycache__")
-    return shutil.copytree(Path(nf.__file__).parent, tmp_path / "nearfit", ignore=ignore)
+def entries(package):
+    return list(package.parent.rglob("*.code*"))
 
 
-def test_cached_code_is_reused_until_a_module_it_imports_changes(package_copy):
-    assert run_copy(package_copy.parent) == (0.9452, 1)
-    assert run_copy(package_copy.parent) == (0.9452, 0)
-    helper = package_copy / "local" / "rank.py"
-    helper.write_text(helper.read_text().replace("return upper", "return 0.5 * upper"))
-    assert run_copy(package_copy.parent) == (0.7901, 1)
+def test_cached_code_is_replaced_when_its_source_or_the_release_changes(package):
+    assert run_copy(package) == COMPILED
+    [first] = entries(package)
+    first.with_name("0.0.1-gone.function-0-0.code").touch()
+    (package / "factor.py").write_text("FACTOR = 5")
+    assert run_copy(package) == (15, 1)
+    [second] = entries(package)
+    assert second != first
 
 
-def test_it_runs_with_no_folder_to_cache_in(package_copy):
-    # A file in a folder's place blocks even a user whom permissions do not.
-    blocked = package_copy / "local" / "__pycache__"
-    blocked.touch()
-    nowhere = {"HOME": str(blocked), "XDG_CACHE_HOME": str(blocked)}
-    assert run_copy(package_copy.parent, **nowhere) == (0.9452, 1)
-    assert not list(package_copy.parent.rglob("*.nbi"))
+def test_each_processor_keeps_its_own_code(package):
+    assert run_copy(package) == run_copy(package, NUMBA_CPU_NAME="generic") == COMPILED
+    assert run_copy(package) == REUSED
+    assert len(entries(package)) == 2
+
+
+def test_a_damaged_entry_is_a_miss_and_is_mended(package):
+    run_copy(package)
+    [entry] = entries(package)
+    for damaged in b"", entry.read_bytes()[:-100] + bytes(100):
+        entry.write_bytes(damaged)
+        assert run_copy(package) == COMPILED
+    assert run_copy(package) == REUSED
+
+
+@pytest.mark.skipif(os.name != "posix", reason="limits on file size need POSIX")
+def test_a_cache_that_takes_no_writes_is_a_miss_until_it_is_warm(package):
+    no_room = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
+    assert run_copy(package, no_room) == COMPILED
+    assert not entries(package)
+    run_copy(package)
+    entries(package)[0].parent.chmod(0o555)
+    assert run_copy(package, no_room) == REUSED
+    entries(package)[0].parent.chmod(0o755)
+
+
+def test_a_read_only_install_caches_in_the_home_folder_or_not_at_all(package):
+    blocked = package / "__pycache__"
+    blocked.touch()  # a file in a folder's place blocks even a user whom permissions do not
+    assert run_copy(package, XDG_CACHE_HOME=str(blocked)) == COMPILED
+    assert not entries(package)
+    assert [run_copy(package), run_copy(package)] == [COMPILED, REUSED]
+
+
+def test_other_generated_functions_still_compile():
+    smooth_large()
+    space = {}
+    exec("def f(x): return x + 1", space)  # as sympy does, which leaves it without a module
+    assert numba.njit(space["f"])(1) == 2

@@ -3,13 +3,21 @@
 Check this file before raising the cap on Numba's version.
 """
 
+import pickle
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+from numba.core.serialize import dumps
+
+from nearfit.compiler.cache import Entries
 
 Context: TypeAlias = Any  # Numba's target context
 Kind: TypeAlias = Any  # a Numba type
@@ -33,6 +41,33 @@ def dispatcher(
             tuple(map(types.unliteral, kinds)), named
         )
     return made
+
+
+def use_cache(made: Dispatcher, entries: Entries, on_miss: Callable[[], None]) -> None:
+    """In place of Numba's cache, which watches one source file and fails if the disk does."""
+    made._cache = _Cache(entries, on_miss)
+
+
+class _Cache(NullCache):
+    def __init__(self, entries: Entries, on_miss: Callable[[], None]) -> None:
+        self._entries, self._on_miss = entries, on_miss
+
+    def load_overload(self, signature: object, context: Context) -> CompileResult | None:
+        context.refresh()
+        code = self._entries.read(_variant(signature, context))
+        if code is None:
+            self._on_miss()
+            return None
+        return CompileResult._rebuild(context, *pickle.loads(code))
+
+    def save_overload(self, signature: object, result: CompileResult) -> None:
+        if not result.library.has_dynamic_globals:  # addresses that hold in this process alone
+            self._entries.write(_variant(signature, result.target_context), dumps(result._reduce()))
+
+
+def _variant(signature: object, context: Context) -> str:
+    processor, python = context.codegen().magic_tuple(), sys.implementation.cache_tag
+    return repr((signature, processor, python, np.__version__, numba.config.BOUNDSCHECK))
 
 
 def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: Value) -> Value:

@@ -18,7 +18,7 @@ import pytest
 
 import nearfit as nf
 from nearfit import progress
-from nearfit.compiler.threads import run_chunks
+from nearfit.compiler.threads import cpu_quota, run_chunks, thread_count
 
 
 def smooth_large(seed=0):
@@ -59,6 +59,59 @@ def test_ctrl_c_abandons_the_remaining_chunks():
         run_chunks(work, 1000, 1, n_jobs=2)
     assert len(done) < 500
     assert not any(thread.name.startswith("nearfit") for thread in threading.enumerate())
+
+
+def test_an_error_in_another_thread_reaches_the_caller():
+    def work(*_):
+        if threading.current_thread().name == "nearfit":
+            raise MemoryError
+        time.sleep(0.01)
+
+    with pytest.raises(MemoryError):
+        run_chunks(work, 1000, 1, n_jobs=2)
+
+
+def test_a_thread_can_fit_after_the_main_script_has_ended():
+    code = """
+import threading, numpy as np, nearfit as nf
+def late():
+    threading.main_thread().join()
+    x = np.linspace(0, 1, 50_000)
+    print(round(nf.lowess(x, 2 * x, n_jobs=2).fitted[-1], 6))
+threading.Thread(target=late).start()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.strip() == "2.0", done.stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "cores"),
+    [
+        ({"cpu.max": "150000 100000"}, 2),
+        ({"cpu.max": "max 100000"}, None),
+        ({"pod/cpu.max": "300000 100000", "pod/job/cpu.max": "800000 100000"}, 3),
+        ({"cpu/cpu.cfs_quota_us": "50000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
+    ],
+)
+def test_a_containers_quota_is_read(files, cores, tmp_path):
+    files = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in (files | {"proc/self/cgroup": "0::/pod/job"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    assert cpu_quota(str(tmp_path)) == cores
+
+
+def test_default_threads_keep_within_a_quota(monkeypatch):
+    monkeypatch.setattr("nearfit.compiler.threads.cpu_quota", lambda: 1)
+    assert [thread_count(None), thread_count(-1), thread_count(3)] == [1, 1, 3]
+
+
+def test_joblibs_workers_share_the_cores(monkeypatch):
+    joblib = pytest.importorskip("joblib")
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    [threads] = joblib.Parallel(n_jobs=2)([joblib.delayed(thread_count)(None)])
+    assert threads <= max(thread_count(None) // 2, 1)
 
 
 @pytest.mark.parametrize(

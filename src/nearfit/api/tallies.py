@@ -224,6 +224,8 @@ def tally_for(method: Method[Any], options: Any) -> Tally:
         is_given = value is not None and not (np.isscalar(value) and value == default)
         if name not in method.streams and is_given:
             raise NeedsRows(f"{name} needs all rows at once. {method.streaming_advice}")
+    for name in method.streams:
+        value = getattr(options, name)
         if is_auto(value) or (name == "bandwidth" and value is None):
             raise NeedsRows(f"Choosing {name} needs all rows at once. Give {name} as a number.")
     if method.policy.linear:

@@ -1,4 +1,5 @@
 import copy
+import io
 import json
 import os
 import pickle
@@ -11,11 +12,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from saved.write import DATA, FOLDER, QUERY, RECIPES, STREAMED
+from saved.write import ALL, DATA, FOLDER, QUERY, RECIPES, STREAMED, answers_of
 
 import nearfit as nf
 
-every_kind = pytest.mark.parametrize("kind", RECIPES)
+every_kind = pytest.mark.parametrize("kind", [kind for kind in RECIPES if kind != "automatic"])
+RELEASED = json.loads((FOLDER / "answers.json").read_text())
+quiet_about_degrees = pytest.mark.filterwarnings("ignore:.*windows:nearfit.FitWarning")
 
 
 @pytest.fixture
@@ -30,19 +33,83 @@ def reloaded(fit, path):
 
 def parts(path):
     with zipfile.ZipFile(path) as archive:
-        return json.loads(archive.read("fit.json")), archive.read("arrays.bin")
+        members = {name: archive.read(name) for name in archive.namelist()}
+    return json.loads(members.pop("fit.json")), members
 
 
 def rewrite(path, description, arrays):
     with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("fit.json", json.dumps(description))
-        archive.writestr("arrays.bin", arrays)
+        for name, content in arrays.items():
+            archive.writestr(name, content)
 
 
-@pytest.mark.parametrize("kind", RECIPES | STREAMED)
+@pytest.mark.parametrize("kind", [kind for kind in RECIPES | STREAMED if kind != "automatic"])
 def test_files_saved_earlier_still_give_their_predictions(kind):
     expected = json.loads((FOLDER / "predictions.json").read_text())[kind]
     assert_allclose(nf.load(FOLDER / f"{kind}.nearfit").predict(QUERY), expected, atol=1e-9)
+
+
+@quiet_about_degrees
+@pytest.mark.parametrize("kind", ALL)
+def test_format_1_gives_the_values_bands_and_errors_of_its_release(kind, path):
+    upgraded = nf.load(FOLDER / f"{kind}.nearfit")
+    for fit in (upgraded, reloaded(upgraded, path)):
+        found = answers_of(kind, fit)
+        assert found.keys() == RELEASED[kind].keys()
+        for name, expected in RELEASED[kind].items():
+            assert_allclose(found[name], expected, rtol=1e-6, atol=1e-8, err_msg=name)
+
+
+@quiet_about_degrees
+def test_an_old_automatic_fit_is_the_window_that_it_chose():
+    fit = nf.load(FOLDER / "automatic_span.nearfit")
+    assert fit.selection.candidates["span"][fit.selection.chosen] == fit.span
+    plain = nf.smooth(fit.x, fit.y, span=fit.span, degree=fit.degree, kernel=fit.kernel)
+    assert_allclose(fit.predict([0.01, 1.234, 20]), plain.predict([0.01, 1.234, 20]))
+
+
+def test_the_old_robust_surface_has_rows_at_which_it_was_tamed():
+    released = RELEASED["automatic_robust_surface"]
+    assert abs(np.subtract(released["predict"], released["fitted"][1:])).max() > 0.01
+
+
+@pytest.mark.parametrize("file", sorted(FOLDER.glob("format2/*.nearfit")), ids=lambda f: f.stem)
+def test_format_2_files_have_not_drifted(file):
+    with warnings.catch_warnings(action="error"):
+        assert nf.load(file).x_names == nf.load(FOLDER / file.name).x_names
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "value"),
+    [("smooth", "robust_refits", 2), ("loess", "cell", 0.1), ("streamed", "degree", 2)],
+)
+def test_load_notices_a_curve_that_has_drifted(kind, key, value, path):
+    description, arrays = parts(FOLDER / "format2" / f"{kind}.nearfit")
+    description["model"][key] = value
+    rewrite(path, description, arrays)
+    with pytest.warns(nf.FitWarning, match="away from what it did when it was saved"):
+        nf.load(path)
+
+
+def test_a_file_is_json_and_npy_that_any_program_can_read(path):
+    nf.smooth("a", ["z", "b"], data=DATA, bandwidth=0.5, n_jobs=2).save(path)
+    description, arrays = parts(path)
+    first, second = (response["model"] for response in description["responses"])
+    assert (first["kind"], first["kernel"], first["size"]) == ("window", "gaussian", 0.5)
+    assert first["x"] == second["x"]
+    y = np.load(io.BytesIO(arrays[second["y"]["npy"]]))[slice(*second["y"]["rows"])]
+    assert_array_equal(y, DATA["b"])
+    assert "n_jobs" not in json.dumps(description)
+
+
+def test_many_groups_need_no_more_members_than_two(path, rng):
+    x, y = rng.normal(size=(2, 1000))
+    counts = []
+    for groups in (2, 100):
+        nf.least_squares(x, y, by=np.arange(1000) % groups).save(path)
+        counts.append(len(parts(path)[1]))
+    assert counts[0] == counts[1]
 
 
 @every_kind
@@ -109,8 +176,12 @@ assert not {{"numba", "pandas", "narwhals"}} & set(sys.modules)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-def test_truncated_and_foreign_files(path):
-    whole = (FOLDER / "smooth.nearfit").read_bytes()
+either_format = pytest.mark.parametrize("folder", [FOLDER, FOLDER / "format2"], ids=["1", "2"])
+
+
+@either_format
+def test_truncated_and_foreign_files(folder, path):
+    whole = (folder / "smooth.nearfit").read_bytes()
     cuts = [whole[:length] for length in range(0, len(whole), 97)]
     for content in [*cuts, b"x,y\n1,2\n", pickle.dumps(RECIPES["linear"]())]:
         path.write_bytes(content)
@@ -122,8 +193,9 @@ def test_truncated_and_foreign_files(path):
         nf.load(path)
 
 
-def test_no_flipped_bit_changes_a_prediction(path):
-    whole = (FOLDER / "linear.nearfit").read_bytes()
+@either_format
+def test_no_flipped_bit_changes_a_prediction(folder, path):
+    whole = (folder / "linear.nearfit").read_bytes()
     expected, refused = nf.load(FOLDER / "linear.nearfit").predict(QUERY), 0
     for place in range(0, len(whole), 5):
         path.write_bytes(whole[:place] + bytes([whole[place] ^ 4]) + whole[place + 1 :])
@@ -158,8 +230,9 @@ def edits(value):
 
 
 @pytest.mark.parametrize("kind", ["smooth", "surface", "lowess", "loess", "ridge", "grouped"])
-def test_an_edited_file_is_refused_or_still_consistent(kind, path):
-    description, arrays = parts(FOLDER / f"{kind}.nearfit")
+@either_format
+def test_an_edited_file_is_refused_or_still_consistent(kind, folder, path):
+    description, arrays = parts(folder / f"{kind}.nearfit")
     outcomes = []
     for edited in edits(description):
         rewrite(path, edited, arrays)
@@ -203,14 +276,12 @@ def test_a_missing_folder_is_named(path):
 
 
 @pytest.mark.parametrize(
-    ("record", "field", "value"),
-    [("stream", "degree", 4), ("stream", "count", 0), ("axes", "step", 0), ("grid", "values", 0)],
+    ("key", "value"), [("degree", 4), ("rows", 0), ("spacing", "low"), ("sums", "nodes")]
 )
-def test_an_inconsistent_streamed_smooth_is_refused(record, field, value, path):
+def test_an_inconsistent_streamed_smooth_is_refused(key, value, path):
     STREAMED["streamed"]().save(path)
     description, arrays = parts(path)
-    (entry,) = [item for item in description["objects"] if item.get("record") == record]
-    entry["fields"][field] = value if record == "stream" else {"object": value}
+    description["model"][key] = description["model"].get(value, value)
     rewrite(path, description, arrays)
-    with pytest.raises(nf.InputError, match="inconsistent"):
+    with pytest.raises(nf.InputError, match=f"damaged .*{key}"):
         nf.load(path)

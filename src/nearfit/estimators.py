@@ -225,6 +225,7 @@ class GradientDescentRegressor(_LinearRegressor):
     """
 
     _method = "gradient_descent"
+    _state: Any
 
     def __init__(
         self,

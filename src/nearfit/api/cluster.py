@@ -13,7 +13,7 @@ from nearfit.api.tallies import NeedsRows, Tally, tally_for
 from nearfit.distributed.partitions import Arguments, lazy_arguments, map_partitions
 from nearfit.distributed.tree import reduced
 from nearfit.errors import InputError
-from nearfit.fits.combined import warn_of_members
+from nearfit.fits.combined import Failure, warn_of_members
 from nearfit.fits.grouped import GroupedFit
 from nearfit.inputs.dataset import NO_ROWS, Observations, read_observations
 from nearfit.inputs.groups import Grouping, as_labels
@@ -84,7 +84,7 @@ def _solve(
         return _Groups([], {}, levels, len(y), 0)
     fit, troubles = solve_groups(method, options, given, y, given.y_names[0])
     models = tuple(
-        m if isinstance(m, str) else method.fit_class._saved_model(m) for m in fit._models
+        m if isinstance(m, Failure) else method.fit_class._saved_model(m) for m in fit._models
     )
     fit = replace(fit, _models=models, _partition=None, _rows=None)
     row_bytes = 0 if method.policy.linear else y.nbytes * (len(given.x.columns) + 1)

@@ -7,7 +7,7 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.fits.linear import LinearFit
 from nearfit.fits.local import LoessFit
-from nearfit.inputs.rows import Rows
+from nearfit.inputs.rows import RowUse
 from nearfit.model import Anova
 
 
@@ -46,5 +46,5 @@ def anova(a: LinearFit | LoessFit, b: LinearFit | LoessFit) -> Anova:
     return test.compare(a._model, b._model)
 
 
-def _dropped_differ(a: Rows, b: Rows) -> bool:
+def _dropped_differ(a: RowUse, b: RowUse) -> bool:
     return a.total == b.total and not np.array_equal(a.dropped(), b.dropped())

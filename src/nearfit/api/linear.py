@@ -49,7 +49,7 @@ def least_squares(
     Returns
     -------
     LinearFit
-        Or a GroupedFit with ``by``, or a MultiResponseFit for several responses. Rows with a
+        Or a GroupedFit with ``by``, or a MultiResponseFit for several responses. RowUse with a
         missing value are left out, counted in ``n_dropped``, and NaN in the results.
 
     Examples
@@ -141,7 +141,7 @@ def gradient_descent(
         Whether to descend on standardised columns; ``coef`` is in the original units either way.
         False with a numeric learning rate gives the textbook update, step for step.
     batch_size, max_epochs, tol
-        Rows in a mini-batch, the most passes over the data, and the scale-free tolerance at which
+        RowUse in a mini-batch, the most passes over the data, and the scale-free tolerance at which
         to stop. The defaults suit the method.
     seed
         Seeds the order in which rows are visited.

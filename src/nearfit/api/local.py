@@ -69,7 +69,7 @@ def smooth(
     Returns
     -------
     LocalFit
-        Or a GroupedFit with ``by``, or a MultiResponseFit for several responses. Rows with a
+        Or a GroupedFit with ``by``, or a MultiResponseFit for several responses. RowUse with a
         missing value are left out, counted in ``n_dropped``, and NaN in the results.
 
     Examples

@@ -8,17 +8,17 @@ import numpy as np
 
 from nearfit.api.registry import Method
 from nearfit.errors import HeldWarnings, InputError
-from nearfit.fits.combined import warn_of_members
+from nearfit.fits.combined import Failure, warn_of_members
 from nearfit.fits.grouped import GroupedFit
 from nearfit.fits.responses import MultiResponseFit
 from nearfit.inputs.dataset import NO_ROWS, Observations
 from nearfit.inputs.groups import Grouping, Partition, group_labels
 from nearfit.inputs.layout import Layout
-from nearfit.inputs.rows import Rows
+from nearfit.inputs.rows import RowUse
 from nearfit.model import Floats, Ints, Sample
 from nearfit.progress import Progress
 
-Job = tuple[Sample, Layout] | str  # or why there is nothing to fit
+Job = tuple[Sample, Layout] | Failure
 Troubles = dict[int, str]
 
 _ROWS_IN_A_BATCH = 250_000
@@ -57,12 +57,12 @@ def solve_groups(
     counted = partition if rows.used is None else partition.keeping(rows.used)
     jobs = _group_jobs(given, y, counted)
     models, troubles = _solve(method, options, jobs)
-    failed = [group for group in troubles if isinstance(models[group], str)]
+    failed = [group for group in troubles if isinstance(models[group], Failure)]
     fit = GroupedFit(
         method.fit_class,
         Grouping(given.by.names, given.by.named, keys),
         tuple(models),
-        tuple(None if isinstance(job, str) else job[1] for job in jobs),
+        tuple(None if isinstance(job, Failure) else job[1] for job in jobs),
         _dropped_by_group(labels.values, len(keys), rows),
         partition,
         _without_groups(rows, partition, failed),
@@ -75,7 +75,7 @@ def solve_groups(
 def _group_jobs(given: Observations, y: Floats, groups: Partition) -> list[Job]:
     """Each group's sample: slices of one, unless each has origins or levels of its own."""
     whole = _job(given, y, groups.order)
-    if isinstance(whole, str):
+    if isinstance(whole, Failure):
         return [whole] * len(groups)
     (x, y_sorted, weights), layout = whole
     if given.policy.linear and not layout.is_plain:
@@ -87,7 +87,9 @@ def _group_jobs(given: Observations, y: Floats, groups: Partition) -> list[Job]:
         part = None if weights is None else weights[start:stop]
         empty = start == stop or (may_weigh_nothing and not np.any(part))
         jobs.append(
-            NO_ROWS if empty else (Sample(x[start:stop], y_sorted[start:stop], part), layout)
+            Failure(NO_ROWS)
+            if empty
+            else (Sample(x[start:stop], y_sorted[start:stop], part), layout)
         )
     return jobs
 
@@ -96,16 +98,16 @@ def _job(given: Observations, y: Floats, rows: Any) -> Job:
     try:
         return given.sample(y, rows)
     except InputError as error:
-        return str(error)
+        return Failure(str(error))
 
 
-def _dropped_by_group(codes: Ints, groups: int, rows: Rows) -> Ints:
+def _dropped_by_group(codes: Ints, groups: int, rows: RowUse) -> Ints:
     if rows.used is None:
         return np.zeros(groups, np.int64)
     return np.bincount(codes[rows.dropped() & (codes >= 0)], minlength=groups)
 
 
-def _without_groups(rows: Rows, partition: Partition, groups: list[int]) -> Rows:
+def _without_groups(rows: RowUse, partition: Partition, groups: list[int]) -> RowUse:
     if not groups:
         return rows
     used = np.ones(rows.total, bool) if rows.used is None else rows.used.copy()
@@ -121,10 +123,10 @@ def _fit_responses(method: Method[Any], options: Any, given: Observations) -> Mu
     keys = given.y_names if given.y_named else range(len(fits))
     if troubles:
         warn_of_members("response", {keys[place]: troubles[place] for place in sorted(troubles)})
-    made = [place for place, fit in enumerate(fits) if not isinstance(fit, str)]
+    made = [place for place, fit in enumerate(fits) if not isinstance(fit, Failure)]
     gappy = [place for place in made if fits[place].n_dropped]
     n_dropped = given.rows(columns[gappy].max(axis=0)).n_dropped if gappy else 0
-    rows = Rows(len(given.y), labels=given.labels)
+    rows = RowUse(len(given.y), labels=given.labels)
     return MultiResponseFit(tuple(fits), given.y_names, given.y_named, rows, n_dropped)
 
 
@@ -132,14 +134,14 @@ def _alone(
     method: Method[Any], options: Any, given: Observations, columns: Floats
 ) -> tuple[list[Any], Troubles]:
     """Responses with no missing value share one x, and so the work that depends on it."""
-    rows: list[Rows] = []
+    rows: list[RowUse] = []
     jobs: list[Any] = []
-    shared: tuple[Rows, Sample, Layout] | None = None
+    shared: tuple[RowUse, Sample, Layout] | None = None
     for y, has_gaps in zip(columns, np.isnan(columns.max(axis=1)).tolist(), strict=True):
         if has_gaps or shared is None:
             rows.append(given.rows(y))
             jobs.append(_job(given, y, rows[-1].used))
-            if not has_gaps and not isinstance(jobs[-1], str):
+            if not has_gaps and not isinstance(jobs[-1], Failure):
                 shared = rows[-1], jobs[-1][0], jobs[-1][1]
         else:
             own, (x, _, weights), layout = shared
@@ -149,7 +151,7 @@ def _alone(
     refuse_if_all_failed(models)
     fits = [
         model
-        if isinstance(model, str)
+        if isinstance(model, Failure)
         else method.fit_class(model, job[1], own, name, own.n_dropped)
         for model, job, own, name in zip(models, jobs, rows, given.y_names, strict=True)
     ]
@@ -166,7 +168,7 @@ def _in_groups(
             try:
                 fits.append(_fit_groups(method, options, given, y, name))
             except InputError as error:
-                fits.append(str(error))
+                fits.append(Failure(str(error)))
                 held.append(_failure(error))
         if held:
             troubles[place] = " ".join(held)
@@ -177,7 +179,9 @@ def _in_groups(
 def _solve(method: Method[Any], options: Any, jobs: Sequence[Job]) -> tuple[list[Any], Troubles]:
     """A model or a reason for each job, and what to tell the user about any of them."""
     models: list[Any] = list(jobs)
-    troubles = {place: _failure(job) for place, job in enumerate(jobs) if isinstance(job, str)}
+    troubles = {
+        place: _failure(job.reason) for place, job in enumerate(jobs) if isinstance(job, Failure)
+    }
     batches = _batches(jobs)
     with Progress(len(batches)) as progress:
         for layout, places, samples in batches:
@@ -197,7 +201,7 @@ def _batches(jobs: Sequence[Job]) -> list[_Batch]:
     open_batches: dict[Layout, _Batch] = {}
     rows = 0
     for place, job in enumerate(jobs):
-        if isinstance(job, str):
+        if isinstance(job, Failure):
             continue
         sample, layout = job
         if _is_tiny(sample):
@@ -238,7 +242,7 @@ def _one_by_one(
                     outcomes.append(method.fit(sample, options))
                     outcomes[-1].fitted  # noqa: B018 (a lazy model warns here, where it can be named)
                 except InputError as error:
-                    outcomes.append(str(error))
+                    outcomes.append(Failure(str(error)))
                     held[:] = [_failure(error)]
             if not held and _is_tiny(sample):
                 held.append(f"only {len(sample.y)} row(s), too few to tell signal from noise.")
@@ -258,5 +262,5 @@ def _failure(reason: object) -> str:
 
 
 def refuse_if_all_failed(outcomes: Sequence[Any]) -> None:
-    if all(isinstance(outcome, str) for outcome in outcomes):
-        raise InputError(next((reason for reason in outcomes if reason != NO_ROWS), NO_ROWS))
+    if all(isinstance(outcome, Failure) for outcome in outcomes):
+        raise InputError(next((one.reason for one in outcomes if one.reason != NO_ROWS), NO_ROWS))

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nearfit.api.registry import METHODS
-from nearfit.fits.linear import LinearFit
+from nearfit.fits.linear import DescentFit, LinearFit
 from nearfit.inputs.dataset import read_observations
 from nearfit.linear.descent import DescentState, partial_descent
 from nearfit.linear.stream import LinearSummary
@@ -21,11 +21,11 @@ def descend_further(
     """The fit and state after one epoch over these rows. The fit keeps no rows."""
     method = METHODS["gradient_descent"]()
     options = method.record(**given_options)
-    if state is None and fit is not None:  # a whole fit came before, and descent goes on from it
-        model, seen = fit._model, fit._model.rows
+    if state is None and isinstance(fit, DescentFit):  # descent goes on from a whole fit
+        model, seen = fit._model, fit._model.training_rows
         summary = LinearSummary(intercept=model.intercept)
         summary = summary.update(Sample(seen.checked_x(), seen.y, seen.weights))
-        state = DescentState(summary, model, len(model.history))
+        state = DescentState(summary, model, len(fit.history))
     policy = method.policy_for(options)._replace(checks_x=False)
     given = read_observations(x, y, weights, None, None, policy)
     sample, layout, rows = given.dataset(given.y[:, 0])

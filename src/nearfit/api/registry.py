@@ -32,7 +32,7 @@ class Method(Generic[Options]):
     """How to reach one piece of the mathematics."""
 
     record: type[Options]  # a frozen dataclass of the options, with their defaults
-    fit_class: type[SingleFit]
+    fit_class: type[SingleFit[Any]]
     fit: Callable[[Sample, Options], Any]
     fit_many: Callable[[Sequence[Sample], Options], Sequence[Any]] | None = None
     policy: Policy = Policy()

@@ -1,32 +1,29 @@
-"""Loading a fit: its records are read from the file, then checked against each other."""
+"""Loading a fit: its entries are read from the file, and checked against each other."""
 
 import os
 from typing import Any
 
 import numpy as np
 
-from nearfit.fits.base import Fit
+from nearfit.errors import HeldWarnings
+from nearfit.fits.base import Fit, warn_once
+from nearfit.fits.combined import Failure
 from nearfit.fits.grouped import GroupedFit
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
 from nearfit.fits.local import LocalFit, LoessFit, StreamedLocalFit
 from nearfit.fits.responses import MultiResponseFit
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.groups import Grouping, Partition
-from nearfit.inputs.layout import Layout
-from nearfit.inputs.rows import Rows
-from nearfit.model import Ints
-from nearfit.storage import archive, records
-from nearfit.storage.checks import require, within
+from nearfit.inputs.rows import RowUse
+from nearfit.storage import archive
+from nearfit.storage.entries import Entry, array, label, require, several, typed, within
+from nearfit.storage.layouts import read_layout, read_rows
+from nearfit.storage.models import read_model, warn_of_drift
 
-_MODELS: dict[type[SingleFit], tuple[str, ...]] = {
-    LocalFit: ("local", "automatic", "lowess"),
-    LoessFit: ("loess",),
-    StreamedLocalFit: ("stream",),
-    LinearFit: ("linear",),
-    PolynomialFit: ("linear",),
-    DescentFit: ("descent",),
+_FITS: dict[str, type[SingleFit[Any]]] = {
+    fit._SAVED_AS: fit
+    for fit in (LocalFit, LoessFit, StreamedLocalFit, LinearFit, PolynomialFit, DescentFit)
 }
-_KINDS = {kind._SAVED_AS: kind for kind in _MODELS}
 
 
 def load(path: str | os.PathLike[str]) -> Fit | Any:
@@ -35,6 +32,7 @@ def load(path: str | os.PathLike[str]) -> Fit | Any:
     The file holds numbers and names only, so loading runs no code from it. A truncated, foreign or
     newer file raises InputError. A loaded linear fit has no training rows: it predicts and gives
     its inference, but nothing per row. Results per row of a loaded local fit are plain arrays.
+    A local fit is computed anew, and warns if it no longer gives the answers that it saved.
 
     Examples
     --------
@@ -45,71 +43,79 @@ def load(path: str | os.PathLike[str]) -> Fit | Any:
     ...     nf.load(path).predict([10]).round(6)
     array([21.])
     """
-    return archive.read(path, _restore)
+    with HeldWarnings() as held:
+        fit = archive.read(path, _restore)
+    if held:
+        warn_once(held)
+    return fit
 
 
-def _restore(saved: dict[str, Any]) -> Fit:
-    if saved["fit"] == "responses":
-        return _responses(saved)
-    common = _typed(saved, rows=Rows | None, y_name=str, n_dropped=int)
-    if saved["fit"] == "grouped":
-        return _grouped(saved, common)
-    return _checked(_KINDS[saved["fit"]](saved["model"], *_typed(saved, layout=Layout), *common))
+def _restore(saved: Entry) -> Fit:
+    fit = _responses(saved) if saved["fit"] == "responses" else _one_response(saved)
+    if saved["answers"] is not None:
+        first = fit._first_fit
+        warn_of_drift(saved["answers"], first._model, len(first._layout.terms))
+    return fit
 
 
-def _typed(saved: dict[str, Any], **hints: Any) -> list[Any]:
-    for name, hint in hints.items():
-        require(records.conforms(saved[name], hint), name)
-    return [saved[name] for name in hints]
+def _one_response(saved: Entry) -> Fit:
+    common = read_rows(saved["rows"]), typed(saved, "y_name", str), typed(saved, "n_dropped", int)
+    if saved["fit"] == "groups":
+        return _grouped(saved, *common)
+    layout = read_layout(saved["layout"])
+    model = read_model(saved["model"], saved["fit"], layout.terms)
+    return _with_matching_rows(_FITS[saved["fit"]](model, layout, *common))
 
 
-def _checked(fit: SingleFit) -> SingleFit:
-    """A fit whose model, columns and rows belong together."""
-    model = fit._model
-    require(records.name_of(model) in _MODELS[type(fit)], "kind of fit")
-    require(_column_count(fit) == len(fit._layout.terms), "columns")
+def _with_matching_rows(fit: SingleFit[Any]) -> SingleFit[Any]:
     if (rows := fit._rows) is not None:
-        require(type(fit) in (LocalFit, LoessFit), "rows")
         used = rows.total if rows.used is None else np.count_nonzero(rows.used)
-        require(used == fit.n_used, "number of rows")
+        require(fit._SAVES_ROWS and used == fit.n_used, "number of rows")
     return fit
 
 
-def _column_count(fit: SingleFit) -> int:
-    if isinstance(fit, LinearFit):
-        return len(fit._model.columns)
-    points = fit._model.grid.keys if isinstance(fit, StreamedLocalFit) else fit._model.sample.x
-    return points.shape[1]
-
-
-def _grouped(saved: dict[str, Any], common: list[Any]) -> GroupedFit:
-    grouping, models, layouts, dropped, partition = parts = _typed(
-        saved,
-        grouping=Grouping,
-        models=tuple[Any, ...],
-        layouts=tuple[Layout | None, ...],
-        dropped=Ints,
-        partition=Partition | None,
+def _grouped(saved: Entry, rows: RowUse | None, y_name: str, n_dropped: int) -> GroupedFit:
+    groups, known = saved["groups"], dict(enumerate(map(read_layout, saved["layouts"])))
+    keys = tuple(label(group["key"]) for group in groups)
+    layouts = tuple(None if g["layout"] is None else known[g["layout"]] for g in groups)
+    models = tuple(
+        Failure(typed(group, "failure", str))
+        if "failure" in group
+        else read_model(group["model"], saved["of"], known[group["layout"]].terms)
+        for group in groups
     )
-    rows, groups = common[0], len(set(grouping.keys))
-    require(len(grouping.keys) == len(models) == len(layouts) == groups, "groups")
-    require(dropped.shape == (groups,) and (rows is None) == (partition is None), "groups")
+    partition = None
     if rows is not None:
-        require(len(partition) == groups and within(partition.order, rows.total), "groups")
-        require(rows.used is not None or rows.total == len(partition.order), "groups")
-    require(all(a or isinstance(m, str) for a, m in zip(layouts, models, strict=True)), "groups")
-    fit = GroupedFit(_KINDS[saved["kind"]], *parts, *common)
-    require([_checked(member) for member in fit.groups.values()], "groups")
+        order = array(saved["partition"], "order", None, dtype=np.int64)
+        bounds = array(saved["partition"], "bounds", len(groups) + 1, dtype=np.int64)
+        require(
+            bounds[0] == 0 and (np.diff(bounds) >= 0).all() and bounds[-1] == len(order), "groups"
+        )
+        require(
+            within(order, rows.total) and (rows.used is not None or rows.total == len(order)),
+            "groups",
+        )
+        partition = Partition(order, bounds)
+    by = Grouping(several(saved["by"], "names", str), typed(saved["by"], "named", bool), keys)
+    dropped = np.array([typed(group, "n_dropped", int) for group in groups])
+    fit = GroupedFit(
+        _FITS[saved["of"]], by, models, layouts, dropped, partition, rows, y_name, n_dropped
+    )
+    require(
+        len(set(keys)) == len(keys) and list(map(_with_matching_rows, fit.groups.values())),
+        "groups",
+    )
     return fit
 
 
-def _responses(saved: dict[str, Any]) -> MultiResponseFit:
-    members, names, named, n_dropped = _typed(
-        saved, fits=tuple[dict | str, ...], y_names=tuple[str, ...], named=bool, n_dropped=int
+def _responses(saved: Entry) -> MultiResponseFit:
+    members = saved["responses"]
+    fits = tuple(
+        Failure(typed(member, "failure", str)) if "failure" in member else _one_response(member)
+        for member in members
     )
-    require(all(isinstance(m, str) or m["fit"] != "responses" for m in members), "responses")
-    fits = tuple(member if isinstance(member, str) else _restore(member) for member in members)
     totals = {fit._rows and fit._rows.total for fit in fits if isinstance(fit, Fit)}
-    require(len(totals) == 1 and len(fits) == len(names), "responses")
-    total = totals.pop()
-    return MultiResponseFit(fits, names, named, Rows(total) if total else None, n_dropped)
+    require(len(totals) == 1, "responses")
+    names, total = tuple(typed(member, "y_name", str) for member in members), totals.pop()
+    named, n_dropped = typed(saved, "named", bool), typed(saved, "n_dropped", int)
+    return MultiResponseFit(fits, names, named, RowUse(total) if total else None, n_dropped)

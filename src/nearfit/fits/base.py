@@ -1,19 +1,24 @@
 """What every fit offers, whether it holds one model or one for each group or response."""
 
-import copy
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from dataclasses import fields, is_dataclass, replace
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.errors import InputError, warn
+from nearfit.inputs.codings import Time
 from nearfit.inputs.layout import Layout
-from nearfit.inputs.rows import Rows, labelled
+from nearfit.inputs.rows import RowUse, labelled
+from nearfit.lazy import lazy
 from nearfit.model import Floats, Interval
+from nearfit.storage.models import write_answers
+
+if TYPE_CHECKING:
+    from nearfit.fits.single import SingleFit
 
 T = TypeVar("T")
 
@@ -30,7 +35,7 @@ class Fit(ABC):
     pandas objects with the input's index if it had one, and otherwise read-only arrays.
     """
 
-    _rows: Rows | None
+    _rows: RowUse | None
 
     @property
     def fitted(self) -> Any:
@@ -80,7 +85,7 @@ class Fit(ABC):
     @property
     def time_zone(self) -> str | None:
         """The time zone of the training dates, if they had one."""
-        zones = (getattr(coding, "zone", None) for coding in self._any_layout.codings)
+        zones = (coding.zone for coding in self._any_layout.codings if isinstance(coding, Time))
         return next(filter(None, zones), None)
 
     @property
@@ -111,17 +116,17 @@ class Fit(ABC):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit to a file that :func:`nearfit.load` reads, replacing it atomically."""
-        from nearfit.storage.archive import write
+        from nearfit.storage.archive import write  # zipfile and json would slow every first fit
 
-        write(path, self._saved())
+        write(path, self._saved() | {"answers": write_answers(self._first_fit._model)})
 
     @abstractmethod
     def _saved(self) -> dict[str, Any]:
-        """The plain records that make up this fit."""
+        """This fit's entry in a file, as docs/saving.md describes it."""
 
     def _per_row(self, member: str) -> Floats:
         """A member such as "y" or "leverage" for every input row, worked out on first use."""
-        known = vars(self).setdefault("_known_per_row", {})
+        known = self._known_per_row
         if member not in known:
             known[member] = self._collect(member)
         return known[member]
@@ -131,10 +136,19 @@ class Fit(ABC):
 
     @property
     @abstractmethod
-    def _any_layout(self) -> Layout: ...
+    def _first_fit(self) -> "SingleFit[Any]":
+        """This fit, or the first that it holds."""
+
+    @lazy
+    def _any_layout(self) -> Layout:
+        return self._first_fit._layout
+
+    @lazy
+    def _known_per_row(self) -> dict[str, Floats]:
+        return {}
 
     @property
-    def _kept_rows(self) -> Rows:
+    def _kept_rows(self) -> RowUse:
         if self._rows is None:
             raise InputError(NO_TRAINING_ROWS)
         return self._rows
@@ -182,10 +196,10 @@ def _without_caches(value: Any, done: dict[int, Any]) -> Any:
     if not is_dataclass(value) or isinstance(value, Fit | type):
         return value
     if id(value) not in done:
-        bare = done[id(value)] = copy.copy(value)
-        vars(bare).clear()
-        for field in fields(value):
-            vars(bare)[field.name] = _without_caches(getattr(value, field.name), done)
+        parts = {
+            f.name: _without_caches(getattr(value, f.name), done) for f in fields(value) if f.init
+        }
+        done[id(value)] = replace(value, **parts)
     return done[id(value)]
 
 

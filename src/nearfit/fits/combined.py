@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings, warn
 from nearfit.fits.base import Fit, warn_once
+from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import plain_label
 from nearfit.inputs.tables import Table, listed
 from nearfit.model import Floats, Interval
@@ -19,6 +21,13 @@ Question = Callable[[Any, Table | None], Sequence[Any]]
 
 _SUMMARISED = 20
 _DISTINCT_WARNINGS = 3
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Stands in for the model of a group or response that has none."""
+
+    reason: str
 
 
 class Members(Mapping[Any, Any]):
@@ -115,6 +124,10 @@ class CombinedFit(Fit):
         return lambda *args, **options: self._gathered(
             {key: method(*args, **options) for key, method in values.items()}
         )
+
+    @property
+    def _first_fit(self) -> SingleFit[Any]:
+        return next(iter(self._members.values()))._first_fit
 
     @property
     @abstractmethod

@@ -7,17 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.errors import InputError
-from nearfit.fits.combined import CombinedFit, Members, Question, padded
-from nearfit.fits.local import LocalFit
+from nearfit.fits.combined import CombinedFit, Failure, Members, Question, padded
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import gap_for
 from nearfit.inputs.groups import Grouping, Partition
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.queries import read_groups
-from nearfit.inputs.rows import Rows, labelled
+from nearfit.inputs.rows import RowUse, labelled
 from nearfit.inputs.tables import Table
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
+from nearfit.storage.layouts import write_layout, write_rows
+from nearfit.storage.models import write_model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -28,13 +29,13 @@ class GroupedFit(CombinedFit):
     differs by group, such as ``coef`` or ``bandwidth``, is a dictionary by key.
     """
 
-    _kind: type[SingleFit]
+    _kind: type[SingleFit[Any]]
     _grouping: Grouping
-    _models: tuple[Any, ...]  # for a group with no fit, the reason as text
+    _models: tuple[Any, ...]  # a Failure for a group with no fit
     _layouts: tuple[Layout | None, ...]
     _dropped: Ints  # by group
     _partition: Partition | None
-    _rows: Rows | None
+    _rows: RowUse | None
     y_name: str
     n_dropped: int
 
@@ -46,7 +47,7 @@ class GroupedFit(CombinedFit):
     @property
     def failures(self) -> dict[Any, str]:
         pairs = zip(self._grouping.keys, self._models, strict=True)
-        return {key: reason for key, reason in pairs if isinstance(reason, str)}
+        return {key: model.reason for key, model in pairs if isinstance(model, Failure)}
 
     @property
     def by_names(self) -> tuple[str, ...]:
@@ -93,25 +94,23 @@ class GroupedFit(CombinedFit):
     @lazy
     def _places(self) -> dict[Any, int]:
         keys, models = self._grouping.keys, self._models
-        return {key: group for group, key in enumerate(keys) if not isinstance(models[group], str)}
+        return {
+            key: group for group, key in enumerate(keys) if not isinstance(models[group], Failure)
+        }
 
     @property
     def _members(self) -> Members:
         return Members(self._places, self._member)
 
-    def _member(self, group: int, *, with_rows: bool = True) -> SingleFit:
+    def _member(self, group: int, *, with_rows: bool = True) -> SingleFit[Any]:
         rows = None
         if with_rows and self._rows is not None and self._partition is not None:
             rows = self._rows.take(self._partition[group])
-        elif with_rows and issubclass(self._kind, LocalFit):  # from Dask: only the rows it used
-            rows = Rows(len(self._models[group].sample.y))
+        elif with_rows and self._kind._SAVES_ROWS:  # from Dask: only the rows it used
+            rows = RowUse(len(self._models[group].sample.y))
         layout, dropped = self._layouts[group], int(self._dropped[group])
         assert layout is not None
         return self._kind(self._models[group], layout, rows, self.y_name, dropped)
-
-    @property
-    def _any_layout(self) -> Layout:
-        return next(layout for layout in self._layouts if layout is not None)
 
     def _gathered(self, values: dict[Any, Any]) -> dict[Any, Any]:
         return values
@@ -136,7 +135,7 @@ class GroupedFit(CombinedFit):
         values = self._scattered(np.concatenate(parts), self._used_rows())
         if rows.weightless is not None and self._partition is not None:
             for group in self._partition.groups_holding(rows.weightless.positions):
-                if not isinstance(self._models[group], str):
+                if not isinstance(self._models[group], Failure):
                     values[self._partition[group]] = self._member(group)._per_row(member)
         return values
 
@@ -171,17 +170,26 @@ class GroupedFit(CombinedFit):
         return labelled(values, index, name, None if name == "coefficients" else self.x_names)
 
     def _saved(self) -> dict[str, Any]:
-        rows = self._kind._saved_rows(self._rows)
-        models = (m if isinstance(m, str) else self._kind._saved_model(m) for m in self._models)
+        rows, partition = (self._rows, self._partition) if self._kind._SAVES_ROWS else (None, None)
+        places = {layout: i for i, layout in enumerate(dict.fromkeys(filter(None, self._layouts)))}
+        parts = self._grouping.keys, self._dropped.tolist(), self._layouts, self._models
+        groups = [
+            {"key": key, "n_dropped": dropped, "layout": layout and places[layout]}
+            | (
+                {"failure": model.reason}
+                if isinstance(model, Failure)
+                else {"model": write_model(self._kind._saved_model(model))}
+            )
+            for key, dropped, layout, model in zip(*parts, strict=True)
+        ]
         return {
-            "fit": "grouped",
-            "kind": self._kind._SAVED_AS,
-            "grouping": self._grouping,
-            "models": tuple(models),
-            "layouts": self._layouts,
-            "dropped": self._dropped,
-            "partition": None if rows is None else self._partition,
-            "rows": rows,
+            "fit": "groups",
+            "of": self._kind._SAVED_AS,
+            "by": {"names": self.by_names, "named": self._grouping.named},
+            "layouts": list(map(write_layout, places)),
+            "groups": groups,
+            "partition": partition and {"order": partition.order, "bounds": partition.bounds},
+            "rows": write_rows(rows),
             "y_name": self.y_name,
             "n_dropped": self.n_dropped,
         }

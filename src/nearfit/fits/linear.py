@@ -1,6 +1,6 @@
 """Fits made by least_squares, polynomial and gradient_descent."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,9 +9,11 @@ from nearfit.fits.single import SingleFit
 from nearfit.inputs import dates
 from nearfit.inputs.codings import Category, Coding, Time
 from nearfit.inputs.columns import DATE
-from nearfit.inputs.rows import Rows
 from nearfit.model import Floats, Interval
 from nearfit.options import confidence_level
+
+if TYPE_CHECKING:
+    from nearfit.linear.model import LinearModel
 
 
 def _member(name: str, doc: str) -> Any:
@@ -19,7 +21,7 @@ def _member(name: str, doc: str) -> Any:
     return property(lambda fit: read_only(getattr(fit._model, name)), doc=doc)
 
 
-class LinearFit(SingleFit):
+class LinearFit(SingleFit["LinearModel"]):
     """A model that is linear in its coefficients, with its inference."""
 
     _SAVED_AS = "linear"
@@ -33,6 +35,8 @@ class LinearFit(SingleFit):
     pvalues: Floats = _member("pvalues", "Two-sided p-values for each coefficient being 0.")
     ridge: float = _member("ridge", "The penalty, as given or as chosen.")
     rank: int = _member("rank", "The number of independent columns, counting the intercept.")
+    edf: float = _member("edf", "The effective number of coefficients: the rank, without ridge.")
+    sigma: float = _member("sigma", "The residual standard deviation, for a row of weight 1.")
     df_residual: float = _member("df_residual", "The residual degrees of freedom.")
     r2: float = _member("r2", "The share of variance explained; uncentred with no intercept.")
     adj_r2: float = _member("adj_r2", "``r2``, adjusted for the number of coefficients.")
@@ -84,12 +88,8 @@ class LinearFit(SingleFit):
         return super()._figures() | {"r2": f"{self.r2:.4f}"}
 
     @classmethod
-    def _saved_model(cls, model: Any) -> Any:
+    def _saved_model(cls, model: "LinearModel") -> "LinearModel":
         return model.without_rows()
-
-    @classmethod
-    def _saved_rows(cls, rows: Rows | None) -> None:
-        return None
 
 
 def _note_on(coding: Coding) -> str | None:

@@ -1,25 +1,42 @@
 """Fits made by smooth, lowess and loess."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.fits.base import aligned, read_only, weights_of
+from nearfit.fits.protocols import Curve, CurveWithRows
 from nearfit.fits.single import SingleFit
 from nearfit.inputs import dates
 from nearfit.inputs.codings import Time
 from nearfit.model import Floats, Interval, Selection
 from nearfit.options import confidence_level, whole_number
 
+if TYPE_CHECKING:
+    from nearfit.methods.loess.model import LoessModel
+    from nearfit.methods.stream.model import StreamModel
 
-class LocalFit(SingleFit):
+
+class LocalFit(SingleFit[Curve]):
     """A curve or surface made of local polynomials, from ``smooth`` or ``lowess``."""
 
     _SAVED_AS = "local"
+    _SAVES_ROWS = True
     _WEIGHTLESS_LEVERAGE = 0.0
+
+    @property
+    def edf(self) -> float:
+        """The effective degrees of freedom: the trace of the smoother matrix."""
+        return float(self._with_rows("edf").edf)
+
+    @property
+    def sigma(self) -> float:
+        """The residual standard deviation, for a row of weight 1."""
+        return float(self._with_rows("sigma").sigma)
 
     @property
     def bandwidth(self) -> Any:
@@ -93,8 +110,8 @@ class LocalFit(SingleFit):
             options["method"] = method
         factor = self._derivative_factor(order, per)
 
-        def band(points: Floats) -> list[Floats]:
-            parts = self._model.interval(points, level, kind, **options)
+        def band(points: Floats) -> Sequence[Floats]:
+            parts = self._with_rows("A band").interval(points, level, kind, **options)
             return [part * factor for part in parts] if order else parts
 
         return Interval(*self._answer(x, Interval._fields, band, self.x_names))
@@ -145,6 +162,9 @@ class LocalFit(SingleFit):
             lines["Derivatives"] = "per day, unless per= gives another unit"
         return f"Local fit of {self.y_name} on {', '.join(self.x_names)}\n{aligned(lines)}"
 
+    def _with_rows(self, need: str) -> CurveWithRows:
+        return cast(CurveWithRows, self._model)
+
     @staticmethod
     def _of_sample(model: Any, member: str) -> Floats:
         if member == "weights":
@@ -155,7 +175,7 @@ class LocalFit(SingleFit):
 
     @property
     def n_used(self) -> int:
-        return len(self._model.sample.y)
+        return len(self._with_rows("n_used").sample.y)
 
     def _figures(self) -> dict[str, str]:
         fixed = self._model.bandwidth is not None
@@ -193,7 +213,15 @@ class LocalFit(SingleFit):
 class StreamedLocalFit(LocalFit):
     """A Gaussian smooth that holds sums in place of rows, and so has no ``sigma`` or bands."""
 
+    _model: "StreamModel"
     _SAVED_AS = "streamed"
+    _SAVES_ROWS = False
+
+    def _with_rows(self, need: str) -> CurveWithRows:
+        raise InputError(
+            f"{need} needs the rows, and a streamed fit keeps only their sums. Use predict(x) for "
+            "fitted values and residuals, or fit a sample of the rows in memory."
+        )
 
     @property
     def n_used(self) -> int:
@@ -209,6 +237,7 @@ class StreamedLocalFit(LocalFit):
 class LoessFit(LocalFit):
     """A fit from ``loess``, with R's statistics."""
 
+    _model: "LoessModel"
     _SAVED_AS = "loess"
 
     @property

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.errors import InputError
-from nearfit.fits.combined import CombinedFit, Members, Question, padded
+from nearfit.fits.combined import CombinedFit, Failure, Members, Question, padded
 from nearfit.fits.grouped import GroupedFit
-from nearfit.inputs.layout import Layout
-from nearfit.inputs.rows import Rows, labelled
+from nearfit.inputs.rows import RowUse, labelled
 from nearfit.inputs.tables import Table
 from nearfit.lazy import lazy
 from nearfit.model import Floats
@@ -25,10 +24,10 @@ class MultiResponseFit(CombinedFit):
     is (terms, k) and ``sigma`` is (k,). ``fit[name]`` or ``fit[position]`` is one response's fit.
     """
 
-    _fits: tuple[Any, ...]  # for a response with no fit, the reason as text
+    _fits: tuple[Any, ...]  # a Failure for a response with no fit
     y_names: tuple[str, ...]
     _named: bool
-    _rows: Rows | None
+    _rows: RowUse | None
     n_dropped: int  # rows left out of at least one response
 
     @property
@@ -39,7 +38,7 @@ class MultiResponseFit(CombinedFit):
     @property
     def failures(self) -> dict[Any, str]:
         pairs = zip(self._keys, self._fits, strict=True)
-        return {key: reason for key, reason in pairs if isinstance(reason, str)}
+        return {key: fit.reason for key, fit in pairs if isinstance(fit, Failure)}
 
     @property
     def x_columns(self) -> dict[str, NDArray[Any]]:
@@ -66,15 +65,13 @@ class MultiResponseFit(CombinedFit):
 
     @lazy
     def _places(self) -> dict[Any, int]:
-        return {key: i for i, key in enumerate(self._keys) if not isinstance(self._fits[i], str)}
+        return {
+            key: i for i, key in enumerate(self._keys) if not isinstance(self._fits[i], Failure)
+        }
 
     @property
     def _members(self) -> Members:
         return Members(self._places, self._fits.__getitem__)
-
-    @property
-    def _any_layout(self) -> Layout:
-        return next(iter(self._members.values()))._any_layout
 
     def _stacked(self, parts: list[Any]) -> Floats:
         """The fits' results along a last axis, with NaN for a response that has no fit."""
@@ -113,11 +110,13 @@ class MultiResponseFit(CombinedFit):
         return labelled(values, index, name, list(self._keys))
 
     def _saved(self) -> dict[str, Any]:
-        fits = tuple(fit if isinstance(fit, str) else fit._saved() for fit in self._fits)
+        members = [
+            {"y_name": name, "failure": fit.reason} if isinstance(fit, Failure) else fit._saved()
+            for name, fit in zip(self.y_names, self._fits, strict=True)
+        ]
         return {
             "fit": "responses",
-            "fits": fits,
-            "y_names": self.y_names,
+            "responses": members,
             "named": self._named,
             "n_dropped": self.n_dropped,
         }

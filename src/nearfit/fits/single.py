@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,38 +11,43 @@ from numpy.typing import NDArray
 from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings
 from nearfit.fits.base import Fit, read_only, warn_once
+from nearfit.fits.protocols import Model
 from nearfit.inputs.columns import Mask
 from nearfit.inputs.dataset import clean_points
 from nearfit.inputs.layout import Layout
-from nearfit.inputs.rows import Rows, labelled, spread
+from nearfit.inputs.rows import RowUse, labelled, spread
 from nearfit.model import Floats, Selection
+from nearfit.storage.layouts import write_layout, write_rows
+from nearfit.storage.models import write_model
 
 Question = Callable[[Floats], Sequence[Floats]]
+M = TypeVar("M", bound=Model)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class SingleFit(Fit):
+class SingleFit(Fit, Generic[M]):
     """One model, with the layout of its columns and the place of its rows in the input."""
 
-    _model: Any
+    _model: M
     _layout: Layout
-    _rows: Rows | None
+    _rows: RowUse | None
     y_name: str
     n_dropped: int
 
     _SAVED_AS: ClassVar[str]
+    _SAVES_ROWS: ClassVar[bool] = False
     _WEIGHTLESS_LEVERAGE: ClassVar[float]
     _BORROWS_QUERIES: ClassVar[bool] = False
 
     @property
+    @abstractmethod
     def edf(self) -> float:
         """The effective degrees of freedom: the trace of the smoother matrix."""
-        return float(self._model.edf)
 
     @property
+    @abstractmethod
     def sigma(self) -> float:
         """The residual standard deviation, for a row of weight 1."""
-        return float(self._model.sigma)
 
     @property
     def selection(self) -> Selection | None:
@@ -157,8 +162,8 @@ class SingleFit(Fit):
         """The number of rows that shaped the fit."""
 
     @property
-    def _any_layout(self) -> Layout:
-        return self._layout
+    def _first_fit(self) -> Self:
+        return self
 
     def _decoded(self) -> dict[str, NDArray[Any]]:
         return self._layout.decode(self._of_sample(self._model, "x"))
@@ -176,19 +181,16 @@ class SingleFit(Fit):
         return ", ".join(words)
 
     @classmethod
-    def _saved_model(cls, model: Any) -> Any:
+    def _saved_model(cls, model: M) -> M:
+        """The model as it goes into a file, or comes back from a cluster."""
         return model
-
-    @classmethod
-    def _saved_rows(cls, rows: Rows | None) -> Rows | None:
-        return None if rows is None else rows._replace(labels=None)
 
     def _saved(self) -> dict[str, Any]:
         return {
             "fit": self._SAVED_AS,
-            "model": self._saved_model(self._model),
-            "layout": self._layout,
-            "rows": self._saved_rows(self._rows),
+            "model": write_model(self._saved_model(self._model)),
+            "layout": write_layout(self._layout),
+            "rows": write_rows(self._rows if self._SAVES_ROWS else None),
             "y_name": self.y_name,
             "n_dropped": self.n_dropped,
         }

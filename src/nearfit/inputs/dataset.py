@@ -15,14 +15,14 @@ from nearfit.inputs.layout import (
     learn_layout,
     plain_layout,
 )
-from nearfit.inputs.rows import Rows, Weightless
+from nearfit.inputs.rows import RowUse, Weightless
 from nearfit.inputs.tables import Table, all_finite, either, read_table, recognise, select
 from nearfit.model import Floats, Ints, Sample
 
 _FLOAT64 = np.dtype(np.float64)
 
 
-Dataset = tuple[Sample, Layout, Rows]  # with what it takes to word results in the user's terms
+Dataset = tuple[Sample, Layout, RowUse]  # with what it takes to word results in the user's terms
 
 
 class Observations(NamedTuple):
@@ -38,7 +38,7 @@ class Observations(NamedTuple):
     labels: Any  # the pandas index
     policy: Policy
 
-    def rows(self, y: Floats) -> Rows:
+    def rows(self, y: Floats) -> RowUse:
         """Which rows count for one response."""
         gaps = either(self.gaps, None if all_finite(y) else np.isnan(y))
         weightless = None
@@ -48,7 +48,7 @@ class Observations(NamedTuple):
                 weightless = Weightless(np.flatnonzero(zero), self.x.take(zero), y[zero])
                 gaps = either(gaps, zero)
         used = ~gaps if gaps is not None and gaps.any() else None
-        return Rows(len(y), used, weightless, self.labels)
+        return RowUse(len(y), used, weightless, self.labels)
 
     def sample(self, y: Floats, rows: Ints | Mask | None) -> tuple[Sample, Layout]:
         """The given rows, or all, coded as floats."""
@@ -83,7 +83,7 @@ def clean_dataset(x: Any, y: Any, weights: Any, policy: Policy) -> Dataset | Non
     if not (x_will_do and all_finite(y) and (weights is None or all_finite(weights))):
         return None
     x = x[:, None] if x.ndim == 1 else x
-    return Sample(x, y, weights), plain_layout(x.shape[1]), Rows(len(y))
+    return Sample(x, y, weights), plain_layout(x.shape[1]), RowUse(len(y))
 
 
 def clean_points(x: Any, layout: Layout, borrow: bool) -> Floats | None:

@@ -27,7 +27,7 @@ class Weightless:
         return Weightless(np.flatnonzero(found), self.x.take(places[found]), self.y[places[found]])
 
 
-class Rows(NamedTuple):
+class RowUse(NamedTuple):
     total: int
     used: Mask | None = None  # None if all were
     weightless: Weightless | None = None
@@ -44,14 +44,14 @@ class Rows(NamedTuple):
             dropped[self.weightless.positions] = False
         return dropped
 
-    def with_response(self, y: Floats) -> "Rows":
+    def with_response(self, y: Floats) -> "RowUse":
         """The same rows for another y that has the same gaps."""
         if self.weightless is None:
             return self
         return self._replace(weightless=replace(self.weightless, y=y[self.weightless.positions]))
 
-    def take(self, positions: Ints) -> "Rows":
-        return Rows(
+    def take(self, positions: Ints) -> "RowUse":
+        return RowUse(
             len(positions),
             None if self.used is None else self.used[positions],
             None if self.weightless is None else self.weightless.among(positions),

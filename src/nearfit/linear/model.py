@@ -12,7 +12,7 @@ from nearfit.lazy import lazy
 from nearfit.linear import passes, raw_ridge
 from nearfit.linear.arithmetic import lengths
 from nearfit.linear.basis import Basis
-from nearfit.linear.rows import Rows
+from nearfit.linear.rows import TrainingRows
 from nearfit.linear.solve import ESTIMABLE
 from nearfit.linear.terms import term_names
 from nearfit.model import Floats, Interval, Selection
@@ -46,7 +46,7 @@ class LinearModel:
     log_weights: float
     residual_norm: float  # the root of the weighted sum of squared residuals
     total_norm: float  # the same for the intercept alone
-    rows: Rows | None
+    rows: TrainingRows | None
     selection: Selection | None = None
     robust_middles: Floats | None = None  # kept in place of the rows
     upper: Floats | None = None  # the factor of a ridge polynomial, for raw_ridge
@@ -232,7 +232,7 @@ class LinearModel:
 
     @lazy
     def fitted(self) -> Floats:
-        return self._rows.y - self._rows.residuals
+        return self.training_rows.y - self.training_rows.residuals
 
     @lazy
     def leverage(self) -> Floats:
@@ -271,18 +271,18 @@ class LinearModel:
         return middles
 
     def _standardised_residuals(self) -> Floats:
-        weights = self._rows.weights
-        residuals = self._rows.residuals / (self.sigma or np.nan)
+        weights = self.training_rows.weights
+        residuals = self.training_rows.residuals / (self.sigma or np.nan)
         return residuals if weights is None else residuals * np.sqrt(weights)
 
     def _whitened_blocks(self) -> Iterator[tuple[slice, Floats]]:
-        x, weights = self._rows.checked_x(), self._rows.weights
+        x, weights = self.training_rows.checked_x(), self.training_rows.weights
         for rows in passes.blocks(self.count, self.basis.size):
             q = self.root.T @ self.basis.expand(x[rows])
             yield rows, q if weights is None else q * np.sqrt(weights[rows])
 
     @property
-    def _rows(self) -> Rows:
+    def training_rows(self) -> TrainingRows:
         if self.rows is None:
             raise InputError(
                 "This needs the training rows, which a saved or streamed linear fit does not keep. "

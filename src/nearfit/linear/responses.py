@@ -22,7 +22,7 @@ from nearfit.linear.matrices import SAFE_INFLATION
 from nearfit.linear.model import LinearModel
 from nearfit.linear.passes import Design
 from nearfit.linear.polynomial import PolynomialOptions, basis_of_degree
-from nearfit.linear.rows import Rows, keep_rows
+from nearfit.linear.rows import TrainingRows, keep_rows
 from nearfit.linear.solve import solve
 from nearfit.model import Floats, Sample
 from nearfit.options import is_auto
@@ -70,7 +70,7 @@ def _fit_responses(samples: list[Sample], options: LinearOptions) -> list[Linear
             "residual_norm": (outcome.misfit / scale[:, 0]).tolist(),
             "total_norm": (totals / scale[:, 0]).tolist(),
             "rows": [
-                Rows(kept.x, kept.checksum, response, kept.weights, residuals)
+                TrainingRows(kept.x, kept.checksum, response, kept.weights, residuals)
                 for response, residuals in zip(y, outcome.residuals / scale, strict=True)
             ],
         }

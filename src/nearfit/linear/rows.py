@@ -11,7 +11,7 @@ COPIED_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TrainingRows:
     """Private copies, except that a large x is the caller's own array with its checksum."""
 
     x: Floats
@@ -33,14 +33,14 @@ class Rows:
         return self.x
 
 
-def keep_rows(sample: Sample, residuals: Floats, n_jobs: int | None) -> Rows:
+def keep_rows(sample: Sample, residuals: Floats, n_jobs: int | None) -> TrainingRows:
     x, y, weights = sample
     weights = None if weights is None else weights.copy()
     if x.flags.writeable:  # already private
-        return Rows(x, None, y.copy(), weights, residuals)
+        return TrainingRows(x, None, y.copy(), weights, residuals)
     if x.nbytes <= max(COPIED_BYTES, y.nbytes):
-        return Rows(x.copy(order="K"), None, y.copy(), weights, residuals)
-    return Rows(x, _checksum(x, n_jobs), y.copy(), weights, residuals)
+        return TrainingRows(x.copy(order="K"), None, y.copy(), weights, residuals)
+    return TrainingRows(x, _checksum(x, n_jobs), y.copy(), weights, residuals)
 
 
 def _checksum(x: Floats, n_jobs: int | None) -> str:

@@ -1,1 +1,1 @@
-"""Saved fits: a versioned file of plain records, with no pickle and no code in it."""
+"""Saved fits: a versioned file with an explicit schema, and no pickle or code."""

@@ -1,0 +1,47 @@
+"""What a fit asks of the model that it holds. All x are coded, and all rows are complete."""
+
+from typing import Any, Protocol
+
+from nearfit.model import Floats, Interval, Sample, Selection
+
+
+class Model(Protocol):
+    @property
+    def selection(self) -> Selection | None: ...
+
+    def predict(self, x: Floats) -> Floats: ...
+
+
+class Curve(Model, Protocol):
+    """A curve or surface of local polynomials."""
+
+    @property
+    def bandwidth(self) -> float | Floats | None: ...
+    @property
+    def span(self) -> float | None: ...
+    @property
+    def degree(self) -> int: ...
+    @property
+    def kernel(self) -> str: ...
+
+    def derivative(self, x: Floats, order: int = 1) -> Floats: ...
+    def coefficients(self, x: Floats) -> Floats: ...
+    def describe(self) -> list[tuple[str, str]]:
+        """Labels and values for the summary."""
+
+
+class CurveWithRows(Curve, Protocol):
+    """One that keeps its rows, and so knows its noise."""
+
+    @property
+    def sample(self) -> Sample: ...
+    @property
+    def fitted(self) -> Floats: ...
+    @property
+    def leverage(self) -> Floats: ...
+    @property
+    def edf(self) -> float: ...
+    @property
+    def sigma(self) -> float: ...
+
+    def interval(self, x: Floats, level: float, kind: str, **options: Any) -> Interval: ...

@@ -1,0 +1,188 @@
+"""The schemas of the local methods, whose curves are computed anew from what is saved."""
+
+import math
+
+import numpy as np
+
+from nearfit.compiler.lanes import WIDTH
+from nearfit.engine.interface import Window
+from nearfit.engine.kernels import PUBLIC_KERNELS
+from nearfit.engine.space.axes import axes_for, can_place
+from nearfit.engine.space.grid import MOST_COLUMNS, Grid
+from nearfit.engine.terms import check_term_count
+from nearfit.methods.loess.fit import LoessOptions, settle_loess
+from nearfit.methods.loess.model import LoessModel
+from nearfit.methods.lowess import LowessModel, LowessOptions, settle_lowess
+from nearfit.methods.stream.model import StreamModel
+from nearfit.methods.tamed import TamedSurface
+from nearfit.model import Floats, Sample
+from nearfit.options import number, one_of, whole_number
+from nearfit.smoothing.model import LocalModel
+from nearfit.storage.entries import (
+    Entry,
+    Schema,
+    array,
+    read_selection,
+    real,
+    require,
+    several,
+    typed,
+    within,
+    write_selection,
+)
+
+_PROBES = 5  # points at which answers are stored: enough to show a changed rule, and quick
+_MOST_PASSES = 2**31  # compiled loops count them in an integer
+# A file names the rules that its curve was made by. A changed rule takes a new name, and the
+# reader passes the name on, so that older files keep their curves.
+_ROBUST_RULE, _LOESS_GUARD = "bisquare by stretches", "singular fits"
+_LOESS_KEYS = (
+    *("span", "degree", "family", "surface", "normalize"),
+    *("parametric", "drop_square", "cell", "iterations"),
+)
+
+
+def write_sample(sample: Sample) -> Entry:
+    return {"x": sample.x, "y": sample.y, "weights": sample.weights}
+
+
+def read_sample(entry: Entry, columns: int, zero_weights: bool = False) -> Sample:
+    x = array(entry, "x", None, columns)
+    y, weights = array(entry, "y", len(x)), array(entry, "weights", len(x), optional=True)
+    require(x.size and np.isfinite(x).all() and np.isfinite(y).all(), "values of x and y")
+    if weights is not None:
+        require(
+            within(weights, np.inf) and (weights.any() if zero_weights else weights.all()),
+            "weights",
+        )
+    return Sample(x, y, weights)
+
+
+def _some_rows(model: LocalModel | LoessModel) -> Floats:
+    x = model.sample.x
+    return x[np.linspace(0, len(x) - 1, _PROBES).astype(int)]
+
+
+def _write_window(model: LocalModel) -> Entry:
+    window = model.window
+    return write_sample(model.sample) | {
+        "kernel": window.kernel,
+        "degree": model.degree,
+        "span": model.span,
+        "size": window.size,
+        "neighbours": window.neighbours,
+        "stretch": window.stretch,
+        "column_units": window.scale,
+        "period": window.period,
+        "knots": window.knots,
+        "factors": window.factors,
+        "robust_refits": model.refits,
+        "robust_rule": _ROBUST_RULE,
+        "tamed": isinstance(model, TamedSurface),
+        "selection": write_selection(model.selection),
+    }
+
+
+def _read_window(entry: Entry, terms: tuple[str, ...]) -> LocalModel:
+    columns = len(terms)
+    sample = read_sample(entry, columns)
+    window = Window(
+        one_of("kernel", entry["kernel"], PUBLIC_KERNELS),
+        number("size", entry["size"], zero=True),
+        whole_number("neighbours", entry["neighbours"], high=len(sample.y)),
+        number("stretch", entry["stretch"]),
+        tuple(map(float, several(entry, "column_units", float | int))),
+        number("period", entry["period"], zero=True),
+        tuple(map(float, several(entry, "knots", float | int))),
+        tuple(number("factors", factor) for factor in entry["factors"]),
+    )
+    knots, units = np.array(window.knots), window.scale
+    require(window.size or window.neighbours, "window")
+    require(len(units) == (columns if columns > 1 else 0) and all(u > 0 for u in units), "units")
+    require(len(knots) == len(window.factors) and np.isfinite(knots).all(), "knots")
+    require((np.diff(knots) >= 0).all(), "knots")
+    require(columns == 1 or not (window.period or window.knots), "window")
+    degree = whole_number("degree", entry["degree"], high=3)
+    check_term_count(columns, degree)
+    span = None if entry["span"] is None else number("span", entry["span"])
+    refits = whole_number("robust_refits", entry["robust_refits"], high=_MOST_PASSES)
+    one_of("robust_rule", entry["robust_rule"], [_ROBUST_RULE])
+    model = TamedSurface if typed(entry, "tamed", bool) else LocalModel
+    return model(sample, window, degree, span, refits, read_selection(entry["selection"]))
+
+
+def _write_lowess(model: LowessModel) -> Entry:
+    options = {"span": model.span, "iterations": model.refits, "delta": model.delta}
+    return write_sample(model.sample) | options
+
+
+def _read_lowess(entry: Entry, terms: tuple[str, ...]) -> LocalModel:
+    iterations = whole_number("iterations", entry["iterations"], high=_MOST_PASSES)
+    options = LowessOptions(entry["span"], iterations, entry["delta"])
+    return settle_lowess(read_sample(entry, len(terms)), options)
+
+
+def _write_loess(model: LoessModel) -> Entry:
+    options = {key: getattr(model, key) for key in _LOESS_KEYS}
+    return write_sample(model.sample) | options | {"guard": _LOESS_GUARD}
+
+
+def _read_loess(entry: Entry, terms: tuple[str, ...]) -> LoessModel:
+    one_of("guard", entry["guard"], [_LOESS_GUARD])
+    options = LoessOptions(**{key: entry[key] for key in _LOESS_KEYS})
+    return settle_loess(read_sample(entry, len(terms), zero_weights=True), options)
+
+
+def _write_sums(model: StreamModel) -> Entry:
+    """Node by node, since the blocks that hold them in memory follow the width of a vector."""
+    axes, keys = model.grid.axes, model.grid.keys.astype(np.int64)
+    first = keys.min(axis=0)
+    smallest = np.min_scalar_type(int((keys - first).max() + 1) * WIDTH)
+    in_block = np.indices((WIDTH,) * len(first), smallest).reshape(len(first), -1).T
+    nodes = ((keys - first) * WIDTH).astype(smallest)[:, None] + in_block
+    return {
+        "bandwidth": axes.bandwidth,
+        "degree": model.degree,
+        "rows": model.count,
+        "low": axes.low,
+        "high": axes.high,
+        "spacing": axes.step,
+        "centre": model.centre,
+        "first_node": first * WIDTH,
+        "nodes": nodes.reshape(-1, len(first)),
+        "sums": model.grid.values.reshape(2, -1),
+    }
+
+
+def _read_sums(entry: Entry, terms: tuple[str, ...]) -> StreamModel:
+    columns = whole_number("columns", len(terms), 1, MOST_COLUMNS)
+    bandwidth, low, high = (array(entry, key, columns) for key in ("bandwidth", "low", "high"))
+    require(np.isfinite([bandwidth, low, high]).all() and (bandwidth > 0).all(), "bandwidth")
+    axes = axes_for(bandwidth, low, high)
+    require(np.array_equal(axes.step, entry["spacing"]), "spacing")
+    require((low <= high).all() and can_place(axes), "range of x")
+    sums, centre = array(entry, "sums", 2, None), real(entry, "centre")
+    require(np.isfinite(sums).all() and sums[0].sum() > 0 and math.isfinite(centre), "sums")
+    require(entry["nodes"].shape == (sums.shape[1], columns), "nodes")
+    nodes = entry["nodes"].astype(np.int64) + array(entry, "first_node", columns, dtype=np.int64)
+    blocks, places = np.divmod(nodes, WIDTH)
+    is_new = np.append(True, (blocks[1:] != blocks[:-1]).any(axis=1))  # runs spare a long sort
+    keys, of_run = np.unique(blocks[is_new], axis=0, return_inverse=True)
+    require(within(abs(keys), 2**53), "nodes")
+    values = np.zeros((2, len(keys), *(WIDTH,) * columns))
+    values[:, of_run.ravel()[is_new.cumsum() - 1], *places.T] = sums
+    degree, count = whole_number("degree", entry["degree"], high=3), entry["rows"]
+    grid = Grid(axes, keys.astype(float), values)
+    return StreamModel(grid, centre, degree, whole_number("rows", count, low=1))
+
+
+def _across_range(model: StreamModel) -> Floats:
+    return np.linspace(model.grid.axes.low, model.grid.axes.high, _PROBES)
+
+
+SCHEMAS = (
+    Schema("lowess", LowessModel, ("local",), _write_lowess, _read_lowess, _some_rows),
+    Schema("window", LocalModel, ("local",), _write_window, _read_window, _some_rows),
+    Schema("loess", LoessModel, ("loess",), _write_loess, _read_loess, _some_rows),
+    Schema("sums", StreamModel, ("streamed",), _write_sums, _read_sums, _across_range),
+)

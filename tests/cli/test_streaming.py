@@ -10,14 +10,16 @@ from numpy.testing import assert_allclose
 
 import nearfit as nf
 from nearfit import progress
-from nearfit.cli import commands
-from nearfit.cli.tables import table, text
+from nearfit.cli import memory
+from nearfit.cli.tables import parquet, rows
+from nearfit.cli.tables.opening import open_table
+from nearfit.cli.tables.table import Reading
 
 
 @pytest.fixture(autouse=True)
 def small_chunks(monkeypatch, data):
-    monkeypatch.setattr(table, "CHUNK_BYTES", 2000)
-    monkeypatch.setattr(text, "_BLOCK", 1000)
+    monkeypatch.setattr(rows, "CHUNK_BYTES", 2000)
+    monkeypatch.setattr(parquet, "_LARGEST_COPIED", 0)
     data = data.sort_values("x", ascending=False, ignore_index=True)
     data["code"] = np.where(data.x > 1, (data.x // 3).astype(int).astype(str), "A")
     data.loc[[0, 50], "y"] = data.loc[7, "x"] = data.loc[9, "w"] = np.nan
@@ -74,7 +76,7 @@ def test_figures_models_and_pictures(run):
     ],
 )
 def test_large_files_stream_where_the_job_allows(run, monkeypatch, line, is_streamed):
-    monkeypatch.setattr(commands, "LARGE_BYTES", 1000)
+    monkeypatch.setattr(memory, "memory_limit", lambda table: 30_000)
     result = run(line)
     assert (result.status, "was streamed" in result.err) == (0, is_streamed)
 
@@ -105,7 +107,8 @@ def test_late_surprises_are_named(run, write):
     rows = "".join(f"{i},{i % 7},1,\n" for i in range(900))
     write(f"x,y,w,late\n{rows}5,5,-1,3\n")
     assert "row 902" in run("fit t.csv --x x --y y --weights w --stream").refusal
-    assert "'late'" in run("fit t.csv --y y --stream").refusal
+    write(f"x,y,w,late\n{rows}5,5,1,3\n6,5,1,4\n")
+    assert "late" in run("fit t.csv --y y --stream --ridge 1").out
 
 
 def test_no_chunk_ends_inside_a_cell_of_several_lines(run, write):
@@ -115,16 +118,44 @@ def test_no_chunk_ends_inside_a_cell_of_several_lines(run, write):
     pd.testing.assert_frame_equal(run(line, "--stream").table, run(line).table)
 
 
-def test_a_first_label_that_looks_missing_is_not_lost(run, write, monkeypatch):
+def test_a_first_label_that_looks_missing_is_not_lost(run, write):
     write("dose,y\n" + "None,1\nNone,2\n" * 500 + "high,5\nlow,3\n" * 500)
     line = "fit t.csv --x dose --y y --json"
-    assert "--categorical" in run(line, "--stream").refusal
-    monkeypatch.setattr(commands, "LARGE_BYTES", 1000)
-    assert json.loads(run(line).out)["rows"] == 2000
-    assert json.loads(run(line, "--stream", "--categorical=dose").out)["rows"] == 2000
+    assert json.loads(run(line, "--stream").out)["rows"] == 2000
 
 
 def test_a_nameless_column_that_fills_late_shifts_nothing(run, write):
     write("x,y,\n" + "".join(f"{i},{i % 7},{'note' * (i > 800)}\n" for i in range(900)))
     line = "fit t.csv --x x --y y -o -"
     pd.testing.assert_frame_equal(run(line, "--stream").table, run(line).table)
+
+
+def test_a_file_that_fits_in_memory_is_not_streamed(run, monkeypatch):
+    monkeypatch.setattr(memory, "memory_limit", lambda table: 100_000)
+    result = run("fit data.csv --x x --y y")
+    assert result.status == 0 and "streamed" not in result.err
+
+
+def test_the_limit_is_read_in_bytes():
+    with open_table("data.csv", Reading()) as opened:
+        opened.database.execute("SET memory_limit = '1.5GiB'")
+        assert memory.memory_limit(opened) == 1.5 * 2**30
+
+
+@pytest.mark.parametrize("weight", [1e-6, 1e6])
+def test_a_degree_is_lowered_only_far_from_the_data(run, write, rng, weight):
+    a, b = rng.random(400), rng.integers(0, 2, 400)
+    pd.DataFrame({"a": a, "b": b, "w": weight, "y": 3 * a + b}).to_csv("t.csv", index=False)
+    write("a,b\n0,0\n1,1\n", "ends.csv")
+    line = "smooth t.csv --y y --weights w --bandwidth 0.1"
+    assert "--no-stream" in run(f"{line} --x a b --at ends.csv --stream").refusal
+    write("a\n0.5\n50\n", "far.csv")
+    result = run(f"{line} --x a --at far.csv --stream")
+    assert len(result.table) == 2 and "too far from the data" in result.err
+
+
+def test_a_sentinel_is_judged_by_the_whole_file(run, write):
+    write("x,y\n" + "".join(f"{i},{-9999 if i > 900 else i % 7}\n" for i in range(2000)))
+    assert "row 903, column 'y': -9999" in run("fit t.csv --y y --stream").refusal
+    write("x,y\n" + "".join(f"{i},{99 if i == 5 else i // 20}\n" for i in range(2000)))
+    assert run("fit t.csv --y y --stream").status == 0

@@ -2,15 +2,16 @@
 
 import csv
 import datetime as dt
+import os
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
-from nearfit.cli.tables import text
-from nearfit.cli.tables.source import Reading
-from nearfit.cli.tables.table import open_table
+from nearfit.cli.tables.opening import open_table
+from nearfit.cli.tables.rows import Rows
+from nearfit.cli.tables.table import Reading
 from nearfit.cli.tables.writing import is_typed, write_table
 
 READERS = {
@@ -36,10 +37,12 @@ def test_formats(run, data, name):
 
 @pytest.mark.parametrize("name", READERS)
 def test_chunks_make_one_file(write, monkeypatch, name):
-    monkeypatch.setattr(text, "_BLOCK", 100)
+    monkeypatch.setattr("nearfit.cli.tables.rows.CHUNK_BYTES", 100)
     write("x\n" + "".join(f"{i}\n" for i in range(200)))
     with open_table("t.csv", Reading()) as table, open(name, "wb") as file:
-        pages = (rows.page({"n": np.ones(len(rows))}, is_typed(name)) for rows in table.chunks(1))
+        pages = (
+            rows.page({"n": np.ones(len(rows))}, is_typed(name)) for rows in Rows(table).chunks()
+        )
         write_table(pages, name, file)
     assert READERS[name](name).to_dict("list") == {"x": list(range(200)), "n": [1] * 200}
 
@@ -78,3 +81,36 @@ def test_a_renamed_input_takes_no_other_columns_name(run, write):
     write("x,y,fitted_input,fitted\n1,1,7,8\n2,2,7,8\n3,4,7,8\n")
     header = run("fit t.csv --x x --y y -o -").rows[0]
     assert header[2:] == ["fitted_input", "fitted_input_input", "fitted"]
+
+
+def test_a_sheet_changes_no_cell(run):
+    ids = [1234567890123456789, 123456789012345, 2**53 + 1]
+    frame = pd.DataFrame({"x": [1, 2, 3], "y": [1, 3, 4], "id": ids, "s": "a\uffff\x07"})
+    frame.assign(born=dt.date(1850, 1, 2)).to_parquet("t.parquet")
+    assert run("fit t.parquet --x x --y y -o o.xlsx").status == 0
+    _, *rows = openpyxl.load_workbook("o.xlsx").active.values
+    assert [row[2] for row in rows] == [str(ids[0]), ids[1], str(ids[2])]
+    assert rows[0][3:5] == ("a\\uffff\\x07", "1850-01-02")
+    frame.assign(s="z" * 40_000).to_parquet("t.parquet")
+    assert "32,767 characters" in run("fit t.parquet --x x --y y -o o.xlsx").refusal
+
+
+def test_long_integers_that_were_read_keep_their_digits(run, write):
+    write("x,y\n" + "".join(f"{2**60 + i},{i * i}\n" for i in range(3)))
+    run("fit t.csv --y y -o o.parquet")
+    assert pd.read_parquet("o.parquet").x.tolist() == [2**60, 2**60 + 1, 2**60 + 2]
+
+
+def test_a_drive_that_numbers_no_files(run, write, monkeypatch):
+    write("x,y\n1,2\n2,3\n3,5\n")
+    write("", "o.csv")
+    stat = os.stat
+
+    def unnumbered(*words, **options):
+        mode, _, *rest = stat(*words, **options)
+        return os.stat_result((mode, 0, *rest))
+
+    monkeypatch.setattr(os, "stat", unnumbered)
+    assert run("fit t.csv --y y -q -o o.csv").status == 0
+    assert len(pd.read_csv("o.csv")) == 3
+    assert "is an input" in run("fit t.csv --y y -o ./t.csv").refusal

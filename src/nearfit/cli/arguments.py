@@ -8,6 +8,7 @@ from typing import Any
 from nearfit import __version__
 from nearfit.cli import parser as types
 from nearfit.cli.parser import Parser, Several
+from nearfit.cli.reading import add_reading, settle_joined_date
 
 _FILE = "a CSV, TSV, Parquet or xlsx table, or - for standard input"
 _EXAMPLES = {
@@ -51,6 +52,7 @@ def _finish(command: Parser, arguments: Namespace) -> None:
         arguments.file = getattr(arguments, option).pop(place)
     if arguments.file is None:
         command.error("give the FILE to read, or - for standard input")
+    settle_joined_date(command, arguments)
     for needed in arguments.needed:
         if not getattr(arguments, needed):
             command.error(f"--{needed} is required")
@@ -138,7 +140,7 @@ def _smooth(commands: Any) -> None:
         "--summary", action="store_true", help="the full summary, even of many rows or groups"
     )
     _add_streaming(command, "with a numeric Gaussian --bandwidth")
-    _add_reading(command)
+    add_reading(command)
 
 
 def _add_r_options(command: Parser) -> None:
@@ -196,7 +198,7 @@ def _fit(commands: Any) -> None:
     add("--seed", "seeds the order of the rows (default 0)", type=types.whole, metavar="N")
     _add_results(command, "(- for standard output)", derivatives=False, fits=True)
     _add_streaming(command, "with the direct solver and nothing left to auto")
-    _add_reading(command)
+    add_reading(command)
 
 
 def _predict(commands: Any) -> None:
@@ -218,7 +220,7 @@ def _predict(commands: Any) -> None:
         help="the model's columns in order, if named otherwise",
     )
     _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=False)
-    _add_reading(command)
+    add_reading(command)
 
 
 def _add_columns(command: Parser, x: str) -> Any:
@@ -296,18 +298,6 @@ def _add_streaming(command: Parser, when: str) -> None:
     add(
         "--stream",
         action=BooleanOptionalAction,
-        help="keep sums in place of the rows (default: above 64 MB, if the job allows)",
+        help="keep sums in place of the rows (default: if they would not fit in memory)",
     )
     add("--scheduler", metavar="ADDRESS", help="stream the rows to this Dask cluster to be summed")
-
-
-def _add_reading(command: Parser) -> None:
-    add = command.add_argument_group("reading, where the file does not make it plain").add_argument
-    add("--separator", type=types.separator, metavar="CHAR", help="such as ';', tab or space")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: '.' or ','")
-    add("--date-order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/2024")
-    add("--date-format", metavar="FORMAT", help="any other spelling, such as '%%d.%%m.%%Y %%Hh'")
-    add("--header-row", type=types.whole, metavar="N", help="0 for none: columns are 1, 2, ...")
-    add("--encoding", type=types.encoding, default="utf-8", metavar="NAME", help="default: utf-8")
-    add("--sheet", metavar="NAME", help="the sheet of a workbook")
-    add("--keep-all-rows", action="store_true", help="read rows of units, totals and notes as data")

@@ -4,6 +4,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
+from nearfit.cli.sentinels import refuse_sentinels
 from nearfit.cli.tables.rows import Rows
 from nearfit.cli.tables.spellings import Kind
 from nearfit.cli.tables.table import Table
@@ -21,18 +22,26 @@ class Roles(NamedTuple):
     weights: str | None
     categorical: list[str]
     x_kinds: Kind
+    cleared: set[tuple[str, float]]  # values that looked like sentinels, and proved ordinary
 
     def read(self, rows: Rows) -> dict[str, Any]:
         """The data arguments of a fitting function."""
+
+        def values(name: str, kinds: Kind = Kind.NUMBER) -> Any:
+            found = rows.values(name, kinds)
+            if not rows.table.reading.keep_all_values:
+                refuse_sentinels(rows, name, found, self.cleared)
+            return found
+
         x = {
-            name: rows.labels(name) if name in self.categorical else rows.values(name, self.x_kinds)
+            name: rows.labels(name) if name in self.categorical else values(name, self.x_kinds)
             for name in self.x
         }
         return {
             "x": x,
-            "y": {name: rows.values(name, Kind.NUMBER) for name in self.y},
+            "y": {name: values(name) for name in self.y},
             "by": {name: rows.labels(name) for name in self.by} or None,
-            "weights": self.weights and {self.weights: rows.values(self.weights, Kind.NUMBER)},
+            "weights": self.weights and {self.weights: values(self.weights)},
         }
 
 
@@ -60,14 +69,14 @@ def assign_roles(table: Table, arguments: Namespace) -> Roles:
         if both := [name for name in names if name in y]:
             raise InputError(f"The column {both[0]!r} is given as both {option} and --y.")
     x += [name for name in categorical if x and name not in x]
-    return Roles(
-        x, y, by, weights, categorical, Kind.ANY if arguments.command == "fit" else Kind.AXIS
-    )
+    kinds = Kind.ANY if arguments.command == "fit" else Kind.AXIS
+    return Roles(x, y, by, weights, categorical, kinds, set())
 
 
 def with_all_other_columns(roles: Roles, table: Table, rows: Rows) -> Roles:
     """Nameless columns are passed over: they are the row labels that pandas and R write."""
     taken = {*roles.y, *roles.by, roles.weights, ""}
+    taken |= {table.find(part) for part in table.reading.join_date or ()}
     x = [table.find(name) for name in table.names if name not in taken and not rows.is_empty(name)]
     if not x:
         raise InputError(f"{table.label} has no other column to use as --x.")

@@ -13,17 +13,16 @@ import nearfit
 from nearfit.api.fitting import fit_data
 from nearfit.api.registry import METHODS
 from nearfit.cli import columns, report
+from nearfit.cli.memory import fits_in_memory, in_little_memory
 from nearfit.cli.messages import say, show
 from nearfit.cli.outputs import STANDARD_STREAM, Draft, all_or_nothing, check_outputs
 from nearfit.cli.results import Arrays, grid, results_at
+from nearfit.cli.tables.opening import open_table
 from nearfit.cli.tables.rows import Rows
-from nearfit.cli.tables.source import Reading
 from nearfit.cli.tables.sql import first_line
-from nearfit.cli.tables.table import Table, open_table
+from nearfit.cli.tables.table import Reading, Table
 from nearfit.cli.tables.writing import Page, check_format, is_typed, write_table
 from nearfit.errors import InputError
-
-LARGE_BYTES = 2**26  # a larger file is streamed, if the job allows
 
 Pages = Generator[Page, None, None]
 
@@ -40,6 +39,8 @@ def run(arguments: Namespace) -> None:
         (_predict if arguments.command == "predict" else _fit)(arguments, reading)
     except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
         raise OSError(first_line(error)) from None
+    except duckdb.InvalidInputException as error:  # such as damage deep inside a Parquet file
+        raise InputError(first_line(error)) from None
 
 
 def _predict(arguments: Namespace, reading: Reading) -> None:
@@ -74,18 +75,18 @@ def _fit(arguments: Namespace, reading: Reading) -> None:
 def _streamed(
     function: str, table: Table, roles: columns.Roles, arguments: Namespace
 ) -> Outcome | None:
-    if not (table.size > LARGE_BYTES if arguments.stream is None else arguments.stream):
+    if fits_in_memory(table, roles) if arguments.stream is None else not arguments.stream:
         return None
     from nearfit.cli import streaming
 
     streamed = streaming.stream(function, table, roles, arguments)
     if streamed is None:
         return None
-    return Outcome(streamed.fit, streaming.own_pages(streamed, table, arguments), streamed.extent)
+    return Outcome(streamed.fit, streaming.own_pages(streamed, arguments), streamed.extent)
 
 
 def _in_memory(function: str, table: Table, roles: columns.Roles, arguments: Namespace) -> Outcome:
-    rows = table.read()
+    rows = Rows(table)
     if not roles.x:
         roles = columns.with_all_other_columns(roles, table, rows)
     columns.refuse_empty_columns(roles, table, rows)
@@ -167,7 +168,7 @@ def _on_grid(fit: Any, extent: Arrays | None, table: Table, arguments: Namespace
 
 def _predictions(fit: Any, table: Table, arguments: Namespace, x: list[str] | None = None) -> Pages:
     found = columns.find_query_columns(table, fit, x)
-    for rows in table.chunks():
+    for rows in in_little_memory(table).chunks():
         with rows.naming_rows():
             results = results_at(fit, columns.read_query(rows, fit, found), arguments)
         yield rows.page(results, is_typed(arguments.output or ""))

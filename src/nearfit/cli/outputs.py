@@ -38,7 +38,8 @@ def _identity(name: str) -> object:
         status = os.fstat(sys.stdin.fileno()) if name == STANDARD_STREAM else os.stat(name)
     except (OSError, ValueError, AttributeError):
         return os.path.realpath(name)
-    return status.st_dev, status.st_ino
+    # Some network and virtual drives give every file the number 0.
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.realpath(name)
 
 
 def _is_device(path: Path) -> bool:

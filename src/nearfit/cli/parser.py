@@ -30,8 +30,8 @@ class Parser(argparse.ArgumentParser):
 class Several(argparse.Action):
     """Collects ``--x a --x b`` and ``--x a b``, whose last word may prove to be the file."""
 
-    def __init__(self, **settings: Any) -> None:
-        super().__init__(nargs="+", **settings)
+    def __init__(self, nargs: str = "+", **settings: Any) -> None:
+        super().__init__(nargs=nargs, **settings)
 
     def __call__(self, _: Any, arguments: Any, words: Any, option: str | None = None) -> None:
         earlier = getattr(arguments, self.dest) or []

@@ -12,10 +12,11 @@ from nearfit.api.registry import METHODS
 from nearfit.api.tallies import NeedsRows, Tally, tally_for
 from nearfit.cli import columns
 from nearfit.cli.columns import Roles
+from nearfit.cli.memory import in_little_memory
 from nearfit.cli.messages import note
 from nearfit.cli.results import Arrays, results_at
-from nearfit.cli.tables.rows import Rows
-from nearfit.cli.tables.table import CHUNK_BYTES, Table
+from nearfit.cli.tables.rows import CHUNK_BYTES, Rows
+from nearfit.cli.tables.table import Table
 from nearfit.cli.tables.writing import Page, is_typed
 from nearfit.errors import InputError
 from nearfit.inputs.dataset import Observations
@@ -29,6 +30,7 @@ class Streamed(NamedTuple):
     fit: Any
     roles: Roles
     tally: Tally
+    rows: Rows
 
     @property
     def extent(self) -> Arrays:
@@ -45,17 +47,24 @@ def stream(function: str, table: Table, roles: Roles, arguments: Namespace) -> S
         if obstacle := _obstacle(roles, arguments):
             raise NeedsRows(obstacle)
         blank = replace(tally_for(method, method.record(**arguments.options)), keeps_ranges=True)
-        reader = _Reader(table, roles, blank)
-        with _chunks(table, "Reading") as chunks:
-            tally = _sum(blank, reader.observations(chunks), arguments.scheduler)
+        rows = in_little_memory(table)
+        roles = roles if roles.x else columns.with_all_other_columns(roles, table, rows)
+        columns.refuse_empty_columns(roles, table, rows)
+        with _chunks(rows, "Reading") as chunks:
+            tally = _sum(blank, _observations(chunks, roles, blank), arguments.scheduler)
     except NeedsRows as error:
         if not arguments.stream:
             return None
         option = "--scheduler" if arguments.scheduler else "--stream"
         raise InputError(f"{option} keeps no rows. {error} Or leave out {option}.") from None
     if not (arguments.stream or arguments.quiet):
-        note(f"{table.label} is large, so it was streamed. --no-stream keeps its rows in memory.")
-    return Streamed(tally.fit(), reader.roles, tally)
+        note(
+            f"{table.label} might not fit in memory, so it was streamed. --no-stream tries anyway."
+        )
+    fit = tally.fit()
+    if hasattr(fit._model, "keep_degree_among_data"):
+        fit._model.keep_degree_among_data("Give --no-stream, or a larger --bandwidth.")
+    return Streamed(fit, roles, tally, rows)
 
 
 def _obstacle(roles: Roles, arguments: Namespace) -> str | None:
@@ -72,52 +81,25 @@ def _obstacle(roles: Roles, arguments: Namespace) -> str | None:
 
 
 @contextmanager
-def _chunks(table: Table, label: str) -> Iterator[Iterator[Rows]]:
-    steps = max(table.size / CHUNK_BYTES, 1)  # so that work within a chunk moves the bar one step
+def _chunks(whole: Rows, label: str) -> Iterator[Iterator[Rows]]:
+    steps = max(whole.table.size / CHUNK_BYTES, 1)  # so that work in a chunk moves the bar one step
 
     def counted() -> Iterator[Rows]:
-        for rows in table.chunks():
+        for rows in whole.chunks():
             yield rows
-            progress.advance(rows.share * steps)
+            progress.advance(len(rows) / len(whole) * steps)
 
     with Progress(steps, label) as progress:
         yield counted()
 
 
-class _Reader:
-    """Checks each chunk while its rows can still be named. The first settles a default x."""
-
-    def __init__(self, table: Table, roles: Roles, blank: Tally) -> None:
-        self.roles, self._table, self._blank = roles, table, blank
-        self._passed_over: dict[str, str] = {}
-
-    def observations(self, chunks: Iterator[Rows]) -> Iterator[Observations]:
-        given = self.roles
-        for rows in chunks:
-            if not given.x:
-                self._settle_x(columns.with_all_other_columns(given, self._table, rows))
-            found = self.roles.read(rows)
-            self._refuse_lost_labels(rows, found["x"])
-            with rows.naming_rows():
-                checked = self._blank.read(found["x"], found["y"], found["weights"])
-            yield checked
-
-    def _refuse_lost_labels(self, rows: Rows, x: dict[str, Any]) -> None:
-        """None or NA is a missing number, until other cells show that the column holds labels."""
-        for name, values in x.items():
-            if not isinstance(values, np.ndarray):
-                if name in self._passed_over:
-                    raise NeedsRows(
-                        f"The column {name!r} starts with {self._passed_over[name]!r}, which was "
-                        "taken for a missing number. Name the column with --categorical."
-                    )
-            elif rows.is_empty(name) and (levels := rows.labels(name).columns[0].levels):
-                self._passed_over[name] = levels[0]
-
-    def _settle_x(self, roles: Roles) -> None:
-        self.roles = self.roles if self.roles.x else roles
-        for late in (name for name in roles.x if name not in self.roles.x):
-            raise NeedsRows(f"The column {late!r} starts empty. Name the predictors with --x.")
+def _observations(chunks: Iterator[Rows], roles: Roles, blank: Tally) -> Iterator[Observations]:
+    """Each chunk is checked while its rows can still be named."""
+    for rows in chunks:
+        found = roles.read(rows)
+        with rows.naming_rows():
+            checked = blank.read(found["x"], found["y"], found["weights"])
+        yield checked
 
 
 def _sum(blank: Tally, chunks: Iterator[Observations], scheduler: str | None) -> Tally:
@@ -136,12 +118,10 @@ def _sum(blank: Tally, chunks: Iterator[Observations], scheduler: str | None) ->
     return tally
 
 
-def own_pages(
-    streamed: Streamed, table: Table, arguments: Namespace
-) -> Generator[Page, None, None]:
+def own_pages(streamed: Streamed, arguments: Namespace) -> Generator[Page, None, None]:
     """A second pass, which gives each row what a fit in memory would: nothing if it was dropped."""
     fit, layout = streamed.fit, streamed.fit._any_layout
-    with _chunks(table, "Writing") as chunks:
+    with _chunks(streamed.rows, "Writing") as chunks:
         for rows in chunks:
             found = streamed.roles.read(rows)
             given = streamed.tally.read(found["x"], found["y"], found["weights"])

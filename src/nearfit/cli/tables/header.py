@@ -4,9 +4,9 @@ import csv
 import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator
+from itertools import takewhile
 from typing import NamedTuple
 
-from nearfit.cli.tables.source import Reading
 from nearfit.errors import InputError
 
 SEPARATORS = ",;\t| "  # a space stands for any run of spaces and tabs
@@ -14,6 +14,7 @@ _ROWS_SEARCHED = 200
 _ROWS_COMPARED = 8
 _LONGEST_VALUE = 60
 _CELLS_JUDGED = 60
+_COMMENT_OR_BLANK = re.compile(r"\s*($|#(?!N/A|\S+!))")  # but not a spreadsheet's error
 # A number with its sign and unit, or a date.
 _VALUE = re.compile(r"\W*\d[\d\W]*(\w{1,9}\W*[\d\W]*)?|[^\W\d]{3,9}\.? \d\d?,? \d{4}")
 
@@ -34,37 +35,43 @@ def folded(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().removeprefix("# ").split())
 
 
-def single_spaced(text: str) -> str:
-    return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-
-
 def split(lines: Iterable[str], separator: str, strict: bool = False) -> Iterator[list[str]]:
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def find_header(label: str, lines: list[str], wanted: Collection[str], reading: Reading) -> Header:
-    """The row that holds most of the wanted names, or failing that, looks most like a header."""
+def find_header(
+    label: str, lines: list[str], wanted: Collection[str], separator: str | None, row: int | None
+) -> Header:
+    """The row that holds most of the wanted names, or failing that, looks most like a header.
+
+    There is none if columns are wanted by number, and the first row holds only values.
+    """
     declared = re.fullmatch(r'"?sep=([^"])"?\s*', lines[0]) if lines else None
-    separators = reading.separator or (declared[1] if declared else SEPARATORS)
+    separators = separator or (declared[1] if declared else SEPARATORS)
     keys = {folded(name) for name in wanted}
-    found = [
-        candidate
-        for separator in separators
-        for candidate in _candidates(lines, separator, keys, reading.header_row)
-    ]
-    if not found:
-        row = reading.header_row
+
+    def best(row: int | None) -> Header | None:
+        found = (c for separator in separators for c in _candidates(lines, separator, keys, row))
+        return max(found, key=lambda candidate: candidate[0], default=((), None))[1]
+
+    if (header := best(row)) is None:
         raise InputError(f"{label} has no header in row {row}." if row else f"{label} is empty.")
-    return max(found, key=lambda candidate: candidate[0])[1]
+    if row is None and keys and (numbered := best(0)) and keys <= set(numbered.names):
+        is_named = header.lines > numbered.lines and keys <= set(map(folded, header.names))
+        first = next(split(lines[numbered.lines :], numbered.separator))
+        if not is_named and all(map(is_value, first)):
+            return numbered
+    return header
 
 
 def _candidates(
     lines: list[str], separator: str, wanted: set[str], header_row: int | None
 ) -> Iterator[tuple[tuple[int, ...], Header]]:
-    rows = _filled_rows(lines, separator)
-    for place, row in enumerate(rows[: 1 if header_row == 0 else None]):
-        if not header_row and place >= _ROWS_SEARCHED:
-            return
+    above = len([*takewhile(_COMMENT_OR_BLANK.match, lines)]) if header_row == 0 else 0
+    rows = _filled_rows(lines[above:], separator)
+    for place, row in enumerate(rows[: {0: 1, None: _ROWS_SEARCHED}.get(header_row)]):
         if header_row and row.rows != header_row:
             continue
         below = [other.names for other in rows[place + 1 : place + 1 + _ROWS_COMPARED]]
@@ -76,7 +83,7 @@ def _candidates(
         above_values = bool(below) and any(map(is_value, below[0][:_CELLS_JUDGED]))
         if header_row == 0:  # a semicolon among values is a separator; a comma may not be
             numbers = [str(number + 1) for number in range(len(row.names))]
-            yield (divides, separator in ";\t|"), Header(separator, numbers, 0, 0)
+            yield (divides, separator in ";\t|"), Header(separator, numbers, above, above)
         else:
             score = named, divides and separator != " ", divides, words, as_wide, above_values
             yield score, row
@@ -84,7 +91,7 @@ def _candidates(
 
 def _filled_rows(lines: list[str], separator: str) -> list[Header]:
     """Each row that is not blank, as the header that it would be."""
-    reader = split(map(single_spaced, lines) if separator == " " else lines, separator)
+    reader = split(lines, separator)
     rows = []
     try:
         for number, cells in enumerate(reader, 1):

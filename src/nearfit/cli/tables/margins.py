@@ -1,20 +1,19 @@
 """Rows among the loaded cells that are not data: blank ones, units, totals and notes."""
 
 import re
-from typing import NamedTuple
+from itertools import takewhile
 
 from nearfit.cli.tables.header import is_value
 from nearfit.cli.tables.spellings import is_missing
 from nearfit.cli.tables.sql import Database
 
 _LONGEST_FOOTER = 20
+_MOST_UNIT_ROWS = 3
+_WIDTH = re.compile(r"\d+[sdn]")  # as in the rdb files of the US Geological Survey
 _TOTAL = re.compile(r"((grand )?totals?|sum|average|mean):?", re.IGNORECASE)
 
 
-class Margin(NamedTuple):
-    first: int  # rowids
-    last: int
-    what: str
+Margin = tuple[int, int, str]  # the first and last rowids, and what the rows are
 
 
 def drop_blank_rows(database: Database, width: int) -> None:
@@ -26,14 +25,18 @@ def drop_blank_rows(database: Database, width: int) -> None:
 
 
 def find_units(database: Database) -> Margin | None:
-    """A first row without any value, which has words where the next rows have values."""
-    rowids, rows = _fetch(database, "ORDER BY rowid LIMIT 4")
-    if len(rows) < 4 or any(map(is_value, rows[0])):
+    """First rows without any value, which have words where the next rows have values."""
+    rowids, rows = _fetch(database, f"ORDER BY rowid LIMIT {_MOST_UNIT_ROWS + 3}")
+    if len(rows) > 1 and [all(map(_WIDTH.fullmatch, row)) for row in rows[:2]] == [True, False]:
+        return rowids[0], rowids[0], "a row of widths"
+    size = next((place for place, row in enumerate(rows) if any(map(is_value, row))), 0)
+    below = rows[size : size + 3]
+    measured = [i for i, cells in enumerate(zip(*below, strict=True)) if all(map(is_value, cells))]
+    if not size or len(below) < 3 or len(measured) < 2:
         return None
-    units = [top for top, *below in zip(*rows, strict=True) if all(map(is_value, below))]
-    if len(units) < 2 or all(map(is_missing, units)):
-        return None
-    return Margin(rowids[0], rowids[0], "a row of units")
+    size = len([*takewhile(lambda row: not all(is_missing(row[i]) for i in measured), rows[:size])])
+    what = "a row of units" if size == 1 else f"a heading of {size} more rows"
+    return (rowids[0], rowids[size - 1], what) if size else None
 
 
 def find_footer(database: Database) -> Margin | None:
@@ -50,7 +53,7 @@ def find_footer(database: Database) -> Margin | None:
     size = next((place for place, row in enumerate(rows) if is_data(row, labels[place])), 0)
     if not 0 < size <= _LONGEST_FOOTER:
         return None
-    return Margin(rowids[size - 1], rowids[0], f"the footer that begins {labels[size - 1][:40]!r}")
+    return rowids[size - 1], rowids[0], f"the footer that begins {labels[size - 1][:40]!r}"
 
 
 def _fetch(database: Database, clauses: str) -> tuple[list[int], list[list[str]]]:

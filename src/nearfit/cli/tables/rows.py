@@ -9,77 +9,82 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.cli.tables import spellings
-from nearfit.cli.tables.learning import Learner
-from nearfit.cli.tables.source import Batch, Reading, Source
+from nearfit.cli.tables.learning import DECIMAL, SHORT_INTEGER, Learner
 from nearfit.cli.tables.spellings import LABEL, MISSING, Kind, Spelling
-from nearfit.cli.tables.sql import Database
-from nearfit.cli.tables.writing import Field, Page, is_daily
+from nearfit.cli.tables.table import Table
+from nearfit.cli.tables.writing import Page, is_daily
 from nearfit.errors import InputError
-from nearfit.inputs import columns
+from nearfit.inputs import columns, tables
 from nearfit.inputs.columns import EXACT_INTEGERS
-from nearfit.inputs.tables import Table
-from nearfit.lazy import lazy
 
-_SHORT_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
-_DECIMAL = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?"
+CHUNK_BYTES = 2**24
 
 
 class Rows:
-    def __init__(
-        self,
-        source: Source,
-        batch: Batch,
-        database: Database,
-        reading: Reading,
-        learned: dict[str, Spelling],
-        is_chunk: bool,
-    ) -> None:
-        self._source, self._batch, self._spellings = source, batch, learned
-        self.database, self.share = database, batch.share
-        self._learner = Learner(database, reading, source.separator, self._cell_in_words)
-        self._types = [row[1] for row in self._fetch("DESCRIBE cells")]
-        self._count: int = self._fetch("SELECT count(*) FROM cells")[0][0]
-        self._is_chunk = is_chunk
-        self._daily: set[int] = set()
+    """All the rows of a table, or one chunk. Chunks share what was learned of each column."""
+
+    def __init__(self, table: Table, learner: Learner | None = None, rows: str = "cells") -> None:
+        self.table, self._fetch, self._rows = table, table.fetch, rows
+        self._learner = learner or Learner(table)
+        self._count: int = self._fetch(f"SELECT count(*) FROM {rows}")[0][0]
+        self._narrower: dict[int, str] = {}  # SQL for columns that proved to be integers or days
 
     def __len__(self) -> int:
         return self._count
 
+    def chunks(self) -> Iterator["Rows"]:
+        ((count,),) = self._fetch("SELECT max(rowid) + 1 FROM cells")
+        step = max(count * CHUNK_BYTES // self.table.size, 1)
+        for start in range(0, count, step):
+            within = f"rowid BETWEEN {start} AND {start + step - 1}"
+            rows = f"(SELECT rowid, COLUMNS('^c') FROM cells WHERE {within})"
+            yield from filter(len, [Rows(self.table, self._learner, rows)])
+
     def is_empty(self, name: str) -> bool:
-        if not all(map(spellings.is_missing, self._learner.head[self._source.names.index(name)])):
+        """Whether a column has no values in the whole table."""
+        column = self.table.names.index(name)
+        if not all(map(spellings.is_missing, self.table.head[column])):
             return False
-        return not self._fetch(f"FROM {self._cells(name)} WHERE NOT {MISSING} LIMIT 1")
+        return not self._fetch(f"FROM {self.table.cells(column)} WHERE NOT {MISSING} LIMIT 1")
 
     def lacks_zone(self, name: str) -> bool:
         """Whether a column that has been read holds dates that name no time zone."""
-        native = spellings.of_type(self._types[self._source.names.index(name)])
-        spelling = native or self._spellings.get(name, LABEL)
+        spelling = self.spelling_of(self.table.names.index(name))
         return spelling.kind == Kind.DATE and not spelling.has_zone
 
     def values(self, name: str, kinds: Kind) -> Any:
         """A column as one of these kinds, ready for a fitting function. A bad cell is refused."""
-        column = self._source.names.index(name)
-        native = spellings.of_type(self._types[column])
-        if native and native.kind not in kinds:
-            raise InputError(
-                f"{self._source.label}, column {name!r} must hold {_in_words(kinds)}, "
-                f"but holds {_in_words(native.kind)}."
-            )
-        spelling = native or self._spelling_of(name, kinds)
+        column = self.table.names.index(name)
+        spelling = self._learner.spelling(column, kinds)
         if spelling is None:
             return np.full(len(self), np.nan)
+        if spelling.kind not in kinds:
+            raise InputError(
+                f"{self.table.label}, column {name!r} must hold {_in_words(kinds)}, "
+                f"but holds {_in_words(spelling.kind)}."
+            )
         if spelling.kind == Kind.LABEL:
-            return self._labels(name, columns.TEXT)
-        values = self._array(spelling.value, self._cells(name, as_text=not native))
+            return self.labels(name, kind=columns.TEXT)
+        cells = self.table.cells(column, self._rows, as_text=not self._learner.native[column])
+        values = self._array(spelling.value, cells)
         if not np.isfinite(values).all():
-            self._refuse_bad_cells(name, spelling, kinds, as_text=not native)
+            self._refuse_bad_cells(column, cells, kinds)
         if is_daily(values):
-            self._daily.add(column)
-        return self._with_every_digit(name, values) if spelling.kind == Kind.NUMBER else values
+            self._narrower[column] = f"({spelling.value})::DATE"
+        return self._with_every_digit(column, values) if spelling.kind == Kind.NUMBER else values
 
-    def labels(self, name: str, known: Sequence[Any] = ()) -> Table:
+    def labels(
+        self, name: str, known: Sequence[Any] = (), kind: str = columns.CATEGORY
+    ) -> tables.Table:
         """A column as categories. Cells that spell one of the ``known`` labels become that."""
-        return self._labels(name, columns.CATEGORY, known)
+        column = self.table.names.index(name)
+        labels = _as_labels([*map(spellings.tidy_label, self._learner.levels(column))], known)
+        levels = [level for level in dict.fromkeys(labels) if level is not None]
+        places = {level: place for place, level in enumerate(levels)}
+        codes = np.array([places.get(label, -1) for label in labels])
+        code = f"enum_code(coalesce(cell, '')::levels{column})"
+        codes = codes[self._array(code, self.table.cells(column, self._rows))]
+        return tables.Table((columns.from_codes(name, kind, codes, levels),))
 
     @contextmanager
     def naming_rows(self) -> Iterator[None]:
@@ -90,131 +95,89 @@ class Rows:
             found = re.fullmatch(r"(?s)(.*) in row (\d+)\b(.*)", str(error))
             if not found or int(found[2]) >= len(self):
                 raise
-            ((rowid,),) = self._fetch(f"SELECT rowid FROM cells LIMIT 1 OFFSET {found[2]}")
-            place = f"row {self._batch.row_number(rowid)} of {self._source.label}"
+            ((rowid,),) = self._fetch(f"SELECT rowid FROM {self._rows} LIMIT 1 OFFSET {found[2]}")
+            place = f"row {self.table.row_number(rowid)} of {self.table.label}"
             raise InputError(f"{found[1]} in {place}{found[3]}") from None
 
     def page(self, results: Mapping[str, NDArray[Any]], typed: bool) -> Page:
         """These rows with results beside them. Columns that were read are written uniformly."""
         fields = [
-            Field(name, self._typed(column) if typed else self._text(column))
-            for column, name in enumerate(self._source.names)
-            # Another chunk may fill a column that is blank here, and all must have the same.
-            if name or not (self._batch.is_whole and self._is_blank(column))
+            (name, self._typed(column) if typed else self._text(column))
+            for column, name in enumerate(self.table.names)
+            if name
+            or self._fetch(f"FROM {self.table.cells(column)} WHERE trim(cell) <> '' LIMIT 1")
         ]
-        return Page(self.database, fields, results)
+        return Page(self.table.database, fields, results, self._rows)
 
-    def _spelling_of(self, name: str, kinds: Kind) -> Spelling | None:
-        known = self._spellings.get(name)
-        if known is None or not known.is_settled:
-            column = self._source.names.index(name)
-            if learned := self._learner.learn(column, known.kind if known else kinds):
-                self._spellings[name] = learned
-        return self._spellings.get(name)
+    def spelling_of(self, column: int) -> Spelling:
+        return self._learner.known.get(column) or LABEL
 
     def _text(self, column: int) -> str:
-        spelling = self._spellings.get(self._source.names[column], LABEL)
+        spelling, cell = self.spelling_of(column), self.table.as_read[column]
         if spelling is LABEL:
-            return f"c{column}"
+            return self.table.as_written[column]
+        if self._learner.native[column]:
+            return cell
         value = f"({self._typed(column)})::VARCHAR"
         if spelling.kind == Kind.NUMBER:
             value = f"regexp_replace({value}, '[.]0$', '')"
-        is_standard = spellings.applied(spelling.is_standard, column)
-        cell = f"c{column}"  # trim is slow, so it is kept for cells that need it
+        is_standard = spellings.applied(spelling.is_standard, cell)
+        # trim is slow, so it is kept for cells that need it
         trimmed = f"CASE WHEN {cell} < '!' OR suffix({cell}, ' ') THEN trim({cell}) ELSE {cell} END"
         return f"CASE WHEN {is_standard} THEN {trimmed} ELSE {value} END"
 
     def _typed(self, column: int) -> str:
-        spelling = self._spellings.get(self._source.names[column], LABEL)
+        spelling, cell = self.spelling_of(column), self.table.as_read[column]
         if spelling is LABEL:
-            return f"c{column}{self._lossless_casts[column]}"
-        value = spellings.applied(spelling.value, column)
+            return self.table.as_written[column] + self._learner.lossless_casts[column]
+        value = spelling.value
         if spelling.kind == Kind.NUMBER:
-            return f"nullif({value}, 'nan'::DOUBLE)"
-        return f"({value})::DATE" if column in self._daily else value
+            value = f"nullif({value}, 'nan'::DOUBLE)"
+        is_kept = self._learner.native[column]
+        return cell if is_kept else spellings.applied(self._narrower.get(column, value), cell)
 
-    @lazy
-    def _lossless_casts(self) -> list[str]:
-        """For each column of text, a type of number that changes no cell, as it would 007."""
-        texts = (f"c{i}" if given == "VARCHAR" else "''" for i, given in enumerate(self._types))
-        fields = ", ".join(f"{text} AS t{i}" for i, text in enumerate(texts))
-        cells = f"(SELECT {fields} FROM cells)"
-        matches = "regexp_full_match(COLUMNS(*), '{}')"
-        whole, decimal = (
-            self._fetch(f"SELECT bool_and({matches.format(pattern)}) FROM {cells}")[0]
-            for pattern in (_SHORT_INTEGER.pattern, _DECIMAL)
-        )
-        return [
-            "" if not is_number else "::BIGINT" if is_whole else "::DOUBLE"
-            for is_whole, is_number in zip(whole, decimal, strict=True)
-        ]
-
-    def _is_blank(self, column: int) -> bool:
-        return not self._fetch(f"SELECT 1 FROM cells WHERE trim(c{column}::VARCHAR) <> '' LIMIT 1")
-
-    def _labels(self, name: str, kind: str, known: Sequence[Any] = ()) -> Table:
-        cells = self._cells(name)
-        distinct = f"SELECT DISTINCT cell FROM {cells} WHERE cell IS NOT NULL UNION SELECT ''"
-        self.database.execute("DROP TYPE IF EXISTS spelled")
-        self.database.execute(f"CREATE TYPE spelled AS ENUM ({distinct})")
-        ((spelled,),) = self._fetch("SELECT enum_range(NULL::spelled)")
-        texts = list(map(spellings.tidy_label, spelled))
-        labels: list[Any] = _as_labels(texts, known)
-        if self._is_chunk and not known:  # a label must not depend on the others in its chunk
-            labels = texts if kind == columns.TEXT else [_as_labels([t], ())[0] for t in texts]
-        levels = [level for level in dict.fromkeys(labels) if level is not None]
-        places = {level: place for place, level in enumerate(levels)}
-        codes = np.array([places.get(label, -1) for label in labels])
-        codes = codes[self._array("enum_code(coalesce(cell, '')::spelled)", cells)]
-        return Table((columns.from_codes(name, kind, codes, levels),))
-
-    def _with_every_digit(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+    def _with_every_digit(self, column: int, values: NDArray[Any]) -> NDArray[Any]:
         """Integers too long for a float, such as times in nanoseconds, stay integers."""
         if not (np.abs(values) > EXACT_INTEGERS).any():
             return values
         whole = r"CASE WHEN regexp_full_match(cell, ' *-?\d+ *') THEN try_cast(cell AS BIGINT) END"
-        query = f"SELECT {whole} AS value FROM {self._cells(name)}"
-        exact = self.database.execute(query).fetchnumpy()["value"]
-        return exact if np.array_equal(np.ma.getmaskarray(exact), np.isnan(values)) else values
+        query = f"SELECT {whole} AS value FROM {self.table.cells(column, self._rows)}"
+        exact = self.table.database.execute(query).fetchnumpy()["value"]
+        if not np.array_equal(np.ma.getmaskarray(exact), np.isnan(values)):
+            return values
+        self._narrower[column] = whole
+        return exact
 
-    def _refuse_bad_cells(self, name: str, spelling: Spelling, kinds: Kind, as_text: bool) -> None:
+    def _refuse_bad_cells(self, column: int, cells: str, kinds: Kind) -> None:
+        spelling = self.spelling_of(column)
         finite = "IS NOT NULL" if spelling.kind == Kind.DURATION else ".isfinite()"
         unread = f"NOT coalesce(({spelling.value}){finite}, false)"
-        cells = self._cells(name, as_text)
         failed = f"SELECT id, cell::VARCHAR AS cell FROM {cells} WHERE {unread}"
-        self.database.execute(f"CREATE OR REPLACE TABLE unread AS {failed}")  # MISSING is slow
+        self._fetch(f"CREATE OR REPLACE TABLE unread AS {failed}")  # MISSING is slow
         query = f"SELECT min(id), arg_min(cell, id), count(*) FROM unread WHERE NOT {MISSING}"
         ((rowid, cell, count),) = self._fetch(query)
         if count:
-            place = self._cell_in_words(rowid, self._source.names.index(name))
+            place = self.table.place(rowid, column)
             others = f" (nor {'is' if count == 2 else 'are'} {count - 1:,} more)" * (count > 1)
             shown = repr(cell if len(cell) < 60 else cell[:57] + "...")
             words = "a finite number" if "inf" in cell.lower()[:5] else spelling.words
             raise InputError(f"{place}: {shown} is not {words}{others}. {_remedy(cell, kinds)}")
 
-    def _cell_in_words(self, rowid: int, column: int) -> str:
-        row, name = self._batch.row_number(rowid), self._source.names[column]
-        return f"{self._source.label}, row {row}, column {name!r}"
-
-    def _cells(self, name: str, as_text: bool = True) -> str:
-        cell = f"c{self._source.names.index(name)}{'::VARCHAR' * as_text}"
-        return f"(SELECT rowid AS id, {cell} AS cell FROM cells)"
-
     def _array(self, value: str, cells: str) -> NDArray[Any]:
-        array: Any = self.database.execute(f"SELECT {value} AS v FROM {cells}").fetchnumpy()["v"]
+        query = f"SELECT {value} AS value FROM {cells}"
+        array: Any = self.table.database.execute(query).fetchnumpy()["value"]
         return array.filled(columns.gap_for(array)) if np.ma.isMaskedArray(array) else array
-
-    def _fetch(self, query: str) -> list[tuple[Any, ...]]:
-        return self.database.execute(query).fetchall()
 
 
 def _as_labels(texts: list[str | None], known: Sequence[Any]) -> list[Any]:
     """Whole numbers become integers, so that they sort as numbers and equal those from Python."""
+    if all(t is None or t.lower() == "nan" or DECIMAL.fullmatch(t) for t in texts):
+        texts = [None if str(t).lower() == "nan" else "0.0" if t == "-0.0" else t for t in texts]
     if known:
         spelled = {spelling: label for label in known for spelling in _spellings_of(label)}
         spelled |= {str(label): label for label in known}
         return [None if text is None else spelled.get(text, text) for text in texts]
-    if all(text is None or _SHORT_INTEGER.fullmatch(text) for text in texts):
+    if all(text is None or SHORT_INTEGER.fullmatch(text) for text in texts):
         return [None if text is None else int(text) for text in texts]
     return texts
 
@@ -238,4 +201,4 @@ def _remedy(cell: str, kinds: Kind) -> str:
         return f"{remedy}. For dates, use four-digit years or give --date-format, such as %d.%m.%Y."
     if Kind.LABEL in kinds:
         return f"{remedy}. If the column holds categories, name it with --categorical."
-    return f"{remedy}."
+    return f"{remedy}. If it stands for a missing value, name it with --missing."

@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from nearfit.cli.tables.sql import literal
 
+TYPED = "\x1f"  # ends a number that a workbook stores as one; no text in a workbook can hold it
+
 
 class Kind(Flag):
     NUMBER = auto()
@@ -28,7 +30,6 @@ class Spelling(NamedTuple):
     option: str = ""  # what a user types to choose it over a rival
     is_standard: str = "false"  # whether the cell can go into a CSV file as it is
     has_zone: bool = False
-    is_settled: bool = True  # False while a rival has read every cell alike
 
 
 _NO_LABEL = ("", "n/a", "#n/a", "<na>")  # NA may be Namibia, and None a treatment
@@ -36,6 +37,7 @@ _NO_VALUE = (
     *_NO_LABEL,
     *("na", "n.a.", "nan", "-nan", "nat", "null", "none", "missing", "\\n", ".", "..", "?"),
     *("-", "--", "–", "—", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
+    *("*" * stars for stars in range(2, 9)),
 )
 _TRIMMED = "trim(cell, ' \t\n\u00a0\u202f')"
 MISSING = f"(cell IS NULL OR lower({_TRIMMED}) IN ({', '.join(map(literal, _NO_VALUE))}))"
@@ -43,7 +45,7 @@ _FILLED = f"CASE WHEN cell BETWEEN '0' AND ':' THEN true ELSE NOT {MISSING} END"
 
 
 def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in _NO_VALUE
+    return cell != TYPED and cell.strip().lower() in _NO_VALUE
 
 
 def tidy_label(cell: str) -> str | None:
@@ -74,7 +76,7 @@ CLOCK = Spelling(
 
 # Numbers
 
-_TYPOGRAPHIC, _TYPED = "０１２３４５６７８９．−–\u00a0\u202f\u2009’", "0123456789.--   '"
+_TYPOGRAPHIC, _PLAIN = "０１２３４５６７８９．−–\u00a0\u202f\u2009’", "0123456789.--   '"
 _PREFIX = r"[-−(]?([A-Z]{0,2}[$€£¥₹])\s*-?[\d.,].*"
 _SUFFIX = r".*\d\s*([%°$€£¥₹]\D{0,3}|\s[^\d\s]{1,8})"
 _UNIT = re.compile(f"{_PREFIX}|{_SUFFIX}")
@@ -91,7 +93,7 @@ def number(mark: str, unit: str = "") -> Spelling:
     """Numbers with a decimal point or comma, and perhaps with thousands set apart."""
     other = "," if mark == "." else "."
     text = f"replace(cell, {literal(unit)}, '')" if unit else "cell"
-    tidy = f"trim(translate({text}, {literal(_TYPOGRAPHIC)}, {literal(_TYPED)}))"
+    tidy = f"trim(translate({text}, {literal(_TYPOGRAPHIC)}, {literal(_PLAIN)}))"
     signed = _replace(tidy, r"^\( *(.*?) *\)$|^(.*\d) *-$|^- +", r"-\1\2")
     groups = rf"[1-9]\d{{0,2}}([{other} ']\d{{3}})+|[1-9]\d?([{other}]\d\d)+[{other}]\d{{3}}"
     digits = f"translate({signed}, '{mark}{other} ''', '.')"
@@ -106,7 +108,9 @@ def number(mark: str, unit: str = "") -> Spelling:
         value = f"CASE WHEN contains(cell, {literal(unit)}) THEN {dressed} END"
         return Spelling(Kind.NUMBER, value, f"{words} in {unit!r}", option)
     is_standard = "isfinite(try_cast(cell AS DOUBLE))" if mark == "." else "false"
-    return Spelling(Kind.NUMBER, f"coalesce({plain}, {dressed})", words, option, is_standard)
+    typed = f"CASE WHEN suffix(cell, '{TYPED}') THEN try_cast(rtrim(cell, '{TYPED}') AS DOUBLE) END"
+    value = f"coalesce({plain}, {typed}, {dressed})"
+    return Spelling(Kind.NUMBER, value, words, option, is_standard)
 
 
 # Dates. DuckDB's own cast is guarded: it takes 01/02/03 for the year 1, and ignores a final PM.
@@ -114,7 +118,7 @@ def number(mark: str, unit: str = "") -> Spelling:
 _ISO = r"\d{4}-\d\d?-\d\d?([T ]\d\d?:\d\d(:\d\d(\.\d+)?)?)?"
 _ZONE = r" ?(Z|UTC|GMT|[-+]\d\d(:?\d\d)?)"
 _ZONE_ATTACHED = _replace("cell", r" *(?:Z|UTC|GMT) *$| +([-+])", r"\1")
-_WITH_SECONDS = _replace(_ZONE_ATTACHED, r"([T ]\d+:\d+)([-+])", r"\1:00\2")  # for DuckDB 1.2
+_WITH_SECONDS = _replace(_ZONE_ATTACHED, r"([T ]\d+:\d+)([-+])", r"\1:00\2")  # DuckDB needs them
 _LONG_YEAR = r"\d{4}"
 _SHORT_YEAR = r"[0-47-9]\d|69"  # 50 to 68 would be read as this century, and may well be the last
 _TIMES = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p")
@@ -126,6 +130,12 @@ _ORDERS = {
 }
 
 ISO_WORDS = "a date such as 2024-01-31"
+_ISO_DATE = Spelling(
+    Kind.DATE,
+    _if_it_matches("cell", rf" *{_ISO} *", "try_cast(cell AS TIMESTAMP)"),
+    ISO_WORDS,
+    is_standard=_FILLED,
+)
 _ZONED_DATE = Spelling(
     Kind.DATE,
     _if_it_matches(
@@ -159,11 +169,11 @@ _MONTH = Spelling(
 )
 
 
-def _iso_date(example: str) -> Spelling:
-    """Nanoseconds are kept only if they are written, since they span just six centuries."""
-    sql_type = "TIMESTAMP_NS" if re.search(r"\.\d{9}", example) else "TIMESTAMP"
-    value = _if_it_matches("cell", rf" *{_ISO} *", f"try_cast(cell AS {sql_type})")
-    return Spelling(Kind.DATE, value, ISO_WORDS, is_standard=_FILLED)
+def to_the_nanosecond(date: Spelling) -> Spelling:
+    """For dates that write so many digits, since nanoseconds span just six centuries."""
+    whole = applied(date.value, _replace("cell", r"(:\d\d\.\d{6})\d+", r"\1"))
+    rest = r"rpad(regexp_extract(cell, ':\d\d\.\d{6}(\d+)', 1), 3, '0')::INTEGER"
+    return date._replace(value=f"try(make_timestamp_ns(epoch_ns({whole}) + {rest}))")
 
 
 def _ordered_date(order: str, example: str) -> Spelling:
@@ -193,13 +203,32 @@ def _exact_format(example: str, formats: Sequence[str]) -> str | None:
 
 def dates(order: str | None, example: str) -> list[Spelling]:
     ordered = [_ordered_date(one, example) for one in ([order] if order else _ORDERS)]
-    return [_iso_date(example), _ZONED_DATE, _MONTH, *ordered]
+    return [_ISO_DATE, _ZONED_DATE, _MONTH, *ordered]
 
 
-def formatted_date(pattern: str) -> Spelling:
-    value = _if_it_matches("cell", r".*\d.*", _parsed("cell", [pattern]))  # not words like 'epoch'
-    words = f"a date of the form {pattern}"
+def formatted_date(pattern: str, checked: bool = True) -> Spelling:
+    """Unchecked, %Y takes 24 for the year 24, and %Z takes BST for Bangladesh."""
+    date = _parsed("cell", [pattern.replace("%n", "%f")])
+    value, words = _if_it_matches("cell", r".*\d.*", date), f"a date of the form {pattern}"
+    if checked and "%Y" in pattern:
+        value = f"CASE WHEN contains(cell, lpad(year({date})::VARCHAR, 4, '0')) THEN {value} END"
+        words += ", where %Y is four digits and %y is two"
+    if checked and "%Z" in pattern:
+        value = _if_it_matches("cell", r".*(UTC|GMT|[A-Za-z]/[A-Za-z]).*", value)
+        words += ", where %Z is UTC, GMT or a name such as Europe/London"
     return Spelling(Kind.DATE, value, words, has_zone="%z" in pattern.lower())
+
+
+def joined_date(parts: Sequence[str]) -> str:
+    """The text of an ISO date, from SQL for its year, its month and so on."""
+    texts = [_replace(f"trim({part}::VARCHAR)", r"^(\d+)\.0*$", r"\1") for part in parts]
+    if len(texts) > 1:
+        texts[1] = f"coalesce(month({_parsed(texts[1], ['%b', '%B'])})::VARCHAR, {texts[1]})"
+    texts = [_replace(text, r"^(\d(\.\d+)?)$", r"0\1") for text in texts]
+    texts += ["''", "'01'", "'01'", "'00'", "'00'"][len(parts) : 5 if len(parts) > 3 else 3]
+    joined = " || ".join(f"'{mark}' || {t}" for mark, t in zip(("", *"-- ::"), texts, strict=False))
+    is_gap = " OR ".join(applied(f"NOT ({_FILLED})", f"{part}::VARCHAR") for part in parts)
+    return f"(CASE WHEN NOT ({is_gap}) THEN {joined} END)"
 
 
 def of_type(sql_type: str) -> Spelling | None:
@@ -207,11 +236,13 @@ def of_type(sql_type: str) -> Spelling | None:
     if re.fullmatch(r"U?\w*INT(EGER)?|DOUBLE|FLOAT|BOOLEAN|DECIMAL\(.*\)", sql_type):
         return Spelling(Kind.NUMBER, "cell::DOUBLE", "a number")
     if re.fullmatch(r"DATE|TIMESTAMP[\w ]*", sql_type):
-        value = "cell" if "_NS" in sql_type else "cell::TIMESTAMP"
-        return Spelling(Kind.DATE, value, "a date", has_zone="ZONE" in sql_type)
+        value = "cell::TIMESTAMP_NS" if "_NS" in sql_type else "cell::TIMESTAMP"
+        return Spelling(Kind.DATE, value, "a date", has_zone="Z" in sql_type)
+    if re.fullmatch(r"TIME[\w ]*", sql_type):
+        return Spelling(Kind.DURATION, "to_microseconds(epoch_us(cell))", "a time of day")
     return Spelling(Kind.DURATION, "cell", "a duration") if sql_type == "INTERVAL" else None
 
 
-def applied(sql: str, column: int) -> str:
-    """SQL over ``cell`` as SQL over one column of the table. Quoted text is left alone."""
-    return re.sub(r"('[^']*')|\bcell\b", lambda found: found[1] or f"c{column}", sql)
+def applied(sql: str, cell: str) -> str:
+    """SQL over ``cell`` as SQL over something else. Quoted text is left alone."""
+    return re.sub(r"('[^']*')|\bcell\b", lambda found: found[1] or cell, sql)

@@ -13,23 +13,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.cli.tables import workbook
+from nearfit.cli.tables.parquet import rename_columns
 from nearfit.cli.tables.sql import Database, identifier, literal
 from nearfit.errors import InputError
 
+_ALIAS = "f3b1c97e52d84a06-"  # no cell or name will hold it
 _OTHER_FORMATS = (".xls", ".ods", ".feather", ".arrow", ".json", ".zip", ".png", ".svg", ".pdf")
-
-
-class Field(NamedTuple):
-    name: str
-    sql: str
 
 
 class Page(NamedTuple):
     """Rows to write: any fields of the table ``cells``, then arrays of the same length."""
 
     database: Database
-    fields: Sequence[Field]
+    fields: Sequence[tuple[str, str]]  # names and SQL
     arrays: Mapping[str, NDArray[Any]]
+    rows: str = ""  # SQL for the rows of ``cells`` that the fields are of
 
     @classmethod
     def of_arrays(
@@ -98,6 +96,7 @@ def _write_parquet(pages: Iterable[Page], scratch: Path, file: IO[bytes]) -> Non
         scan = f"read_parquet([{listing}], union_by_name = true, hive_partitioning = false)"
         # To keep the rows in order, several threads would hold ever more of them in memory.
         page.database.execute(f"SET threads = 1; COPY (FROM {scan}) TO {literal(str(whole))}")
+    rename_columns(whole, {alias: name for name, alias in _headings(page) if alias != name})
     _append(whole, file)
 
 
@@ -130,7 +129,15 @@ def _append(part: Path, file: IO[bytes]) -> None:
 
 
 def _names(page: Page) -> list[str]:
-    return [*_giving_way([field.name for field in page.fields], page.arrays), *page.arrays]
+    return [*_giving_way([name for name, _ in page.fields], page.arrays), *page.arrays]
+
+
+def _headings(page: Page) -> Iterator[tuple[str, str]]:
+    """Each name, and its alias in SQL: DuckDB would rename a t that follows T."""
+    first: dict[str, str] = {}
+    for place, name in enumerate(_names(page)):
+        name = name or f"column{place + 1}"
+        yield name, name if first.setdefault(name.lower(), name) == name else f"{_ALIAS}{place}"
 
 
 def _giving_way(names: list[str], results: Iterable[str]) -> Iterator[str]:
@@ -146,14 +153,13 @@ def _giving_way(names: list[str], results: Iterable[str]) -> Iterator[str]:
 
 def _query(page: Page) -> str:
     arrays = {f"a{place}": values for place, values in enumerate(page.arrays.values())}
-    values = [field.sql for field in page.fields]
+    values = [sql for _, sql in page.fields]
     for key, array in arrays.items():
         arrays[key], value = _scannable(key, array)
         values.append(value)
     page.database.register("arrays", arrays)
-    names = (identifier(name or f"column{i + 1}") for i, name in enumerate(_names(page)))
-    columns = ", ".join(map("{} AS {}".format, values, names))
-    return f"SELECT {columns} FROM {'cells POSITIONAL JOIN ' * bool(page.fields)}arrays"
+    columns = ", ".join(map("{} AS {}".format, values, (identifier(a) for _, a in _headings(page))))
+    return f"SELECT {columns} FROM {page.rows and page.rows + ' POSITIONAL JOIN '}arrays"
 
 
 def _scannable(key: str, array: NDArray[Any]) -> tuple[NDArray[Any], str]:

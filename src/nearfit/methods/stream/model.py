@@ -18,6 +18,7 @@ from nearfit.smoothing.polynomials import LocalPolynomials
 # With no rows to fall back on, moments are trusted as far as keeps errors under 1e-9 of y's range.
 _WORST_CONDITION = 3e6
 _FAINTEST = 1e-200  # a block with less weight is lost to underflow
+_AMONG = 0.1  # the least kernel weight, in average rows, of a window among the data
 _BESIDE = 3.0  # bandwidths from the data at which a narrow axis still has all its digits
 _FARTHEST = 1e7  # bandwidths, beyond which distances would no longer tell blocks apart
 
@@ -66,6 +67,10 @@ class StreamModel(LocalPolynomials):
         size = f"{self.grid.values.nbytes / 1e3:,.0f} kB of sums, and no rows"
         return [("Kernel", self.kernel), ("Degree", str(self.degree)), ("Holds", size)]
 
+    def keep_degree_among_data(self, remedy: str) -> None:
+        """From now on, refuse to lower it there: a fit of the rows might not have to."""
+        vars(self)["_remedy"] = remedy
+
     def _polynomials(self, x: Floats, terms: tuple[int, ...]) -> Floats:
         """Those of the highest degree that each window allows."""
         x = np.require(x, np.float64, ["C", "W"])
@@ -79,6 +84,11 @@ class StreamModel(LocalPolynomials):
             found[: len(held), left[is_solved]] = fits.estimate[:, 0, is_solved]
             left = left[~is_solved]
             if degree == self.degree:
+                if len(left) and "_remedy" in vars(self) and self._is_among_data(x[left]):
+                    raise InputError(
+                        f"A streamed smooth cannot keep degree {degree} at some places among the "
+                        f"data, where a window holds too few distinct x. {vars(self)['_remedy']}"
+                    )
                 self._warn_once(len(left), len(x))
         if len(left):
             found[0, left] = self._fit(self._moved_in(x[left]), 0, (0,), np.inf).estimate[0, 0]
@@ -107,6 +117,13 @@ class StreamModel(LocalPolynomials):
         keys, weights = self.grid.keys, self.grid.values[0]
         keys = keys[weights.reshape(len(keys), -1).sum(axis=1) > _FAINTEST]
         return KDTree(np.unique(keys[:, self.grid.axes.step > 0], axis=0))
+
+    def _is_among_data(self, x: Floats) -> bool:
+        fits, (bandwidth, step, *_) = self._fit(x, 0, (0,), _WORST_CONDITION), self.grid.axes
+        # On a wide axis, each row's weight is spread over the nodes as a Gaussian of height 1.
+        spreading = np.prod(np.sqrt(np.pi) * bandwidth[step > 0] / step[step > 0])
+        row_weight = self.grid.values[0].sum() / spreading / self.count
+        return bool((fits.influence[0, fits.degree != UNSOLVED] * row_weight < 1 / _AMONG).any())
 
     def _warn_once(self, reduced: int, windows: int) -> None:
         if reduced and not vars(self).get("_has_warned"):

@@ -7,6 +7,7 @@ from scipy import stats
 
 import nearfit as nf
 from nearfit.linear.least_squares import LinearOptions, fit_least_squares
+from nearfit.linear.report import describe
 from nearfit.model import Sample
 
 
@@ -71,7 +72,7 @@ def test_without_rows_keeps_all_it_can(rng):
     model = fit_least_squares(Sample(x, y, None), LinearOptions(names="abc"))
     bare = model.without_rows()
     assert not any(value.tobytes() in pickle.dumps(bare) for value in [*x.ravel(), *y])
-    assert bare.rows is None and bare.summary() == model.summary()
+    assert bare.rows is None and describe(bare) == describe(model)
     assert np.array_equal(bare.covariance("HC3"), model.covariance("HC3"))
     assert np.array_equal(bare.interval(x, 0.9, "prediction"), model.interval(x, 0.9, "prediction"))
     for member in "fitted", "leverage", "cooks_distance":

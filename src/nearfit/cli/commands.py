@@ -100,7 +100,7 @@ def _recalling_the_default_x(arguments: Namespace) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if arguments.x or "column" not in str(error):
+        if arguments.x or error.column in (None, *arguments.y, arguments.weights):
             raise
         raise InputError(f"{error} (Without --x, every other column is a predictor.)") from None
 

@@ -6,17 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nearfit.cli.columns import group_names
+from nearfit.fits.combined import CombinedFit
+from nearfit.fits.grouped import GroupedFit
 from nearfit.fits.local import StreamedLocalFit
+from nearfit.fits.responses import MultiResponseFit
 
 MOST_ROWS_SUMMARISED = 100_000
 _SETTINGS = ("span", "bandwidth", "degree", "kernel")
-_FIGURES = (
-    *("names", "coef", "stderr", "tvalues", "pvalues", "r2", "adj_r2", "f", "f_pvalue"),
-    *("loglik", "aic", "bic", "rank", "df_residual", "ridge", "converged"),
-    *_SETTINGS,
-    *("enp", "edf", "sigma", "n_dropped"),
-)
 
 
 def as_json(fit: Any) -> str:
@@ -25,15 +21,14 @@ def as_json(fit: Any) -> str:
 
 def as_text(fit: Any, in_full: bool) -> str:
     """The summary; ``in_full``, that of every group or response."""
-    members = _members(fit)
-    if not members:
+    if not isinstance(fit, CombinedFit):
         return str(fit.summary())
-    if not in_full:  # less the advice that is meant for Python
-        lines = fit.summary().replace("; see .failures", "").splitlines()
-        return "\n".join(line for line in lines if not line.startswith("Use fit["))
-    by = ", ".join(group_names(fit)) if hasattr(type(fit), "groups") else ""
+    if not in_full:
+        return fit._table()  # with no advice that is meant for Python
+    by = ", ".join(fit.by_names) if isinstance(fit, GroupedFit) else ""
     return "\n\n".join(
-        f"{by}: {key}\n" * bool(by) + as_text(member, in_full) for key, member in members.items()
+        f"{by}: {key}\n" * bool(by) + as_text(member, in_full)
+        for key, member in fit._members.items()
     )
 
 
@@ -47,7 +42,7 @@ def in_brief(fit: Any) -> str:
     facts = [f"{len(fit.y) - fit.n_dropped:,} rows"]
     if fit.n_dropped:
         facts.append(f"{fit.n_dropped:,} more left out for missing values")
-    if members := _members(fit):
+    if members := fit._members:
         facts.append(f"{len(members):,} fits")
     else:
         settings = _plain({name: getattr(fit, name) for name in _SETTINGS})
@@ -59,23 +54,22 @@ def in_brief(fit: Any) -> str:
     return f"Local fit on {', '.join(fit.x_names)}: {', '.join(facts)}.\nAdd --summary for more."
 
 
-def _members(fit: Any) -> Any:
-    return next((getattr(fit, n) for n in ("responses", "groups") if hasattr(type(fit), n)), {})
-
-
 def _figures(fit: Any) -> dict[str, Any]:
     """Named like the members of a fit in Python."""
-    failures = [{"key": key, "reason": why} for key, why in getattr(fit, "failures", {}).items()]
-    if hasattr(type(fit), "responses"):
-        return {"responses": list(map(_figures, fit.responses.values())), "failures": failures}
+    if isinstance(fit, MultiResponseFit):
+        return {"responses": list(map(_figures, fit.responses.values()))} | _failures(fit)
     figures = {"y": fit.y_name, "x": fit.x_names}
-    if hasattr(type(fit), "groups"):
+    if isinstance(fit, GroupedFit):
         groups = [{"key": key} | _figures(member) for key, member in fit.groups.items()]
-        return figures | {"by": fit.by_names, "groups": groups, "failures": failures}
+        return figures | {"by": fit.by_names, "groups": groups} | _failures(fit)
     figures["rows"] = len(fit.y) - fit.n_dropped if fit.has_rows else fit.n_used
     unknown = ("edf", "sigma") if isinstance(fit, StreamedLocalFit) else ()
-    names = (name for name in _FIGURES if hasattr(type(fit), name))
+    names = (*fit._REPORTED, "n_dropped")
     return figures | {name: None if name in unknown else getattr(fit, name) for name in names}
+
+
+def _failures(fit: CombinedFit) -> dict[str, Any]:
+    return {"failures": [{"key": key, "reason": why} for key, why in fit.failures.items()]}
 
 
 def _plain(value: Any) -> Any:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nearfit.cli.columns import group_names
 from nearfit.errors import InputError
+from nearfit.fits.responses import MultiResponseFit
 from nearfit.plot.grids import evenly_spaced
 
 MOST_GRID_ROWS = 10_000_000
@@ -17,7 +18,7 @@ Arrays = dict[str, NDArray[Any]]
 
 def results_at(fit: Any, query: Any, arguments: Namespace) -> Arrays:
     """Results at the query's rows, or for None at the training rows."""
-    if hasattr(type(fit), "responses"):
+    if isinstance(fit, MultiResponseFit):
         return _of_each_response(fit, query, arguments)
     results = {"fitted": fit.fitted if query is None else fit.predict(query)}
     if arguments.level is not None:
@@ -59,8 +60,7 @@ def _derivatives(fit: Any, query: dict[str, Any] | None, arguments: Namespace) -
 
 
 def _require_local(fit: Any, option: str) -> None:
-    one = next(iter(fit.groups.values())) if group_names(fit) else fit
-    if not hasattr(one, "derivative"):
+    if fit._first_fit._IS_LINEAR:
         raise InputError(f"{option} applies to fits from 'nearfit smooth', and this one is linear.")
 
 
@@ -87,7 +87,7 @@ def grid(fit: Any, steps: int, extent: Arrays | None = None) -> Arrays:
 def _fits_by_group(fit: Any) -> dict[Any, list[Any]]:
     """Each response has rows of its own, and may lack a whole group."""
     found: dict[Any, list[Any]] = {}
-    for response in fit.responses.values() if hasattr(type(fit), "responses") else [fit]:
+    for response in fit.responses.values() if isinstance(fit, MultiResponseFit) else [fit]:
         for key, member in response.groups.items() if group_names(fit) else [((), response)]:
             found.setdefault(key, []).append(member)
     return found

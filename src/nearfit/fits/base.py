@@ -4,7 +4,7 @@ import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, is_dataclass, replace
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,8 @@ class Fit(ABC):
     """
 
     _rows: RowUse | None
+    _MEMBERS_ARE: ClassVar[str] = ""  # or "groups" or "responses"
+    _IS_LINEAR: ClassVar[bool] = False
 
     @property
     def fitted(self) -> Any:
@@ -138,6 +140,16 @@ class Fit(ABC):
     @abstractmethod
     def _first_fit(self) -> "SingleFit[Any]":
         """This fit, or the first that it holds."""
+
+    @property
+    def _members(self) -> Mapping[Any, Any]:
+        """The fits that this one holds, by key."""
+        return {}
+
+    @property
+    def _extent(self) -> dict[str, NDArray[Any]] | None:
+        """Columns that span the training x, if that is known."""
+        return self.x_columns if self.has_rows else None
 
     @lazy
     def _any_layout(self) -> Layout:

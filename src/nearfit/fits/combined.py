@@ -150,8 +150,16 @@ class CombinedFit(Fit):
         index = self._kept_rows.labels if query is None else query.index
         return [self._labelled(a, index, name) for a, name in zip(arrays, names, strict=True)]
 
-    def _table(self, title: str, heading: str) -> str:
+    def summary(self) -> str:
+        """A line for each group or response, as text."""
+        return f"{self._table('; see .failures')}\nUse fit[key].summary() for one in full."
+
+    @abstractmethod
+    def _title_and_heading(self) -> tuple[str, str]: ...
+
+    def _table(self, about_failures: str = "") -> str:
         """A line for each of the first fits."""
+        title, heading = self._title_and_heading()
         lines = [[heading]]
         for key, _ in zip(self._members, range(_SUMMARISED), strict=False):
             figures = self._members[key]._figures()
@@ -164,10 +172,10 @@ class CombinedFit(Fit):
         if len(self) > _SUMMARISED:
             text.append(f"... and {len(self) - _SUMMARISED:,} more")
         if self.failures:
-            text.append(f"No fit for {listed(list(self.failures))}; see .failures.")
+            text.append(f"No fit for {listed(list(self.failures))}{about_failures}.")
         if self.n_dropped:
             text.append(f"Rows left out for missing values: {self.n_dropped:,}.")
-        return "\n".join([*text, "Use fit[key].summary() for one in full."])
+        return "\n".join(text)
 
 
 def padded(arrays: Iterable[Any]) -> list[Floats]:

@@ -39,6 +39,8 @@ class GroupedFit(CombinedFit):
     y_name: str
     n_dropped: int
 
+    _MEMBERS_ARE = "groups"
+
     @property
     def groups(self) -> Members:
         """The fits by key, in sorted or categorical order. Several columns give tuples as keys."""
@@ -86,10 +88,9 @@ class GroupedFit(CombinedFit):
             for name in self.x_names
         }
 
-    def summary(self) -> str:
-        """A line for each group, as text."""
+    def _title_and_heading(self) -> tuple[str, str]:
         by = ", ".join(self.by_names)
-        return self._table(f"Fits of {self.y_name} on {', '.join(self.x_names)}, by {by}", by)
+        return f"Fits of {self.y_name} on {', '.join(self.x_names)}, by {by}", by
 
     @lazy
     def _places(self) -> dict[Any, int]:

@@ -1,6 +1,6 @@
 """Fits made by least_squares, polynomial and gradient_descent."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -25,8 +25,11 @@ class LinearFit(SingleFit["LinearModel"]):
     """A model that is linear in its coefficients, with its inference."""
 
     _SAVED_AS = "linear"
-    _WEIGHTLESS_LEVERAGE = np.nan
-    _BORROWS_QUERIES = True
+    _IS_LINEAR = True
+    _REPORTED: ClassVar[tuple[str, ...]] = (
+        *("names", "coef", "stderr", "tvalues", "pvalues", "r2", "adj_r2", "f", "f_pvalue"),
+        *("loglik", "aic", "bic", "rank", "df_residual", "ridge", "edf", "sigma"),
+    )
 
     coef: Floats = _member("coef", "The coefficients in the order of ``names``, intercept first.")
     names: tuple[str, ...] = _member("names", "The name of each coefficient.")
@@ -67,10 +70,12 @@ class LinearFit(SingleFit["LinearModel"]):
 
     def summary(self) -> str:
         """The coefficient table and the statistics of the fit, as text."""
+        from nearfit.linear.report import describe
+
         notes = [note for coding in self._layout.codings if (note := _note_on(coding))]
         if self.n_dropped:
             notes.append(f"Rows left out for missing values: {self.n_dropped:,}.")
-        return "\n".join([f"Response: {self.y_name}", self._model.summary(), *notes])
+        return "\n".join([f"Response: {self.y_name}", describe(self._model), *notes])
 
     @staticmethod
     def _of_sample(model: Any, member: str) -> Floats:
@@ -105,6 +110,7 @@ class PolynomialFit(LinearFit):
     """A polynomial, whose ``coef`` are those of raw powers from the lowest, in x's own units."""
 
     _SAVED_AS = "polynomial"
+    _REPORTED = (*LinearFit._REPORTED, "degree")
 
     degree: int = _member("degree", "The degree, as given or as chosen.")
 
@@ -113,6 +119,7 @@ class DescentFit(LinearFit):
     """A linear model fitted by gradient descent."""
 
     _SAVED_AS = "descent"
+    _REPORTED = (*LinearFit._REPORTED, "converged")
 
     history: Floats = _member("history", "The cost after each epoch.")
     converged: bool = _member("converged", "Whether the stopping test was met in time.")

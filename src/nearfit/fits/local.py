@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations_with_replacement
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -26,7 +26,7 @@ class LocalFit(SingleFit[Curve]):
 
     _SAVED_AS = "local"
     _SAVES_ROWS = True
-    _WEIGHTLESS_LEVERAGE = 0.0
+    _REPORTED: ClassVar[tuple[str, ...]] = ("span", "bandwidth", "degree", "kernel", "edf", "sigma")
 
     @property
     def edf(self) -> float:
@@ -233,12 +233,17 @@ class StreamedLocalFit(LocalFit):
         axes = self._model.grid.axes
         return self._layout.decode(np.array([axes.low, axes.high]))
 
+    @property
+    def _extent(self) -> dict[str, Any]:
+        return self.x_range
+
 
 class LoessFit(LocalFit):
     """A fit from ``loess``, with R's statistics."""
 
     _model: "LoessModel"
     _SAVED_AS = "loess"
+    _REPORTED = (*LocalFit._REPORTED, "enp")
 
     @property
     def enp(self) -> float:

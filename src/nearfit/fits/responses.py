@@ -30,6 +30,8 @@ class MultiResponseFit(CombinedFit):
     _rows: RowUse | None
     n_dropped: int  # rows left out of at least one response
 
+    _MEMBERS_ARE = "responses"
+
     @property
     def responses(self) -> Members:
         """The fits by column name, or by position if y had no names."""
@@ -50,10 +52,8 @@ class MultiResponseFit(CombinedFit):
                 columns[name] = np.where(missing, values, columns[name])
         return columns
 
-    def summary(self) -> str:
-        """A line for each response, as text."""
-        title = f"Fits of {len(self._fits):,} responses on {', '.join(self.x_names)}"
-        return self._table(title, "response")
+    def _title_and_heading(self) -> tuple[str, str]:
+        return f"Fits of {len(self._fits):,} responses on {', '.join(self.x_names)}", "response"
 
     def __getitem__(self, key: Any) -> Any:
         by_position = isinstance(key, int | np.integer) and str(key) not in self._places

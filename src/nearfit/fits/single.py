@@ -35,9 +35,8 @@ class SingleFit(Fit, Generic[M]):
     n_dropped: int
 
     _SAVED_AS: ClassVar[str]
+    _REPORTED: ClassVar[tuple[str, ...]]  # the members that the command gives as JSON
     _SAVES_ROWS: ClassVar[bool] = False
-    _WEIGHTLESS_LEVERAGE: ClassVar[float]
-    _BORROWS_QUERIES: ClassVar[bool] = False
 
     @property
     @abstractmethod
@@ -108,10 +107,10 @@ class SingleFit(Fit, Generic[M]):
         """The complete rows, which those are, x's row labels, and whether x is a single value."""
         if x is None:
             return *self._training_points(), self._kept_rows.labels, False
-        if (points := clean_points(x, self._layout, self._BORROWS_QUERIES)) is not None:
+        if (points := clean_points(x, self._layout, self._IS_LINEAR)) is not None:
             return points, None, None, False
         table = self._layout.read(x)
-        gaps, points = table.gaps("x"), self._layout.encode(table, borrow=self._BORROWS_QUERIES)
+        gaps, points = table.gaps("x"), self._layout.encode(table, borrow=self._IS_LINEAR)
         if gaps is None:
             return points, None, table.index, table.ndim == 0
         return points[~gaps], ~gaps, table.index, table.ndim == 0
@@ -138,7 +137,7 @@ class SingleFit(Fit, Generic[M]):
         if rows.weightless is None or member == "cooks_distance":
             return values
         if member == "leverage":
-            values[rows.weightless.positions] = self._WEIGHTLESS_LEVERAGE
+            values[rows.weightless.positions] = np.nan if self._IS_LINEAR else 0.0
         elif member == "weights":
             values[rows.weightless.positions] = 0.0
         elif member == "y":

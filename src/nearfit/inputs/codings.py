@@ -125,9 +125,11 @@ class Category:
         unseen = (places < 0) & ~column.gaps()
         if unseen.any():
             row, labels = int(unseen.argmax()), as_labels(column)
-            raise InputError(
-                f"{self.name} has the level {labels.levels[labels.values[row]]!r} in row {row}, "
-                f"which the fit never saw. It knows {listed(self.levels)}."
+            raise InputError.in_cell(
+                self.name,
+                row,
+                f"{self.name} has the level {labels.levels[labels.values[row]]!r}",
+                f", which the fit never saw. It knows {listed(self.levels)}.",
             )
         block = (places[:, None] == np.arange(self.has_baseline, len(self.levels))).astype(float)
         block[places < 0] = np.nan
@@ -150,9 +152,8 @@ def places_among(known: tuple[Any, ...], labels: Column) -> Ints:
 def _nothing_or_refuse(name: str, expected: str, column: Column) -> Floats:
     if column.gaps().all():  # a column of nulls has no kind of its own
         return np.full(len(column), np.nan)
-    raise InputError(
-        f"{name} was fitted on {expected}, so it needs {expected} here too; "
-        f"got the {column.kind} {column.example()}."
+    raise column.refusal(
+        f"{name} was fitted on {expected}, so it needs {expected} here too; got", "."
     )
 
 

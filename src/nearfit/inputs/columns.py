@@ -56,15 +56,16 @@ class Column:
         values = self.values.astype(np.float64, copy=False)
         return values if self.absent is None else np.where(self.absent, np.nan, values)
 
-    def example(self) -> str:
-        """The value that best shows why this is not a column of numbers, with its row."""
+    def refusal(self, before: str, after: str) -> InputError:
+        """An error around the value that best shows why this is not a column of numbers."""
         suspects = ~self.gaps()
         if self.is_label:
             wordy = np.array([not reads_as_number(level) for level in self.levels])
             suspects &= wordy[self.values] if wordy.any() else True
         row = int(suspects.argmax())
         value = self.values[row]
-        return f"{repr(self.levels[value]) if self.is_label else value} in row {row}"
+        shown = repr(self.levels[value]) if self.is_label else value
+        return InputError.in_cell(self.name, row, f"{before} the {self.kind} {shown}", after)
 
 
 def from_array(name: str, array: NDArray[Any]) -> Column:

@@ -193,11 +193,10 @@ def _checked_weights(table: Table) -> Floats:
     weights = table.numbers("weights")[:, 0]
     negative = weights < 0
     if negative.any():
-        row = int(negative.argmax())
-        raise InputError(
-            f"{table.describe('weights', table.columns[0])} is {weights[row]:g} in row {row}. "
-            "Weights cannot be negative: use 0 or more."
-        )
+        row, (column,) = int(negative.argmax()), table.columns
+        found = f"{table.describe('weights', column)} is {weights[row]:g}"
+        remedy = ". Weights cannot be negative: use 0 or more."
+        raise InputError.in_cell(column.name, row, found, remedy)
     return weights
 
 

@@ -158,8 +158,7 @@ def check_labels(table: Table, policy: Policy) -> None:
     for column in table.columns:
         has_labels = column.is_label and not column.gaps().all()
         if has_labels and (remedy := _objection_to(column, policy, table.named)):
-            subject = table.describe("x", column)
-            raise InputError(f"{subject} has the {column.kind} {column.example()}. {remedy}")
+            raise column.refusal(f"{table.describe('x', column)} has", f". {remedy}")
 
 
 def _objection_to(column: Column, policy: Policy, named: bool) -> str | None:

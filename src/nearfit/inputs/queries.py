@@ -19,9 +19,11 @@ def read_groups(grouping: Grouping, x: Any, by: Any, rows: int) -> Partition:
     unseen = (codes < 0) & ~labels.gaps()
     if unseen.any():
         row = int(unseen.argmax())
-        raise InputError(
-            f"by has the group {labels.levels[labels.values[row]]!r} in row {row}, which the fit "
-            f"never saw. It knows {listed(grouping.keys)}."
+        raise InputError.in_cell(
+            grouping.names[0],
+            row,
+            f"by has the group {labels.levels[labels.values[row]]!r}",
+            f", which the fit never saw. It knows {listed(grouping.keys)}.",
         )
     if len(codes) not in (1, rows):
         raise InputError(

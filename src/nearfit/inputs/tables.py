@@ -59,7 +59,7 @@ class Table:
             if column.values.dtype.kind == "f":
                 if all_finite(column.values):
                     continue
-                _refuse_infinity(self.describe(argument, column), column.values)
+                _refuse_infinity(self.describe(argument, column), column)
             gaps = either(gaps, column.gaps())
         return gaps if gaps is not None and gaps.any() else None
 
@@ -69,9 +69,9 @@ class Table:
             return self.matrix
         for column in self.columns:
             if column.kind != NUMBER and not column.gaps().all():
-                raise InputError(
-                    f"{self.describe(argument, column)} must hold numbers, but has the "
-                    f"{column.kind} {column.example()}. Convert it, with NaN for missing values."
+                raise column.refusal(
+                    f"{self.describe(argument, column)} must hold numbers, but has",
+                    ". Convert it, with NaN for missing values.",
                 )
         floats = [
             column.floats() if column.kind == NUMBER else np.full(len(column), np.nan)
@@ -89,14 +89,12 @@ def all_finite(values: Floats) -> bool:
     return all(np.isfinite(values[i : i + rows]).all() for i in range(0, len(values), rows))
 
 
-def _refuse_infinity(subject: str, values: Floats) -> None:
-    infinite = np.isinf(values)
+def _refuse_infinity(subject: str, column: Column) -> None:
+    infinite = np.isinf(column.values)
     if infinite.any():
         row = int(infinite.argmax())
-        raise InputError(
-            f"{subject} is {values[row]} in row {row}. Values must be finite; "
-            "use NaN to leave a row out."
-        )
+        remedy = ". Values must be finite; use NaN to leave a row out."
+        raise InputError.in_cell(column.name, row, f"{subject} is {column.values[row]}", remedy)
 
 
 def either(first: Mask | None, second: Mask | None) -> Mask | None:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nearfit.errors import InputError
-from nearfit.linear.model import LinearModel
+from nearfit.linear.model import DescentModel, LinearModel
 from nearfit.model import Anova
 
 
@@ -31,7 +31,7 @@ def _check_comparable(simple: LinearModel, rich: LinearModel) -> None:
         raise InputError(
             "The F test is not valid for ridge fits. Fit both with ridge=0, or compare their aic."
         )
-    if not getattr(simple, "converged", True) or not getattr(rich, "converged", True):
+    if any(isinstance(model, DescentModel) and not model.converged for model in (simple, rich)):
         raise InputError(
             "anova needs fits that have converged. Raise max_epochs, or use least_squares."
         )
@@ -67,6 +67,6 @@ def _nested(simple: LinearModel, rich: LinearModel) -> bool:
         return rich.residual_norm <= simple.residual_norm * (1 + 1e-8) + slack
     own, other = (model.rows.residuals / simple.residual_norm for model in (rich, simple))  # type: ignore[union-attr]
     weights = 1.0 if rich.rows.weights is None else rich.rows.weights
-    descended = hasattr(simple, "history") or hasattr(rich, "history")
+    descended = isinstance(simple, DescentModel) or isinstance(rich, DescentModel)
     tolerance = (1e-2 if descended else 1e-7) + slack / simple.residual_norm
     return abs(float(np.sum(weights * own * (other - own)))) <= tolerance

@@ -299,11 +299,6 @@ class LinearModel:
                 middles = self._middles
         return replace(self, rows=None, robust_middles=middles)
 
-    def summary(self) -> str:
-        from nearfit.linear.report import describe
-
-        return describe(self)
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DescentModel(LinearModel):

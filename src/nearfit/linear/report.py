@@ -1,11 +1,11 @@
 """The printed summary of a linear model."""
 
-from typing import Any
+from nearfit.linear.model import DescentModel, LinearModel
 
 _MOST_LINES = 60
 
 
-def describe(model: Any) -> str:
+def describe(model: LinearModel) -> str:
     return "\n".join([_title(model), "", *_table(model), "", *_statistics(model), *_notes(model)])
 
 
@@ -14,16 +14,16 @@ def listed(names: list[str], most: int = 8) -> str:
     return ", ".join(names[:most]) + extra
 
 
-def _title(model: Any) -> str:
+def _title(model: LinearModel) -> str:
     kind = "Least squares" if model.degree == 1 else f"Polynomial of degree {model.degree}"
-    if hasattr(model, "history"):
+    if isinstance(model, DescentModel):
         kind += f" by {model.method} gradient descent"
     if model.ridge:
         kind += f", ridge {model.ridge:.4g},"
     return f"{kind} on {model.count:,} row{'s' * (model.count > 1)}"
 
 
-def _table(model: Any) -> list[str]:
+def _table(model: LinearModel) -> list[str]:
     columns = [("Estimate", model.coef, ".6g"), ("Std. error", model.stderr, ".4g")]
     if not model.ridge:
         columns += [("t", model.tvalues, ".4g"), ("p", model.pvalues, ".3g")]
@@ -38,7 +38,7 @@ def _table(model: Any) -> list[str]:
     return lines
 
 
-def _statistics(model: Any) -> list[str]:
+def _statistics(model: LinearModel) -> list[str]:
     freedom = f"{model.df_residual:,.1f}" if model.ridge else f"{model.df_residual:,}"
     lines = [
         f"Residual standard error {model.sigma:.5g} on {freedom} degrees of freedom",
@@ -50,13 +50,13 @@ def _statistics(model: Any) -> list[str]:
     return [*lines, f"Log-likelihood {model.loglik:.6g}, AIC {model.aic:.6g}, BIC {model.bic:.6g}"]
 
 
-def _notes(model: Any) -> list[str]:
+def _notes(model: LinearModel) -> list[str]:
     notes = []
     if (selection := model.selection) is not None:
         chosen = " and ".join(selection.candidates)
         bound = ", at an end of the range searched" * selection.at_bound
         notes.append(f"Chose {chosen} by leave-one-out error{bound}.")
-    if hasattr(model, "history"):
+    if isinstance(model, DescentModel):
         outcome = "Converged" if model.converged else "Stopped without converging"
         epochs = f"{len(model.history):,} epoch{'s' * (len(model.history) > 1)}"
         notes.append(f"{outcome} after {epochs}, at a learning rate of {model.learning_rate:.3g}.")

@@ -16,7 +16,7 @@ _ABOVE: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "fontsi
 
 def draw_coefficients(fit: Drawable, target: Any, style: Style) -> Axes:
     members = subjects.members_of(fit, canvas.MOST_COLOURS)
-    if not subjects.offers(members[0].fit, "coef"):
+    if not members[0].fit._IS_LINEAR:
         raise InputError("Only a linear fit has coefficients to draw.")
     terms = list(dict.fromkeys(name for _, member in members for name in member.names))
     if len(terms) > 2 and terms[0] not in fit._any_layout.terms:

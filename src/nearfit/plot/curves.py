@@ -34,7 +34,7 @@ def draw_curves(fit: Drawable, target: Any, style: Style) -> Axes:
     canvas.name_axes(ax, y=_height_name(fit, style, is_time=curves[0].extent.dtype.kind in "mM"))
     if len(curves) > MOST_COLOURS:
         _draw_crowd(ax, curves, name, place, style)
-        noun = "responses" if subjects.offers(fit, "responses") else "groups"
+        noun = fit._MEMBERS_ARE
         share = f"{len(curves):,} of " * (len(curves) < total)
         canvas.name_axes(ax, title=f"{share}{total:,} {noun}")
         return ax

@@ -11,17 +11,15 @@ from nearfit.plot.coefficients import draw_coefficients
 from nearfit.plot.curves import draw_curves
 from nearfit.plot.diagnostics import draw_observed
 from nearfit.plot.effects import draw_effects
-from nearfit.plot.subjects import Drawable, Style, count_members, members_of, offers
+from nearfit.plot.subjects import Drawable, Style, count_members
 from nearfit.plot.surfaces import MOST_SURFACES, draw_surfaces
 
 
 def draw_fit(fit: Drawable, target: Any, style: Style) -> Any:
     count, codings = count_members(fit), fit._any_layout.codings
-    if style.derivative and (
-        len(codings) > 1 or not offers(members_of(fit, 1)[0].fit, "derivative")
-    ):
+    if style.derivative and (len(codings) > 1 or fit._first_fit._IS_LINEAR):
         raise InputError("Only a local fit on one column can plot its derivative.")
-    if not fit.has_rows and style.x is None and offers(members_of(fit, 1)[0].fit, "coef"):
+    if not fit.has_rows and style.x is None and fit._first_fit._IS_LINEAR:
         return draw_coefficients(fit, target, style)
     levels = [len(coding.levels) for coding in codings if isinstance(coding, Category)]
     axes = len(codings) - len(levels)

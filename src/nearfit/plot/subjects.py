@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,10 @@ Columns = dict[str, NDArray[Any]]
 
 
 class Drawable(Protocol):
-    """Members that only some fits have, such as ``groups`` or ``coef``, are looked up as needed."""
+    """What every kind of fit has."""
+
+    _MEMBERS_ARE: ClassVar[str]
+    _IS_LINEAR: ClassVar[bool]
 
     @property
     def x_names(self) -> tuple[str, ...]: ...
@@ -29,6 +32,10 @@ class Drawable(Protocol):
     def time_zone(self) -> str | None: ...
     @property
     def _any_layout(self) -> Layout: ...
+    @property
+    def _extent(self) -> Columns | None: ...
+    @property
+    def _first_fit(self) -> "Drawable": ...
 
     def predict(self, x: Any = None) -> Any: ...
     def interval(self, x: Any = None, level: float = ..., kind: str = ...) -> Interval: ...
@@ -57,7 +64,7 @@ class Style:
 
     def band_of(self, fit: Any, points: Mapping[str, Any]) -> Interval | None:
         """None if no band is wanted, or for a streamed local fit, which has none."""
-        if not self.band or self.level is None or not (fit.has_rows or offers(fit, "coef")):
+        if not self.band or self.level is None or not (fit.has_rows or fit._IS_LINEAR):
             return None
         options: dict[str, Any] = {} if self.method is None else {"method": self.method}
         if self.derivative:
@@ -77,18 +84,9 @@ class Member(NamedTuple):
     fit: Any
 
 
-def offers(fit: Any, member: str) -> bool:
-    """Asks the class, since a collection of fits would compute the member for each."""
-    return hasattr(type(fit), member)
-
-
-def parts_of(fit: Any) -> Mapping[Any, Any]:
-    return next((getattr(fit, name) for name in ("responses", "groups") if offers(fit, name)), {})
-
-
 def count_members(fit: Any) -> int:
-    parts = parts_of(fit)
-    if offers(fit, "responses"):
+    parts = fit._members
+    if fit._MEMBERS_ARE == "responses":
         return sum(map(count_members, parts.values()))
     return len(parts) or 1
 
@@ -99,7 +97,7 @@ def members_of(fit: Any, most: int) -> list[Member]:
 
 
 def _members(fit: Any, most: int, labels: tuple[Any, ...]) -> Iterator[Member]:
-    parts = parts_of(fit)
+    parts = fit._members
     if not parts:
         yield Member(", ".join(map(str, labels)), fit)
         return
@@ -107,19 +105,19 @@ def _members(fit: Any, most: int, labels: tuple[Any, ...]) -> Iterator[Member]:
     taken = np.linspace(0, len(keys) - 1, min(most, len(keys))).round().astype(int)
     for key in (keys[place] for place in taken):
         own = key if isinstance(key, tuple) else (key,)
-        own = (parts[key].y_name,) if offers(fit, "responses") else own
+        own = (parts[key].y_name,) if fit._MEMBERS_ARE == "responses" else own
         yield from _members(parts[key], most // len(taken), (*labels, *own))
 
 
 def response_name(fit: Any) -> str:
-    if not offers(fit, "responses"):
+    if fit._MEMBERS_ARE != "responses":
         return str(fit.y_name)
     return ", ".join(fit.y_names) if len(fit.y_names) <= 3 else "response"
 
 
 def members_name(fit: Any) -> str:
     """A title for the legend."""
-    return ", ".join(fit.by_names) if offers(fit, "groups") else ""
+    return ", ".join(fit.by_names) if fit._MEMBERS_ARE == "groups" else ""
 
 
 def extent_of(fit: Drawable, style: Style) -> Columns:
@@ -131,9 +129,7 @@ def extent_of(fit: Drawable, style: Style) -> Columns:
         points = points if gaps is None else points[~gaps]
         if len(points):
             return layout.decode(points)
-    elif fit.has_rows:
-        return fit.x_columns
-    elif (ends := getattr(fit, "x_range", None)) is not None:
+    elif (ends := fit._extent) is not None:
         return ends
     raise InputError(
         "This picture has no x to cover, as happens when a fit keeps no training rows. "

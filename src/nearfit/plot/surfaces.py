@@ -28,7 +28,7 @@ def draw_surfaces(fit: Drawable, target: Any, style: Style) -> Axes:
     members = subjects.members_of(fit, MOST_SURFACES)
     surfaces = [_surface(member.fit, style) for member in members]
     axes = canvas.panels(target, len(members))
-    shares_a_scale = not subjects.offers(fit, "responses")
+    shares_a_scale = fit._MEMBERS_ARE != "responses"
     for ax, member, surface in zip(axes, members, surfaces, strict=True):
         filled = _draw(ax, member, surface, _levels(surfaces if shares_a_scale else [surface]))
         if not shares_a_scale or ax is axes[-1]:
@@ -43,7 +43,7 @@ def _surface(fit: Any, style: Style) -> Surface:
     axes = [_widened(grids.evenly_spaced(values, _STEPS)) for values in extent.values()]
     mesh = np.meshgrid(*axes)
     shown = np.ones(mesh[0].shape, bool)
-    if style.x is None and not subjects.offers(fit, "coef"):
+    if style.x is None and not fit._IS_LINEAR:
         shown = _near_rows(axes, list(extent.values()))
     heights = np.full(shown.shape, np.nan)
     heights[shown] = fit.predict({name: m[shown] for name, m in zip(extent, mesh, strict=True)})

@@ -9,6 +9,7 @@ from matplotlib.lines import Line2D
 
 from nearfit.errors import InputError
 from nearfit.inputs.codings import Time
+from nearfit.linear.model import DescentModel
 from nearfit.model import Floats, Selection
 from nearfit.plot import canvas, subjects
 from nearfit.plot.subjects import Drawable, Style
@@ -19,7 +20,7 @@ _HIGHEST_SHOWN = 10  # times the best error; a wild candidate would flatten the 
 
 def draw_history(fit: Drawable, target: Any, style: Style) -> Axes:
     members = subjects.members_of(fit, canvas.MOST_COLOURS)
-    if not subjects.offers(members[0].fit, "history"):
+    if not isinstance(fit._first_fit._model, DescentModel):
         raise InputError("Only a fit by gradient descent has a history to draw.")
     (ax,) = canvas.panels(target, 1)
     for label, member in members:

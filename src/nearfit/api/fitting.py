@@ -56,6 +56,8 @@ def _fit(
     sample, layout, rows = dataset
     with HeldWarnings() as held:
         model = method.fit(sample, method.settle(options, layout))
+    if warning := model.take_warning():
+        held.append(warning)
     if held:
         warn_once(held)
     return method.fit_class(model, layout, rows, y_name, rows.n_dropped)

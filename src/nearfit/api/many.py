@@ -1,6 +1,7 @@
 """Fits by group and of many responses, where one that fails never spoils the rest."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -185,18 +186,17 @@ def _solve(method: Method[Any], options: Any, jobs: Sequence[Job]) -> tuple[list
     batches = _batches(jobs)
     with Progress(len(batches)) as progress:
         for layout, places, samples in batches:
-            settled = method.settle(options, layout)
-            outcomes = _together(method, settled, samples)
-            if outcomes is None:
-                outcomes = _one_by_one(method, settled, places, samples, troubles)
-            for place, outcome in zip(places, outcomes, strict=True):
-                models[place] = outcome
+            outcomes = _fit_batch(method, method.settle(options, layout), samples)
+            for place, sample, (model, messages) in zip(places, samples, outcomes, strict=True):
+                models[place] = model
+                if trouble := _trouble(model, messages, sample):
+                    troubles[place] = trouble
             progress.advance()
     return models, troubles
 
 
 def _batches(jobs: Sequence[Job]) -> list[_Batch]:
-    """Jobs that can be fitted in one call. Tiny ones go alone, as they are sure to be named."""
+    """Jobs that can be fitted in one call. Tiny ones go alone, as they may be refused."""
     batches: list[_Batch] = []
     open_batches: dict[Layout, _Batch] = {}
     rows = 0
@@ -219,37 +219,35 @@ def _batches(jobs: Sequence[Job]) -> list[_Batch]:
     return batches
 
 
-def _together(method: Method[Any], options: Any, samples: list[Sample]) -> Sequence[Any] | None:
-    """The models, unless any has trouble: then only fitting each alone tells whose it is."""
-    if method.fit_many is None or len(samples) == 1:
-        return None
-    with HeldWarnings() as held:
-        try:
-            models = method.fit_many(samples, options)
-        except InputError:
-            return None
-    return None if held else models
-
-
-def _one_by_one(
-    method: Method[Any], options: Any, places: list[int], samples: list[Sample], troubles: Troubles
-) -> list[Any]:
-    outcomes = []
+def _fit_batch(
+    method: Method[Any], options: Any, samples: list[Sample]
+) -> list[tuple[Any, Sequence[str]]]:
+    """Each sample's model or Failure, with any warnings that it gave while it was fitted alone."""
+    if method.fit_many is not None and len(samples) > 1:
+        with suppress(InputError):  # one sample's refusal must not spoil the others
+            return [(model, ()) for model in method.fit_many(samples, options)]
+    outcomes: list[tuple[Any, Sequence[str]]] = []
     with Progress(len(samples)) as progress:
-        for place, sample in zip(places, samples, strict=True):
+        for sample in samples:
             with HeldWarnings() as held:
                 try:
-                    outcomes.append(method.fit(sample, options))
-                    outcomes[-1].fitted  # noqa: B018 (a lazy model warns here, where it can be named)
+                    model = method.fit(sample, options)
+                    model.fitted  # noqa: B018 (a lazy model warns here, where it can be named)
                 except InputError as error:
-                    outcomes.append(Failure(str(error)))
-                    held[:] = [_failure(error)]
-            if not held and _is_tiny(sample):
-                held.append(f"only {len(sample.y)} row(s), too few to tell signal from noise.")
-            if held:
-                troubles[place] = " ".join(dict.fromkeys(held))
+                    model = Failure(str(error))
+            outcomes.append((model, held))
             progress.advance()
     return outcomes
+
+
+def _trouble(model: Any, messages: Sequence[str], sample: Sample) -> str | None:
+    if isinstance(model, Failure):
+        return _failure(model.reason)
+    if (warning := model.take_warning()) or messages:
+        return " ".join(filter(None, dict.fromkeys((*messages, warning))))
+    if _is_tiny(sample):
+        return f"only {len(sample.y)} row(s), too few to tell signal from noise."
+    return None
 
 
 def _is_tiny(sample: Sample) -> bool:

@@ -9,16 +9,15 @@ import numpy as np
 
 from nearfit.api.registry import Method
 from nearfit.compiler.threads import thread_count
-from nearfit.errors import InputError, NotFiniteError
+from nearfit.errors import InputError, NotFiniteError, warn
 from nearfit.fits.linear import LinearFit, PolynomialFit
 from nearfit.fits.local import StreamedLocalFit
 from nearfit.inputs import dates
-from nearfit.inputs.codings import Category
-from nearfit.inputs.columns import CATEGORY, DATE
+from nearfit.inputs.columns import CATEGORY, DATE, EXACT_INTEGERS
 from nearfit.inputs.dataset import Observations, read_observations
-from nearfit.inputs.layout import Layout, Policy, checked_layout, handed_over
+from nearfit.inputs.layout import Layout, Policy, handed_over, shifts, term_sources, with_baselines
 from nearfit.inputs.sizes import size_in_x
-from nearfit.inputs.survey import Survey, shifts, term_sources
+from nearfit.inputs.survey import Survey
 from nearfit.linear.stream import LinearSummary
 from nearfit.model import Sample
 from nearfit.options import is_auto
@@ -148,7 +147,9 @@ class LinearTally(Tally):
                     f"With no intercept the fit would be 0 at the earliest {column.name}, which is "
                     "not known beforehand. Subtract your own origin, to give durations."
                 )
-        codings = (column.linear_coding(self.blank.intercept) for column in survey.columns)
+        codings = (
+            column.coding(True, EXACT_INTEGERS * self.blank.intercept) for column in survey.columns
+        )
         return Layout(tuple(codings), survey.named)
 
     def _recoded(self, old: Layout, new: Layout) -> LinearSummary:
@@ -156,12 +157,10 @@ class LinearTally(Tally):
         return summary.with_columns(term_sources(old, new))
 
     def _fit(self, layout: Layout) -> LinearFit:
-        codings, has_baseline = list(layout.codings), self.blank.intercept
-        for place, coding in enumerate(codings):
-            if isinstance(coding, Category):
-                codings[place], has_baseline = replace(coding, has_baseline=has_baseline), True
-        final = checked_layout(tuple(codings), layout.named)
+        final = with_baselines(layout.codings, layout.named, self.blank.intercept)
         model = self._recoded(layout, final).fit(names=final.terms)
+        if warning := model.take_warning():
+            warn(warning)
         kind = PolynomialFit if self.is_polynomial else LinearFit
         return kind(model, final, None, self.y_name, self.n_dropped)
 
@@ -192,9 +191,9 @@ class SmoothTally(Tally):
         return Policy(in_chunks=True)
 
     def _layout(self, survey: Survey) -> Layout:
-        unsettled = Layout(tuple(seen.local_coding(1.0) for seen in survey.columns), survey.named)
+        unsettled = Layout(tuple(seen.lattice_coding(1.0) for seen in survey.columns), survey.named)
         pitches = self._blank_for(unsettled).pitches(len(survey.columns))
-        codings = (seen.local_coding(p) for seen, p in zip(survey.columns, pitches, strict=True))
+        codings = (seen.lattice_coding(p) for seen, p in zip(survey.columns, pitches, strict=True))
         return Layout(tuple(codings), survey.named)
 
     def _blank_for(self, layout: Layout) -> Any:

@@ -20,7 +20,7 @@ from nearfit.cli.tables.table import Table
 from nearfit.cli.tables.writing import Page, is_typed
 from nearfit.errors import InputError
 from nearfit.inputs.dataset import Observations
-from nearfit.inputs.rows import spread
+from nearfit.inputs.rows import with_gaps
 from nearfit.progress import Progress
 
 _MOST_SMOOTHED = 3  # known here, so that a linear fit need not load the local mathematics
@@ -128,5 +128,5 @@ def own_pages(streamed: Streamed, arguments: Namespace) -> Generator[Page, None,
             kept = layout.knows(given.x) & ~np.isnan(given.y[:, 0])
             kept &= True if given.gaps is None else ~given.gaps
             results = results_at(fit, given.x.take(kept), arguments)
-            results = {name: spread(values, kept) for name, values in results.items()}
+            results = {name: with_gaps(values, kept) for name, values in results.items()}
             yield rows.page(results, is_typed(arguments.output or ""))

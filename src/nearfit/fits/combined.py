@@ -13,8 +13,9 @@ from nearfit.errors import HeldWarnings, warn
 from nearfit.fits.base import Fit, warn_once
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import plain_label
-from nearfit.inputs.tables import Table, listed
+from nearfit.inputs.tables import Table
 from nearfit.model import Floats, Interval
+from nearfit.wording import listed
 
 # From a fit and some rows of a query (None for its training rows), one or more arrays.
 Question = Callable[[Any, Table | None], Sequence[Any]]

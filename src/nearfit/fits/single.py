@@ -15,7 +15,7 @@ from nearfit.fits.protocols import Model
 from nearfit.inputs.columns import Mask
 from nearfit.inputs.dataset import clean_points
 from nearfit.inputs.layout import Layout
-from nearfit.inputs.rows import RowUse, labelled, spread
+from nearfit.inputs.rows import RowUse, labelled, with_gaps
 from nearfit.model import Floats, Selection
 from nearfit.storage.layouts import write_layout, write_rows
 from nearfit.storage.models import write_model
@@ -64,7 +64,7 @@ class SingleFit(Fit, Generic[M]):
     @property
     def x_columns(self) -> dict[str, NDArray[Any]]:
         used = self._kept_rows.used
-        return {name: spread(values, used) for name, values in self._decoded().items()}
+        return {name: with_gaps(values, used) for name, values in self._decoded().items()}
 
     def predict(self, x: Any = None) -> Any:
         """The fit's value at each row of x, or by default at the training rows.
@@ -91,9 +91,9 @@ class SingleFit(Fit, Generic[M]):
         if held:
             warn_once(held)
         if single:
-            return [spread(answer, complete)[0] for answer in answers]
+            return [with_gaps(answer, complete)[0] for answer in answers]
         return [
-            labelled(_own(spread(answer, complete)), index, name, columns)
+            labelled(_own(with_gaps(answer, complete)), index, name, columns)
             for name, answer in zip(names, answers, strict=True)
         ]
 
@@ -120,7 +120,7 @@ class SingleFit(Fit, Generic[M]):
         if rows.weightless is None or rows.used is None:
             return self._of_sample(self._model, "x"), rows.used
         positions, extra = self._weightless_points()
-        points, complete = spread(self._of_sample(self._model, "x"), rows.used), rows.used.copy()
+        points, complete = with_gaps(self._of_sample(self._model, "x"), rows.used), rows.used.copy()
         points[positions], complete[positions] = extra, True
         return points[complete], complete
 
@@ -133,7 +133,7 @@ class SingleFit(Fit, Generic[M]):
 
     def _collect(self, member: str) -> Floats:
         rows = self._kept_rows
-        values = spread(self._of_sample(self._model, member), rows.used)
+        values = with_gaps(self._of_sample(self._model, member), rows.used)
         if rows.weightless is None or member == "cooks_distance":
             return values
         if member == "leverage":

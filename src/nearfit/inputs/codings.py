@@ -11,7 +11,6 @@ from nearfit.errors import InputError
 from nearfit.inputs import dates
 from nearfit.inputs.columns import (
     DATE,
-    EXACT_INTEGERS,
     NUMBER,
     TEXT,
     WALL_CLOCK,
@@ -19,8 +18,8 @@ from nearfit.inputs.columns import (
     from_objects,
 )
 from nearfit.inputs.groups import as_labels
-from nearfit.inputs.tables import listed
 from nearfit.model import Floats, Ints
+from nearfit.wording import listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +28,6 @@ class Number:
 
     name: str
     origin: float = 0.0
-
-    @classmethod
-    def learn(cls, column: Column, widest_shifted: float) -> "Number":
-        if column.values.dtype.kind in "iu" and column.values.itemsize == 8:
-            low, high = int(column.values.min()), int(column.values.max())
-            if max(-low, high) > EXACT_INTEGERS and high - low < widest_shifted:
-                return cls(column.name, float(low))
-        return cls(column.name)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -66,15 +57,6 @@ class Time:
     unit: int  # the nanoseconds in 1.0
     grain: str  # the coarsest NumPy unit that holds the training values
     zone: str | None
-
-    @classmethod
-    def learn(cls, column: Column, in_days: bool) -> "Time":
-        """Counting in the data's own grain keeps evenly spaced times exactly evenly spaced."""
-        earliest, grain = dates.earliest_and_grain(column.values)
-        origin = earliest if column.kind == DATE else 0
-        unit = dates.DAY if in_days else dates.GRAINS[grain]
-        zone = None if column.zone == WALL_CLOCK else column.zone
-        return cls(column.name, column.kind, origin, unit, grain, zone)
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -106,11 +88,6 @@ class Category:
     name: str
     levels: tuple[Any, ...]
     has_baseline: bool  # whether the first level is left to the intercept
-
-    @classmethod
-    def learn(cls, column: Column, has_baseline: bool) -> "Category":
-        seen = np.flatnonzero(np.bincount(column.values))
-        return cls(column.name, tuple(column.levels[place] for place in seen), has_baseline)
 
     @property
     def terms(self) -> tuple[str, ...]:

@@ -1,8 +1,9 @@
 """The columns that a fit was made on: their names, their kinds and how each is coded."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,15 +12,16 @@ from numpy.typing import NDArray
 
 from nearfit.errors import InputError
 from nearfit.inputs.codings import Category, Coding, Number, Time
-from nearfit.inputs.columns import EXACT_INTEGERS, NUMBER, TEXT, Column, Mask, reads_as_number
-from nearfit.inputs.tables import Table, default_names, listed, read_table, recognise, select
+from nearfit.inputs.columns import EXACT_INTEGERS, TEXT, Column, Mask, reads_as_number
+from nearfit.inputs.survey import MAX_LEVELS, Seen
+from nearfit.inputs.tables import Table, default_names, read_table, recognise, select
 from nearfit.lazy import lazy
 from nearfit.model import Floats
+from nearfit.wording import listed
 
-MAX_LEVELS = 5_000
 MAX_INDICATOR_CELLS = 500_000_000
-_FEW_LEVELS = 10
-_MANY_LEVELS = 1_000
+_FEW_LEVELS = 10  # so few numerals among text are more likely codes than measurements
+_MANY_LEVELS = 1_000  # in a shorter chunk, real labels may all differ by chance
 _DATE_LIKE = re.compile(r"\d{1,4}([-/.])\d{1,2}\1\d{1,4}")
 
 
@@ -131,23 +133,20 @@ def plain_layout(columns: int) -> Layout:
 
 def learn_layout(table: Table, policy: Policy) -> Layout:
     """The layout of training rows, of which none has a missing value."""
-    codings: list[Coding] = []
-    has_baseline = policy.intercept  # without an intercept, the first labels keep every level
+    in_days = policy.linear or len(table.columns) > 1
     # A shift changes what an intercept means, so linear fits shift only to become exact.
     widest_shifted = EXACT_INTEGERS * policy.intercept if policy.linear else np.inf
-    for column in table.columns:
-        if column.kind == NUMBER:
-            codings.append(Number.learn(column, widest_shifted))
-        elif column.is_label:
-            codings.append(Category.learn(column, has_baseline))
-            has_baseline = True
-        else:
-            codings.append(Time.learn(column, in_days=policy.linear or len(table.columns) > 1))
-    return checked_layout(tuple(codings), table.named)
+    codings = (Seen.of(column).coding(in_days, widest_shifted) for column in table.columns)
+    return with_baselines(codings, table.named, policy.intercept)
 
 
-def checked_layout(codings: tuple[Coding, ...], named: bool) -> Layout:
-    layout = Layout(codings, named)
+def with_baselines(codings: Iterable[Coding], named: bool, intercept: bool) -> Layout:
+    """The layout to fit in. Without an intercept, the first labels keep every level."""
+    final, has_baseline = list(codings), intercept
+    for place, coding in enumerate(final):
+        if isinstance(coding, Category):
+            final[place], has_baseline = Category(coding.name, coding.levels, has_baseline), True
+    layout = Layout(tuple(final), named)
     if not layout.terms:
         raise InputError(f"{listed(layout.names)} has only one level, so x explains nothing.")
     return layout
@@ -187,3 +186,29 @@ def _looks_unparsed(levels: tuple[Any, ...]) -> bool:
         reads_as_number(level.replace(",", "")) or bool(_DATE_LIKE.match(level)) for level in levels
     )
     return parsable > max(_FEW_LEVELS, len(levels) / 2) and not all(map(str.isdigit, levels))
+
+
+def shifts(old: Layout, new: Layout) -> list[Fraction]:
+    """What to add to each of the old layout's terms, to measure it from the new origins."""
+    amounts: list[Fraction] = []
+    for before, after in zip(old.codings, new.codings, strict=True):
+        if isinstance(before, Category) or isinstance(after, Category):
+            amounts += [Fraction(0)] * len(before.terms)
+        else:
+            unit = after.unit if isinstance(after, Time) else 1
+            amounts.append(Fraction(int(before.origin) - int(after.origin), unit))
+    return amounts
+
+
+def term_sources(old: Layout, new: Layout) -> list[int]:
+    """Where each of the new layout's terms is in the old; -1 for a level that it lacks."""
+    places = {term: place for place, term in enumerate(_term_keys(old))}
+    return [places.get(term, -1) for term in _term_keys(new)]
+
+
+def _term_keys(layout: Layout) -> list[tuple[int, Any]]:
+    return [
+        (column, level)
+        for column, coding in enumerate(layout.codings)
+        for level in (coding.levels[coding.has_baseline :] if isinstance(coding, Category) else [0])
+    ]

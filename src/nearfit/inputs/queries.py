@@ -9,7 +9,8 @@ from nearfit.errors import InputError
 from nearfit.inputs.codings import places_among
 from nearfit.inputs.dataset import column_labels
 from nearfit.inputs.groups import Grouping, Partition, group_labels
-from nearfit.inputs.tables import Table, listed, read_table, recognise, select
+from nearfit.inputs.tables import Table, read_table, recognise, select
+from nearfit.wording import listed
 
 
 def read_groups(grouping: Grouping, x: Any, by: Any, rows: int) -> Partition:

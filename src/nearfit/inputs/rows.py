@@ -59,7 +59,7 @@ class RowUse(NamedTuple):
         )
 
 
-def spread(values: NDArray[Any], used: Mask | None) -> NDArray[Any]:
+def with_gaps(values: NDArray[Any], used: Mask | None) -> NDArray[Any]:
     """Values of the rows used, with a gap at every other row."""
     if used is None:
         return values

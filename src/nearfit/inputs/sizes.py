@@ -9,8 +9,8 @@ from nearfit.errors import InputError
 from nearfit.inputs import dates
 from nearfit.inputs.codings import Coding, Time
 from nearfit.inputs.layout import Layout
-from nearfit.inputs.tables import listed
 from nearfit.options import is_auto, whole_number
+from nearfit.wording import listed
 
 
 def size_in_x(option: str, value: Any, layout: Layout) -> Any:

@@ -1,14 +1,14 @@
-"""What the chunks so far have shown of x's columns. Surveys merge, and a layout follows from one.
+"""What rows have shown of x's columns, from which their codings follow.
 
-So a stream ends with the origins and levels that all its rows together would have given, however
-they were cut up.
+Surveys merge, so a stream ends with the origins and levels that all its rows together would have
+given, however they were cut up.
 """
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,15 +25,15 @@ from nearfit.inputs.columns import (
     Column,
     label_order,
 )
-from nearfit.inputs.layout import MAX_LEVELS, Layout
-from nearfit.inputs.tables import Table, listed
+from nearfit.inputs.tables import Table
+from nearfit.wording import listed
 
+MAX_LEVELS = 5_000  # their indicators make a factor of 200 MB
 # Multiples of this are floats up to 2**69, and whole days in nanoseconds are such multiples.
 _ROUND_ORIGIN = 2**16
 
 
-@dataclass(frozen=True)
-class Seen:
+class Seen(NamedTuple):
     """One column. Times are in nanoseconds."""
 
     name: str
@@ -47,10 +47,10 @@ class Seen:
     used: frozenset[Any] = frozenset()
 
     @classmethod
-    def of(cls, column: Column, float_range: bool) -> "Seen":
+    def of(cls, column: Column, float_range: bool = False) -> "Seen":
         name, values = column.name, column.values
         if column.is_label:
-            used = frozenset(Category.learn(column, False).levels)
+            used = frozenset(column.levels[place] for place in np.flatnonzero(np.bincount(values)))
             return cls(name, CATEGORY, levels=column.levels, used=used)
         if column.kind != NUMBER:
             low, grain = dates.earliest_and_grain(values)
@@ -78,8 +78,7 @@ class Seen:
                 f"{self.name} has over {MAX_LEVELS:,} levels, too many to code as indicators. "
                 "Convert it to numbers or dates, or leave it out."
             )
-        return replace(
-            self,
+        return self._replace(
             low=min(self.low, other.low),
             high=max(self.high, other.high),
             has_floats=self.has_floats or other.has_floats,
@@ -89,15 +88,20 @@ class Seen:
             used=used,
         )
 
-    def linear_coding(self, intercept: bool) -> Coding:
-        """As in memory, except that every level keeps its indicator: the first may yet change."""
+    def coding(self, in_days: bool, widest_shifted: float) -> Coding:
+        """Every level keeps its indicator, since the first may yet change.
+
+        Counting in the data's own grain keeps evenly spaced times exactly evenly spaced.
+        """
         if self.kind == CATEGORY:
             return Category(self.name, self._levels_used, has_baseline=False)
-        is_exact = self.high - self.low < EXACT_INTEGERS
-        has_origin = self.kind == DATE or (self._is_too_long and is_exact and intercept)
-        return self._coding(self.low if has_origin else 0, dates.DAY)
+        is_shifted = self.kind == DATE or (
+            self._is_too_long and self.high - self.low < widest_shifted
+        )
+        unit = dates.DAY if in_days else dates.GRAINS[self.grain]
+        return self._coding(self.low if is_shifted else 0, unit)
 
-    def local_coding(self, pitch: float) -> Coding:
+    def lattice_coding(self, pitch: float) -> Coding:
         """With an origin that is a multiple of ``pitch``, so that sums on that lattice can move."""
         if self.kind != DATE and not self._is_too_long:
             return self._coding(0, 1)
@@ -177,30 +181,3 @@ def joined_levels(a: Sequence[Any], b: Sequence[Any]) -> tuple[Any, ...]:
 
 def _is_sorted(levels: Sequence[Any]) -> bool:
     return label_order(levels) == list(range(len(levels)))
-
-
-def shifts(old: Layout, new: Layout) -> list[Fraction]:
-    """What to add to each of the old layout's terms, to measure it from the new origins."""
-    amounts: list[Fraction] = []
-    for before, after in zip(old.codings, new.codings, strict=True):
-        if isinstance(before, Category) or isinstance(after, Category):
-            amounts += [Fraction(0)] * len(before.terms)
-        else:
-            amounts.append(
-                Fraction(int(before.origin) - int(after.origin), getattr(after, "unit", 1))
-            )
-    return amounts
-
-
-def term_sources(old: Layout, new: Layout) -> list[int]:
-    """Where each of the new layout's terms is in the old; -1 for a level that it lacks."""
-    places = {term: place for place, term in enumerate(_term_keys(old))}
-    return [places.get(term, -1) for term in _term_keys(new)]
-
-
-def _term_keys(layout: Layout) -> list[tuple[int, Any]]:
-    return [
-        (column, level)
-        for column, coding in enumerate(layout.codings)
-        for level in (coding.levels[coding.has_baseline :] if isinstance(coding, Category) else [0])
-    ]

@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from nearfit.errors import InputError
 from nearfit.inputs.columns import EXACT_INTEGERS, NUMBER, Column, Mask, from_array
 from nearfit.model import Floats, Ints
+from nearfit.wording import listed
 
 _PLAIN = (np.ndarray, list, tuple, range, Mapping, int, float, str, np.generic)
 _ONE_THREAD_DOT = 10_000  # BLAS starts threads above this, and they spin on after the call
-_CELLS_IN_CACHE = 2**17
+_CELLS_IN_CACHE = 2**17  # checked at a time, so that the mask is never large
 
 
 @dataclass(frozen=True, eq=False)
@@ -233,11 +234,3 @@ def look_up(argument: str, data: Mapping[Any, Any], label: Any) -> Any:
     close = [folded[name] for name in get_close_matches(str(label).casefold(), folded)]
     hint = f"Did you mean {listed(close, 'or')}?" if close else f"There are {listed(list(labels))}."
     raise InputError(f"{argument} needs the column {label!r}, which the data lack. {hint}")
-
-
-def listed(items: Sequence[Any], last: str = "and", most: int = 8) -> str:
-    """Values for a message, such as "'a', 'b' and 3 more"."""
-    words = [repr(item) for item in items[:most]] or ["none"]
-    if len(items) > most:
-        words.append(f"{len(items) - most:,} more")
-    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {last} {words[-1]}"

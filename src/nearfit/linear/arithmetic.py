@@ -21,8 +21,8 @@ def two_sum(a: Any, b: Any) -> tuple[Any, Any]:
 def head(a: Any) -> Any:
     """The leading 26 bits (Veltkamp), so that the product of two heads is exact."""
     # The product is exact, so a compiler that fuses it with the sum changes nothing.
-    spread = a * 134217728.0 + a
-    return spread - (spread - a)
+    lifted = a * 134217728.0 + a
+    return lifted - (lifted - a)
 
 
 def on_grid(a: Floats, bound: Floats) -> Floats:

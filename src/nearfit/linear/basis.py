@@ -9,7 +9,7 @@ import decimal
 import math
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,9 @@ from nearfit.engine.terms import term_count
 from nearfit.lazy import lazy
 from nearfit.linear.arithmetic import head, to_decimal, two_sum, unit_scale
 from nearfit.linear.terms import descents, recipe
-from nearfit.model import Floats, Ints
+from nearfit.model import Floats, Ints, Sample
 
-_SURVEYED_ROWS = 2048
+_SURVEYED_ROWS = 2048  # nodes need only roughly suit x, so longer tables are sampled
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,6 +166,19 @@ class Basis:
     def in_decimals(self) -> "Basis":
         """The same basis, for ``convert`` to work in the precision of the decimal context."""
         return Basis(to_decimal(self.nodes), to_decimal(self.scales), self.intercept)
+
+
+class Design(NamedTuple):
+    """Rows seen through a basis, with the response taken as ``(y - level) * y_scale``.
+
+    For many responses y is (k, n), and level and y_scale are (k, 1).
+    """
+
+    sample: Sample
+    basis: Basis
+    level: Any = 0.0
+    y_scale: Any = 1.0
+    n_jobs: int | None = None
 
 
 def shifted_basis(origin: Floats, intercept: bool) -> Basis:

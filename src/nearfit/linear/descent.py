@@ -11,7 +11,7 @@ import numpy as np
 from nearfit.errors import InputError, warn
 from nearfit.linear.epochs import Plan, make_plan, run, run_once
 from nearfit.linear.factor import Factor, design_for, factorize
-from nearfit.linear.fitting import measure, measure_on_factor, record, warned_if_dependent
+from nearfit.linear.fitting import measure, measure_on_factor, record
 from nearfit.linear.landscape import Landscape
 from nearfit.linear.model import DescentModel, LinearModel
 from nearfit.linear.stream import LinearSummary
@@ -63,7 +63,7 @@ def fit_descent(sample: Sample, options: DescentOptions) -> DescentModel:
     outcome = measure(design, land.coefficients(theta))
     fields = record(design, factor, land.solution, options.names, ridge, outcome)
     fields |= {"method": options.method, "learning_rate": plan.rate}
-    return warned_if_dependent(DescentModel(**fields, history=history, converged=converged))
+    return DescentModel(**fields, history=history, converged=converged)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from nearfit.model import Floats, Sample
 from nearfit.progress import Progress
 
 _DIVERGED = 1e3  # times the starting cost
-_MOST_TRIES = 10
+_MOST_TRIES = 10  # at one chunk's epoch, each with a shorter step
 
 
 class Plan(NamedTuple):

@@ -9,9 +9,8 @@ import numpy as np
 from nearfit.errors import NotFiniteError
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import lengths, unit_scale
-from nearfit.linear.basis import Basis, shifted_basis
+from nearfit.linear.basis import Basis, Design, shifted_basis
 from nearfit.linear.matrices import SAFE_INFLATION, clear_first_column, invert_upper
-from nearfit.linear.passes import Design
 from nearfit.model import Floats, Sample
 
 

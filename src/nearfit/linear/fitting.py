@@ -2,27 +2,23 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfit.errors import warn
 from nearfit.linear import passes, raw_ridge
 from nearfit.linear.arithmetic import two_sum
+from nearfit.linear.basis import Design
 from nearfit.linear.factor import Factor
 from nearfit.linear.model import LinearModel
-from nearfit.linear.passes import Design
-from nearfit.linear.report import listed
 from nearfit.linear.rows import keep_rows
 from nearfit.linear.solve import Solution, solve
 from nearfit.model import Floats, Selection
 from nearfit.options import is_auto, number
 
-_MOST_SWEEPS = 4
+_MOST_SWEEPS = 4  # each is a pass over the rows, and one or two nearly always do
 _SETTLED = 1e-13  # a step this small, relative to y, leaves no error in the residuals
 _ILL_CONDITIONED = 1e12  # an inflation at which one step, however small, is not the last
-
-_Model = TypeVar("_Model", bound=LinearModel)
 
 
 class Outcome(NamedTuple):
@@ -48,7 +44,7 @@ def fit_rows(
     else:
         outcome = refine(design, factor, solution.root, solution.coefficients)
     fields = record(design, factor, solution, names, ridge, outcome)
-    return warned_if_dependent(LinearModel(**fields, selection=selection))
+    return LinearModel(**fields, selection=selection)
 
 
 def refine(design: Design, factor: Factor, root: Floats, coefficients: Floats) -> Outcome:
@@ -128,27 +124,3 @@ def record(
         "rows": rows,
         "upper": upper,
     }
-
-
-def warned_if_dependent(model: _Model) -> _Model:
-    if model.probes is None:
-        return model
-    size = model.basis.size
-    names = [name for name, known in zip(model.names, model.estimable, strict=True) if not known]
-    if model.degree > 1 and model.basis.columns == 1:
-        highest = model.rank - model.intercept
-        warn(
-            f"The values of {model.columns[0]} determine a polynomial of degree {highest} at most, "
-            f"not {model.degree}, so that was fitted, with NaN errors for {listed(names)}. "
-            "Lower the degree, or set ridge."
-        )
-        return model
-    cause = "Columns are linearly dependent"
-    if model.count < size:
-        cause = "There are more coefficients than rows"
-    warn(
-        f"{cause} (rank {model.rank:,} of {size:,}), so the data do not determine {listed(names)}. "
-        "This is the solution of minimum norm on standardised columns, with NaN errors for those. "
-        "Drop the redundant columns, or set ridge."
-    )
-    return model

@@ -88,8 +88,8 @@ def _standardised(factor: Factor, penalty: Floats) -> tuple[Floats, Floats, floa
     """Centred columns, stretched to a curvature of 1 each, the penalty's included."""
     terms, response = factor.upper[:, :-1], factor.upper[:, -1]
     start = int(factor.basis.intercept)
-    spreads = np.r_[np.abs(terms[0, :start]), lengths(terms[start:, start:])]
-    norms = np.hypot(spreads, penalty)
+    deviations = np.r_[np.abs(terms[0, :start]), lengths(terms[start:, start:])]
+    norms = np.hypot(deviations, penalty)
     stretch = math.sqrt(factor.count) / np.where(norms > 0, norms, np.inf)
     if not factor.basis.intercept:
         return stretch, np.zeros(len(stretch)), 0.0

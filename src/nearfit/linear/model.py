@@ -17,6 +17,7 @@ from nearfit.linear.solve import ESTIMABLE
 from nearfit.linear.terms import term_names
 from nearfit.model import Floats, Interval, Selection
 from nearfit.options import confidence_level, one_of
+from nearfit.wording import listed
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
 _NO_FREEDOM = 1e-10  # a leverage this near 1 is 1
@@ -81,7 +82,7 @@ class LinearModel:
         se = np.empty(len(x))
         for rows in passes.blocks(len(x), self.basis.size):
             z = self.basis.expand(x[rows])
-            se[rows] = self.sigma * lengths(self._spread.T @ z)
+            se[rows] = self.sigma * lengths(self._covariance_root.T @ z)
             if self.probes is not None:
                 se[rows][~_within_data(z.T @ self.probes)] = np.nan
         fit = self.predict(x)
@@ -174,13 +175,15 @@ class LinearModel:
     def covariance(self, kind: str = "classical") -> Floats:
         classical = one_of("kind", kind, ("classical", *ROBUST_KINDS)) == "classical"
         with np.errstate(over="ignore", invalid="ignore"):
-            scaled = self._scaled_spread if classical else self._in_powers(self.root)
+            scaled = self._scaled_covariance_root if classical else self._in_powers(self.root)
             half = self._in_user_units(scaled.T * self.sigma).T
             inner = half if classical else half @ self._middles[ROBUST_KINDS.index(kind)]
             product = inner @ half.T
             product[~self.estimable] = np.nan
             if self.ridge and not classical:
-                product[raw_ridge.cancellation(self.basis, self._spread) > _ALL_DIGITS] = np.nan
+                product[raw_ridge.cancellation(self.basis, self._covariance_root) > _ALL_DIGITS] = (
+                    np.nan
+                )
             return product / 2 + product.T / 2
 
     @lazy
@@ -191,7 +194,7 @@ class LinearModel:
         return _within_data(np.stack([self._in_powers(part) for part in self.probes]))
 
     @lazy
-    def _spread(self) -> Floats:
+    def _covariance_root(self) -> Floats:
         """S, with sigma² S S' the covariance of the basis's coefficients."""
         return self.root if self.gain is None else self.root @ self.gain.T
 
@@ -199,7 +202,7 @@ class LinearModel:
     def _solved_raw(self) -> tuple[Floats, Floats] | None:
         if (
             self.upper is None
-            or raw_ridge.cancellation(self.basis, self._spread).max() < _FEW_DIGITS
+            or raw_ridge.cancellation(self.basis, self._covariance_root).max() < _FEW_DIGITS
         ):
             return None
         return raw_ridge.solve_raw(self.basis, self.upper, self.level, self.ridge)
@@ -211,13 +214,17 @@ class LinearModel:
         return self.basis.in_powers(self.coefficients, self.correction, self.level)
 
     @property
-    def _scaled_spread(self) -> Floats:
-        return self._in_powers(self._spread) if self._solved_raw is None else self._solved_raw[1]
+    def _scaled_covariance_root(self) -> Floats:
+        return (
+            self._in_powers(self._covariance_root)
+            if self._solved_raw is None
+            else self._solved_raw[1]
+        )
 
     @lazy
     def _scaled_stderr(self) -> Floats:
         with np.errstate(invalid="ignore"):
-            errors = self.sigma * lengths(self._scaled_spread, axis=1)
+            errors = self.sigma * lengths(self._scaled_covariance_root, axis=1)
         return np.where(self.estimable, errors, np.nan)
 
     def _in_powers(self, coefficients: Floats) -> Floats:
@@ -289,6 +296,27 @@ class LinearModel:
                 "Use predict(x) for fitted values, or fit the rows again in memory."
             )
         return self.rows
+
+    def take_warning(self) -> str | None:
+        """What the user should be told, if the data leave some coefficients undetermined."""
+        if self.probes is None:
+            return None
+        pairs, size = zip(self.names, self.estimable, strict=True), self.basis.size
+        names = listed([name for name, known in pairs if not known], spell=str)
+        if self.degree > 1 and self.basis.columns == 1:
+            return (
+                f"The values of {self.columns[0]} determine a polynomial of degree "
+                f"{self.rank - self.intercept} at most, not {self.degree}, so that was fitted, "
+                f"with NaN errors for {names}. Lower the degree, or set ridge."
+            )
+        cause = "Columns are linearly dependent"
+        if self.count < size:
+            cause = "There are more coefficients than rows"
+        return (
+            f"{cause} (rank {self.rank:,} of {size:,}), so the data do not determine {names}. "
+            "This is the solution of minimum norm on standardised columns, with NaN errors for "
+            "those. Drop the redundant columns, or set ridge."
+        )
 
     def without_rows(self) -> Self:
         """The same model with no training rows. Robust covariances stay, if cheap or known."""

@@ -5,33 +5,20 @@ Small and very wide jobs run here, in NumPy. Long ones go to compiled, threaded 
 
 from collections.abc import Iterator
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from nearfit.linear.arithmetic import on_grid, two_sum
-from nearfit.linear.basis import Basis
+from nearfit.linear.basis import Basis, Design
 from nearfit.linear.matrices import qr_triangle
 from nearfit.model import Floats, Sample
 from nearfit.progress import Progress
 
-_BLOCK_CELLS = 2**15
+_BLOCK_CELLS = 2**15  # 256 kB, which stays in cache
 _COMPILED_CELLS = 2**18  # below this, loading the compiler would cost more than any fit
-_COMPILED_TERMS = 640
+_COMPILED_TERMS = 640  # wider designs are left to BLAS
 _COMPILED_QR_TERMS = 160  # from here LAPACK's blocked reflections win
-
-
-class Design(NamedTuple):
-    """Rows seen through a basis, with the response taken as ``(y - level) * y_scale``.
-
-    For many responses y is (k, n), and level and y_scale are (k, 1).
-    """
-
-    sample: Sample
-    basis: Basis
-    level: Any = 0.0
-    y_scale: Any = 1.0
-    n_jobs: int | None = None
 
 
 def blocks(rows: int, width: int, least: int = 256) -> Iterator[slice]:

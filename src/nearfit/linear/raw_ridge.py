@@ -33,10 +33,10 @@ def solve_raw(basis: Basis, upper: Floats, level: float, ridge: float) -> tuple[
         for term, exponent in enumerate(basis.power_exponents().tolist()):
             if term >= basis.intercept:
                 gram[term, term] += to_decimal(ridge) * decimal.Decimal(4) ** exponent
-        spread = _eliminate(gram, design)
-        coefficients = spread @ rows[:, -1]
+        covariance_root = _eliminate(gram, design)
+        coefficients = covariance_root @ rows[:, -1]
         coefficients[0] += to_decimal(level)
-        return coefficients.astype(np.float64), spread.astype(np.float64)
+        return coefficients.astype(np.float64), covariance_root.astype(np.float64)
 
 
 def _eliminate(gram: Any, right: Any) -> Any:

@@ -9,11 +9,6 @@ def describe(model: LinearModel) -> str:
     return "\n".join([_title(model), "", *_table(model), "", *_statistics(model), *_notes(model)])
 
 
-def listed(names: list[str], most: int = 8) -> str:
-    extra = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + extra
-
-
 def _title(model: LinearModel) -> str:
     kind = "Least squares" if model.degree == 1 else f"Polynomial of degree {model.degree}"
     if isinstance(model, DescentModel):

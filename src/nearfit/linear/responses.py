@@ -7,6 +7,7 @@ import numpy as np
 
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import unit_scale
+from nearfit.linear.basis import Design
 from nearfit.linear.factor import Factor, centre, design_for, factorize
 from nearfit.linear.fitting import (
     Outcome,
@@ -20,7 +21,6 @@ from nearfit.linear.fitting import (
 from nearfit.linear.least_squares import LinearOptions
 from nearfit.linear.matrices import SAFE_INFLATION
 from nearfit.linear.model import LinearModel
-from nearfit.linear.passes import Design
 from nearfit.linear.polynomial import PolynomialOptions, basis_of_degree
 from nearfit.linear.rows import TrainingRows, keep_rows
 from nearfit.linear.solve import solve

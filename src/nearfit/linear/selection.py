@@ -11,16 +11,15 @@ import numpy as np
 from nearfit.engine.terms import term_count
 from nearfit.linear import passes
 from nearfit.linear.arithmetic import EPSILON
-from nearfit.linear.basis import Basis, newton_basis
+from nearfit.linear.basis import Basis, Design, newton_basis
 from nearfit.linear.factor import Factor
-from nearfit.linear.passes import Design
 from nearfit.linear.solve import centred, solve, spectrum, with_intercept
 from nearfit.model import Floats, Selection
 
-_HIGHEST_DEGREE = 20
-_MOST_TERMS = 300
-_MOST_RIDGES = 40
-_FINE_RIDGES = 14
+_HIGHEST_DEGREE = 20  # tried unasked; a curve that needs more is better served by smooth
+_MOST_TERMS = 300  # tried unasked, as the cost grows with their square
+_MOST_RIDGES = 40  # on the first grid: two in each decade, as far as this allows
+_FINE_RIDGES = 14  # between the neighbours of the best of those
 _NO_FREEDOM = 1e-12  # a leverage this near 1 is 1
 
 

@@ -13,8 +13,8 @@ from nearfit.linear.terms import recipe
 from nearfit.model import Floats
 
 _SURELY_FULL_RANK = 1e11  # an inflation that leaves every singular value above _MOST_NOISE
-_MOST_NOISE = 1e-6
-_PROBES = 4
+_MOST_NOISE = 1e-6  # a singular value above this counts, however far x lies from 0
+_PROBES = 4  # more would make it still less likely that all miss a dependence
 ESTIMABLE = 1e-5  # the largest share of a combination that may lie beyond the data
 _NARROW = 200  # terms, whose square is cheap to hold
 _NEGLIGIBLE = 1e-11  # a penalty, relative to its column
@@ -76,11 +76,11 @@ def centred(factor: Factor) -> Centred:
     rows, target = factor.upper[start:size, start:size], factor.upper[start:size, -1]
     if factor.inverse is not None and factor.inflation < _SURELY_FULL_RANK:
         return Centred(rows, target, factor.inverse[start:, start:], None)
-    spreads = lengths(rows)
-    varies = spreads > 0
-    norms = np.where(varies, spreads, 1.0)
+    deviations = lengths(rows)
+    varies = deviations > 0
+    norms = np.where(varies, deviations, 1.0)
     right, values, left = thin_svd((rows / norms).T)
-    offsets = np.minimum(_offsets(factor, spreads), 1e100) ** 2
+    offsets = np.minimum(_offsets(factor, deviations), 1e100) ** 2
     noise = max(256, factor.count**0.5) * values.max(initial=0.0)
     noise += 2 * np.sqrt(np.einsum("jk,jk,j->k", right, right, offsets))
     kept = values > np.minimum(EPSILON * noise, _MOST_NOISE)
@@ -106,12 +106,12 @@ def _probes(seen: Floats, norms: Floats) -> Floats:
     return np.stack([random, unseen]) * involved / norms[:, None]
 
 
-def _offsets(factor: Factor, spreads: Floats) -> Floats:
+def _offsets(factor: Factor, deviations: Floats) -> Floats:
     """How far each term's column lies from 0, in deviations: its rounding grows with that."""
     basis = factor.basis
     if not basis.intercept or not basis.degree:
-        return np.zeros(len(spreads))
-    own = spreads[: basis.columns]
+        return np.zeros(len(deviations))
+    own = deviations[: basis.columns]
     sizes = np.abs(basis.nodes[:, 0] * basis.scales[:, 0] * factor.upper[0, 0])
     offsets = sizes / np.where(own > 0, own, np.inf)
     return offsets if basis.degree == 1 else offsets[recipe(*basis.nodes.shape).column[1:]]

@@ -25,7 +25,7 @@ _Response = tuple[float, float, float]  # y is taken as (y - level) * scale + li
 _NO_RESPONSE = (0.0, 0.0, 0.0)
 
 
-class _Rows(NamedTuple):
+class _Standardised(NamedTuple):
     """Rows as descent sees them: column j is ``(x[j] - node[j]) * stretch[j] - shift[j]``.
 
     The last three are padded to whole lanes, and the constant follows the columns.
@@ -50,7 +50,7 @@ class Stepper:
         self._slots = np.r_[[columns] * basis.intercept, :columns].astype(np.int64)
         self._width = (columns // WIDTH + 1) * WIDTH
         start = int(basis.intercept)
-        self._rows = _Rows(
+        self._rows = _Standardised(
             read_only(sample.x),
             read_only(sample.y),
             read_only(sample.weights),
@@ -113,7 +113,7 @@ class Stepper:
 
 
 @inlined
-def _fetch(rows: _Rows, row: int, fetched: Floats, slot: int) -> None:
+def _fetch(rows: _Standardised, row: int, fetched: Floats, slot: int) -> None:
     columns = rows.x.shape[1]
     whole = columns - columns % WIDTH
     for j in range(0, whole, WIDTH):
@@ -126,7 +126,7 @@ def _fetch(rows: _Rows, row: int, fetched: Floats, slot: int) -> None:
 
 
 @inlined
-def _prefetch_row(rows: _Rows, row: int, with_y: bool) -> None:
+def _prefetch_row(rows: _Standardised, row: int, with_y: bool) -> None:
     columns = rows.x.shape[1]
     for j in range(0, columns + WIDTH - 1, WIDTH):
         prefetch(rows.x, row * columns + min(j, columns - 1))
@@ -137,7 +137,7 @@ def _prefetch_row(rows: _Rows, row: int, with_y: bool) -> None:
 
 
 @compiled
-def _steepest(rows: _Rows, start: int, stop: int) -> float:
+def _steepest(rows: _Standardised, start: int, stop: int) -> float:
     fetched, steepest = scratch((_RING, len(rows.node))), 0.0
     for ahead in range(start, stop + _LAG):
         if ahead < stop:
@@ -155,7 +155,7 @@ def _steepest(rows: _Rows, start: int, stop: int) -> float:
 
 @compiled
 def _descend(
-    rows: _Rows,
+    rows: _Standardised,
     order: Ints,
     batch_size: int,
     rate: float,

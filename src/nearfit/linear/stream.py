@@ -8,12 +8,11 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.linear.arithmetic import lengths
-from nearfit.linear.basis import Basis, newton_basis, shifted_basis
+from nearfit.linear.basis import Basis, Design, newton_basis, shifted_basis
 from nearfit.linear.factor import Factor, design_for, factorize, from_triangle
-from nearfit.linear.fitting import measure, measure_on_factor, record, warned_if_dependent
+from nearfit.linear.fitting import measure, measure_on_factor, record
 from nearfit.linear.matrices import SAFE_INFLATION, qr_triangle
 from nearfit.linear.model import LinearModel
-from nearfit.linear.passes import Design
 from nearfit.linear.solve import solve
 from nearfit.linear.terms import checked_degree
 from nearfit.model import Floats, Sample
@@ -111,7 +110,7 @@ class LinearSummary:
         solution = solve(self.factor, self.ridge)
         outcome = measure_on_factor(self.factor, solution.coefficients)
         fields = record(None, self.factor, solution, names, float(self.ridge), outcome)
-        return warned_if_dependent(LinearModel(**fields))
+        return LinearModel(**fields)
 
 
 def _with_true_misfit(design: Design, factor: Factor) -> Factor:

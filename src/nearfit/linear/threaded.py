@@ -8,11 +8,11 @@ from nearfit.compiler.lanes import WIDTH, aligned_zeros
 from nearfit.compiler.threads import run_chunks
 from nearfit.linear import kernels
 from nearfit.linear.arithmetic import head, two_sum
-from nearfit.linear.passes import Design
+from nearfit.linear.basis import Design
 from nearfit.linear.terms import recipe
 from nearfit.model import Floats
 
-_CHUNK_CELLS = 2**20
+_CHUNK_CELLS = 2**20  # enough work to repay a thread
 
 
 def read_only(array: Any) -> Any:

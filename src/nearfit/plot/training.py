@@ -20,7 +20,7 @@ _HIGHEST_SHOWN = 10  # times the best error; a wild candidate would flatten the 
 
 def draw_history(fit: Drawable, target: Any, style: Style) -> Axes:
     members = subjects.members_of(fit, canvas.MOST_COLOURS)
-    if not isinstance(fit._first_fit._model, DescentModel):
+    if not isinstance(members[0].fit._model, DescentModel):
         raise InputError("Only a fit by gradient descent has a history to draw.")
     (ax,) = canvas.panels(target, 1)
     for label, member in members:
@@ -40,7 +40,7 @@ def draw_history(fit: Drawable, target: Any, style: Style) -> Axes:
 
 
 def draw_selection(fit: Any, target: Any, style: Style) -> Axes:
-    if subjects.parts_of(fit):
+    if fit._members:
         raise InputError("Each group or response made its own choice. Draw one: fit[key].plot.")
     selection = fit.selection
     if selection is None:

@@ -1,0 +1,14 @@
+"""Pieces of messages."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+
+def listed(
+    items: Sequence[Any], last: str = "and", most: int = 8, spell: Callable[[Any], str] = repr
+) -> str:
+    """Values for a message, such as "'a', 'b' and 3 more"."""
+    words = [spell(item) for item in items[:most]] or ["none"]
+    if len(items) > most:
+        words.append(f"{len(items) - most:,} more")
+    return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {last} {words[-1]}"

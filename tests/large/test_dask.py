@@ -162,3 +162,26 @@ def test_plain_calls_do_not_import_dask():
         "nf.LeastSquaresStream().update([1, 2], [1, 2]).fit(); sys.exit('dask' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        (lambda g: g * 1.0, lambda g: np.where(g, g, -0.0)),
+        (lambda g: g, lambda g: g * 1.0),
+        (
+            lambda g: g.astype("M8[D]").astype("M8[us]"),
+            lambda g: g.astype("M8[D]").astype("M8[ns]"),
+        ),
+    ],
+    ids=["signed zeros", "integers and floats", "date units"],
+)
+def test_a_group_is_whole_however_partitions_spell_its_label(spellings, rng):
+    parts = [
+        pd.DataFrame({"x": rng.random(60), "y": rng.random(60), "g": spell(np.arange(60) % 6)})
+        for spell in spellings * 3
+    ]
+    lazy = dd.from_delayed(list(map(dask.delayed, parts)), verify_meta=False)
+    fit, whole = (nf.least_squares("x", "y", by="g", data=d) for d in (lazy, pd.concat(parts)))
+    assert list(fit.n_used.values()) == [60] * 6
+    assert_allclose(list(fit.coef.values()), list(whole.coef.values()))

@@ -15,8 +15,9 @@ from nearfit.distributed.tree import reduced
 from nearfit.errors import InputError
 from nearfit.fits.combined import Failure, warn_of_members
 from nearfit.fits.grouped import GroupedFit
+from nearfit.inputs.columns import Column
 from nearfit.inputs.dataset import NO_ROWS, Observations, read_observations
-from nearfit.inputs.groups import Grouping, as_labels
+from nearfit.inputs.groups import Grouping, as_labels, group_labels
 from nearfit.inputs.layout import Policy
 from nearfit.inputs.survey import joined_levels
 
@@ -55,7 +56,9 @@ def _fit_groups(method: Method[Any], options: Any, arguments: Arguments) -> Grou
     from nearfit.distributed.groups import map_whole_groups
 
     read = partial(_read, method.policy_for(options)._replace(checks_x=False, in_chunks=True))
-    parts = map_whole_groups(partial(_solve, method, options, read), read, arguments)
+    parts = map_whole_groups(
+        partial(_solve, method, options, read), partial(_labels, read), arguments
+    )
     found = reduced(parts, _joined)
     if not found.fits:
         raise InputError(NO_ROWS)
@@ -72,6 +75,12 @@ def _read(policy: Policy, x: Any, y: Any, by: Any, weights: Any = None) -> Obser
     if len(given.y_names) > 1:
         raise InputError("A Dask collection is fitted one response at a time. Fit each in turn.")
     return given
+
+
+def _labels(read: Callable[..., Observations], **columns: Any) -> Column:
+    by = read(**columns).by
+    assert by is not None
+    return group_labels(by)
 
 
 def _solve(

@@ -1,7 +1,9 @@
 """A shuffle that brings each group's rows to one partition, in their first order."""
 
+import zlib
 from collections.abc import Callable
 from functools import partial
+from numbers import Number
 from typing import Any
 
 import dask
@@ -10,23 +12,28 @@ import numpy as np
 import pandas as pd  # type: ignore[import-untyped]
 
 from nearfit.distributed.partitions import Arguments, map_partitions
+from nearfit.inputs.columns import Column
+from nearfit.model import Ints
 
 _PLACE = ["partition", "row"]
 
 
 def map_whole_groups(
-    work: Callable[..., Any], check: Callable[..., Any], arguments: Arguments
+    work: Callable[..., Any], labels: Callable[..., Column], arguments: Arguments
 ) -> list[Any]:
     """Delayed calls of ``work(**columns)``, each with all the rows of some groups.
 
-    ``check`` sees the partitions before they move, where a bad row can still be named.
+    ``labels`` gives each row's group. It sees the partitions before they move, where a bad row
+    can still be named.
     """
     empty = {name: _no_rows(value) for name, value in arguments.items()}
-    packed = map_partitions(partial(_checked_and_packed, check), arguments)
+    packed = map_partitions(partial(_addressed, labels), arguments)
     numbered = [dask.delayed(_numbered)(part, number) for number, part in enumerate(packed)]
     with dask.config.set({"dataframe.convert-string": False}):  # it would make text of any object
-        frame = dd.from_delayed(numbered, _numbered(_packed(empty), 0), verify_meta=False)
-        frame = frame.shuffle([name for name in frame.columns if name.startswith("by ")])
+        frame = dd.from_delayed(
+            numbered, _numbered(_packed(empty, np.empty(0, np.int64)), 0), verify_meta=False
+        )
+        frame = frame.shuffle("address")
         parts = frame.to_delayed()
     names = {argument: _names(block) for argument, block in empty.items()}
     shared = dask.delayed(partial(_on_unpacked, work, names), traverse=False)
@@ -43,17 +50,26 @@ def _names(block: Any) -> list[Any] | None:
     return None if getattr(block, "name", None) is None else [block.name]
 
 
-def _checked_and_packed(check: Callable[..., Any], **blocks: Any) -> Any:
-    check(**blocks)
-    return _packed(blocks)
+def _addressed(labels: Callable[..., Column], **blocks: Any) -> Any:
+    """Dask would hash the bits of a label, which differ for 0.0 and -0.0, or between date units."""
+    groups = labels(**blocks)
+    addresses = np.array([*map(_address, groups.levels), 0], np.int64)  # the last is for no group
+    return _packed(blocks, addresses[groups.values])
 
 
-def _packed(blocks: dict[str, Any]) -> Any:
+def _address(label: Any) -> int:
+    """A hash on which equal labels agree, in every process."""
+    if isinstance(label, tuple):
+        return hash(tuple(map(_address, label)))
+    return hash(label) if isinstance(label, Number) else zlib.crc32(ascii(label).encode())
+
+
+def _packed(blocks: dict[str, Any], addresses: Ints) -> Any:
     """One frame, with columns named like "x 0"."""
     frames = {name: pd.DataFrame(blocks[name]).reset_index(drop=True) for name in sorted(blocks)}
     packed = pd.concat(list(frames.values()), axis=1)
     names = [f"{name} {i}" for name, frame in frames.items() for i in range(frame.shape[1])]
-    return packed.set_axis(names, axis=1)
+    return packed.set_axis(names, axis=1).assign(address=addresses)
 
 
 def _numbered(frame: Any, partition: int) -> Any:

@@ -185,3 +185,12 @@ def test_a_group_is_whole_however_partitions_spell_its_label(spellings, rng):
     fit, whole = (nf.least_squares("x", "y", by="g", data=d) for d in (lazy, pd.concat(parts)))
     assert list(fit.n_used.values()) == [60] * 6
     assert_allclose(list(fit.coef.values()), list(whole.coef.values()))
+
+
+def test_series_with_reordered_labels_are_never_paired_wrongly(rng):
+    x = pd.Series(rng.normal(size=80))
+    lazy_x, lazy_y = dd.from_pandas(x, 4), dd.from_pandas((2 * x)[::-1], 4, sort=False)
+    with pytest.raises(nf.InputError, match="x and y have different row labels"):
+        nf.least_squares(lazy_x, lazy_y)
+    joined = lazy_x.to_frame("x").join(lazy_y.to_frame("y"))
+    assert_allclose(nf.least_squares("x", "y", data=joined).coef, [0, 2], atol=1e-12)

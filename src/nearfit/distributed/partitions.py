@@ -53,9 +53,21 @@ def _call(
     work: Callable[..., Any], names: list[str], number: int, frames: Any, *arrays: Any
 ) -> Any:
     try:
+        _check_labels(names, frames)
         return work(**dict(zip(names, (*frames, *arrays), strict=True)))
     except InputError as error:
         raise InputError(f"In partition {number}: {error}") from None
+
+
+def _check_labels(names: list[str], frames: Any) -> None:
+    """One partition cannot tell other labels from the same ones in another order."""
+    for name, frame in zip(names[1:], frames[1:], strict=False):
+        if len(frame) == len(frames[0]) and not frame.index.equals(frames[0].index):
+            raise InputError(
+                f"{names[0]} and {name} have different row labels, or the same in a different "
+                "order. Join them in one Dask dataframe, or pass .to_dask_array(lengths=True) of "
+                "each to pair them by position."
+            )
 
 
 def _bundles(frames: list[Any]) -> list[Any]:

@@ -241,3 +241,15 @@ def test_dates_with_and_without_a_zone_do_not_mix():
     stream = nf.LeastSquaresStream().update(FRAME.instant, FRAME.y)
     with pytest.raises(nf.InputError, match="time zone"):
         stream.update(FRAME.instant.dt.tz_localize(None), FRAME.y)
+
+
+@pytest.mark.parametrize("degree", [3, 4, 6])
+@pytest.mark.parametrize("far", [1e4, 1e9, -1e12])
+def test_a_polynomial_is_right_at_a_far_row(far, degree, rng):
+    x = rng.random(300)
+    x[7] = far
+    y = np.sin(6 * x) + 0.3 * rng.normal(size=300)
+    stream = nf.LeastSquaresStream(degree=degree)
+    for rows in np.array_split(np.arange(300), 3):
+        stream.update(x[rows], y[rows])
+    assert_allclose(stream.fit().predict(x), nf.polynomial(x, y, degree=degree).fitted, atol=1e-8)

@@ -20,6 +20,8 @@ from nearfit.linear.terms import descents, recipe
 from nearfit.model import Floats, Ints, Sample
 
 _SURVEYED_ROWS = 2048  # nodes need only roughly suit x, so longer tables are sampled
+_DIGITS_PER_DEGREE = 20  # each factor of a term can cancel all the digits of a float
+_MOST_DIGITS = 400  # a term that cancels more is beyond the range of floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,10 +111,13 @@ class Basis:
             exponents[terms] = exponents[parents] + of_column[column]
         return exponents[self.first :]
 
-    def convert(self, coefficients: Any, other: "Basis", transposed: bool = False) -> Any:
+    def convert(
+        self, coefficients: Any, other: "Basis", transposed: bool = False, precisely: bool = False
+    ) -> Any:
         """The same polynomials in another basis, one for each column of ``coefficients``.
 
-        Transposed, it takes values of the other's terms to values of these.
+        Transposed, it takes values of the other's terms to values of these. ``precisely`` works
+        out the change in more digits, since one far node makes it cancel heavily.
         """
         out = np.zeros((self.size + self.first, coefficients.shape[1]), dtype=coefficients.dtype)
         out[self.first :] = coefficients
@@ -124,7 +129,8 @@ class Basis:
                 out[0] += (offsets @ out[1:])[0]
                 out[1:] *= self.scales / other.scales
             return out[self.first :]
-        for change, steps in zip(self._changes(other), descents(*self.nodes.shape), strict=False):
+        changes = self._precise_changes(other) if precisely else self._changes(other)
+        for change, steps in zip(changes, descents(*self.nodes.shape), strict=False):
             before, (term, power, _) = out.copy(), steps[0]
             out[term] *= change[power, power, None]
             for drop, (term, power, lowered) in enumerate(steps, start=1):
@@ -141,6 +147,11 @@ class Basis:
             change[:, : k + 1, k + 1] = known * (other.nodes[:, : k + 1] - self.nodes[:, k, None])
             change[:, 1 : k + 2, k + 1] += known / other.scales[:, : k + 1]
         return change
+
+    def _precise_changes(self, other: "Basis") -> Floats:
+        digits = min(_DIGITS_PER_DEGREE * (self.degree + 1), _MOST_DIGITS)
+        with decimal.localcontext(decimal.Context(prec=digits, traps=[])):
+            return self.in_decimals()._changes(other.in_decimals()).astype(np.float64)
 
     def in_powers(self, coefficients: Floats, correction: Floats, level: float) -> Floats:
         """``level`` plus a polynomial, as coefficients of ``powers()``.

@@ -136,6 +136,6 @@ def _merged(a: Factor, b: Factor, basis: Basis) -> Factor:
 
 def _moved(factor: Factor, basis: Basis, level: float) -> Floats:
     """Rows with the factor's products, in another basis and for ``y - level``."""
-    terms = basis.convert(factor.upper[:, :-1].T, factor.basis, transposed=True).T
+    terms = basis.convert(factor.upper[:, :-1].T, factor.basis, transposed=True, precisely=True).T
     response = factor.upper[:, -1] / factor.y_scale + (factor.level - level) * factor.upper[:, 0]
     return np.column_stack([terms, response])

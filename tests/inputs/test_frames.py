@@ -207,3 +207,19 @@ def test_options_take_columns_by_name(houses):
     assert_array_equal(named.bandwidth, [30, 2])
     with pytest.raises(nf.InputError, match="drop_square names 'age'"):
         nf.loess(["area", "rooms"], "price", data=houses, drop_square=["age"])
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda table: table,
+        lambda table: pa.concat_tables([table[:5], table[5:]]),
+        lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
+    ],
+)
+def test_ordered_arrow_categories_keep_their_order(convert):
+    size = pd.Categorical(["mid", "hi", "lo", None] * 3, ["lo", "mid", "hi"], ordered=True)
+    data = convert(pa.table(pd.DataFrame({"size": size, "y": [2.0, 5.0, 1.0, 9.0] * 3})))
+    fit = nf.least_squares("size", "y", data=data)
+    assert fit.names == ("intercept", "size[mid]", "size[hi]")
+    assert_allclose(fit.coef, [1, 1, 4])

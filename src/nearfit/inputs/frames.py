@@ -108,6 +108,8 @@ def _times(series: nw.Series[Any], kind: str) -> Any:
 
 def _from_labels(name: str, series: nw.Series[Any]) -> Column:
     kind = TEXT if series.dtype == nw.String else CATEGORY
+    if (ordered_codes := _ordered_arrow_codes(series)) is not None:
+        return columns.from_codes(name, kind, *ordered_codes, ordered=True)
     if series.implementation.is_pandas():
         native = series.to_native()
         if hasattr(native, "cat"):
@@ -127,3 +129,16 @@ def _from_labels(name: str, series: nw.Series[Any]) -> Column:
         )
         codes = places.fill_null(-1).to_numpy()
     return columns.from_codes(name, kind, codes, levels, ordered=ordered)
+
+
+def _ordered_arrow_codes(series: nw.Series[Any]) -> tuple[Any, list[Any]] | None:
+    """The codes and levels of an Arrow dictionary that declares its order, even within pandas."""
+    arrow, native = get_pyarrow(), series.to_native()
+    if series.implementation.is_pandas() and hasattr(native.dtype, "pyarrow_dtype"):
+        native = series.to_arrow()
+    elif not series.implementation.is_pyarrow():
+        return None
+    if not (arrow.types.is_dictionary(native.type) and native.type.ordered):
+        return None
+    whole = native.combine_chunks() if isinstance(native, arrow.ChunkedArray) else native
+    return whole.indices.cast("int64").fill_null(-1).to_numpy(), whole.dictionary.to_pylist()

@@ -223,3 +223,19 @@ def test_ordered_arrow_categories_keep_their_order(convert):
     fit = nf.least_squares("size", "y", data=data)
     assert fit.names == ("intercept", "size[mid]", "size[hi]")
     assert_allclose(fit.coef, [1, 1, 4])
+
+
+@pytest.mark.parametrize(("start", "step"), [(0, 1), (2**60, 1), (0, 2**70)])
+@pytest.mark.parametrize("gap", [[], [None]])
+def test_polars_128_bit_integers(start, step, gap):
+    x = pl.Series([start + step * k for k in range(6)] + gap, dtype=pl.Int128)
+    fit = nf.least_squares(x, 2.0 * np.arange(len(x)))
+    assert (fit.coef[1] * step, fit.n_dropped) == (pytest.approx(2), len(gap))
+
+
+def test_polars_names_that_look_like_patterns():
+    y = [2.0, 0.0, 4.0, 11.0, 14.0, 13.0]
+    data = pl.DataFrame({"^g$": ["a", "b"] * 3, "*": [1, None, 2, 4, 7, 5], "^y$": y})
+    fit = nf.least_squares(["^g$", "*"], "^y$", data=data)
+    assert fit.names == ("intercept", "^g$[b]", "*")
+    assert_allclose(fit.coef, [0, 3, 2], atol=1e-12)

@@ -11,7 +11,7 @@ from narwhals.exceptions import DuplicateError
 
 from nearfit.errors import InputError
 from nearfit.inputs import columns
-from nearfit.inputs.columns import CATEGORY, DATE, DURATION, NUMBER, TEXT, WALL_CLOCK, Column
+from nearfit.inputs.columns import CATEGORY, DATE, DURATION, TEXT, WALL_CLOCK, Column
 
 
 class FrameColumns(Mapping[Hashable, Any]):
@@ -72,6 +72,11 @@ def pandas_index(value: Any, series: nw.Series[Any]) -> Any:
 
 def from_series(name: str, series: nw.Series[Any]) -> Column:
     dtype = series.dtype
+    if series.implementation.is_polars():
+        series = series.alias("values")  # polars reads a name like ^g$ as a pattern
+    if dtype == nw.Int128:  # which NumPy lacks
+        fits = all(abs(end or 0) < 2**63 for end in (series.min(), series.max()))
+        return from_series(name, series.cast(nw.Int64 if fits else nw.Float64))
     if dtype.is_float():
         return columns.from_array(name, series.to_numpy())
     if dtype.is_integer() or dtype == nw.Boolean:
@@ -92,8 +97,6 @@ def from_series(name: str, series: nw.Series[Any]) -> Column:
 def _from_integers(name: str, series: nw.Series[Any]) -> Column:
     if not series.null_count():
         return columns.from_array(name, series.to_numpy())
-    if series.dtype == nw.Int128:
-        return Column(name, NUMBER, series.cast(nw.Float64).to_numpy())
     # By way of floats, nulls would cost large integers their last digits.
     filled = series.fill_null(False if series.dtype == nw.Boolean else 0)
     return replace(columns.from_array(name, filled.to_numpy()), absent=series.is_null().to_numpy())

@@ -154,3 +154,11 @@ def test_partial_fits_count_dates_from_one_origin():
     for rows in [slice(30, 60), slice(30)] * 20:
         estimator.partial_fit(days[rows], y[rows])
     assert_allclose(estimator.predict(days), y, atol=0.01)
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+def test_coefficients_do_not_change_until_a_refit(intercept):
+    x = np.arange(12.0)
+    estimator = LeastSquaresRegressor(intercept=intercept).fit(x[:, None], 2 * x + intercept)
+    estimator.set_params(intercept=not intercept)
+    assert [*estimator.coef_, estimator.intercept_] == pytest.approx([2, float(intercept)])

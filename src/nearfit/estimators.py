@@ -103,21 +103,16 @@ def _complete(fit: Any) -> Any:
 
 
 class _LinearRegressor(_Regressor):
-    intercept: bool
-
     @property
     def coef_(self) -> Floats:
         """The coefficients without the intercept."""
-        return self._coefficients[bool(self.intercept) :]
+        check_is_fitted(self)
+        return self.fit_.coef[self.fit_._model.intercept :]
 
     @property
     def intercept_(self) -> float:
-        return float(self._coefficients[0]) if self.intercept else 0.0
-
-    @property
-    def _coefficients(self) -> Floats:
         check_is_fitted(self)
-        return self.fit_.coef
+        return float(self.fit_.coef[0]) if self.fit_._model.intercept else 0.0
 
 
 class LocalRegressor(_Regressor):

@@ -1,10 +1,12 @@
 """Pictures show the fit's own numbers, under the user's own names."""
 
+import datetime as dt
 import io
 
 import numpy as np
 import pandas as pd
 import pytest
+from dateutil import tz
 from matplotlib import dates
 from matplotlib.collections import LineCollection, PathCollection, PolyCollection, QuadMesh
 from matplotlib.contour import ContourSet
@@ -252,3 +254,39 @@ def test_a_derivative_is_drawn_in_its_unit_of_time():
     assert ax.get_ylabel() == "change in y per 7d"
     with pytest.raises(nf.InputError, match="local fit on one column"):
         nf.least_squares([1, 2, 3], [1, 2, 4]).plot(derivative=1)
+
+
+class PytzOffset(dt.tzinfo):
+    """Named as pytz names it, which is all that a fit keeps."""
+
+    def __init__(self, minutes):
+        self.minutes = minutes
+
+    def utcoffset(self, _):
+        return dt.timedelta(minutes=self.minutes)
+
+    def dst(self, _):
+        return dt.timedelta(0)
+
+    def __repr__(self):
+        return f"pytz.FixedOffset({self.minutes})"
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        PytzOffset(60),
+        PytzOffset(-330),
+        dt.timezone(dt.timedelta(hours=-3)),
+        tz.tzoffset(None, 3600),
+        tz.gettz("Asia/Tokyo"),
+        "Asia/Tokyo",
+    ],
+    ids=str,
+)
+def test_times_are_labelled_by_their_own_clock(zone):
+    x = pd.date_range("2024-01-01 03:00", periods=12, freq="h", tz=zone)
+    ax = nf.least_squares(x, np.arange(12.0)).plot(Figure())
+    ax.figure.savefig(io.BytesIO())
+    places = {label.get_text(): label.get_position()[0] for label in ax.get_xticklabels()}
+    assert places["06:00"] == pytest.approx(x[3].timestamp() / 86_400, abs=1e-6)

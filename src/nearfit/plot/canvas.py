@@ -1,10 +1,13 @@
 """Figures, axes, plain text and clouds of points: what all the pictures share."""
 
+import datetime as dt
 import math
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from dateutil import tz  # type: ignore[import-untyped]
 from matplotlib import colors, dates, rcParams, ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase
@@ -99,11 +102,22 @@ def scale_for(axis: Any, name: str, values: NDArray[Any], zone: str | None = Non
     return place
 
 
-def _date_scale(axis: Any, zone: str | None) -> Scale:
-    try:
-        locator = dates.AutoDateLocator(tz=zone)
-    except ValueError:  # a zone that matplotlib has no name for
-        locator, zone = dates.AutoDateLocator(), None
+def _time_zone(name: str | None) -> dt.tzinfo | None:
+    """From the name that pandas, polars or Arrow gave it. matplotlib would misread an offset."""
+    if name is None:
+        return None
+    if found := re.fullmatch(r"pytz\.FixedOffset\((-?\d+)\)", name):
+        return dt.timezone(dt.timedelta(minutes=int(found[1])))
+    if found := re.fullmatch(r"tzoffset\(.*, (-?\d+)\)", name):
+        return dt.timezone(dt.timedelta(seconds=int(found[1])))
+    if found := re.fullmatch(r"(?:UTC)?([+-]\d\d:\d\d)", name):
+        return dt.datetime.strptime(found[1], "%z").tzinfo
+    return tz.gettz(name.removeprefix("tzfile('").removesuffix("')"))
+
+
+def _date_scale(axis: Any, zone_name: str | None) -> Scale:
+    zone = _time_zone(zone_name)
+    locator = dates.AutoDateLocator(tz=zone)
     axis.axis_date(zone)
     axis.set_major_locator(locator)
     axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))

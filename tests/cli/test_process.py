@@ -67,3 +67,11 @@ def test_being_stopped_is_quiet_and_leaves_nothing(stop):
         process.send_signal(stop)
         assert (process.stderr.read(), process.wait()) == (b"", 128 + stop)
     assert not os.listdir()
+
+
+def test_a_plot_ignores_the_backend_of_a_notebook(data):
+    environment = os.environ | {"MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+    subprocess.run(
+        [*NEARFIT, "fit", "data.csv", *FIT[:5], "--plot", "a.png"], env=environment, check=True
+    )
+    assert Path("a.png").read_bytes().startswith(b"\x89PNG")

@@ -1,5 +1,6 @@
 """What the three commands do: read, call the library, and write."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Generator, Iterable, Iterator
@@ -137,6 +138,8 @@ def _check_destinations(arguments: Namespace) -> None:
     if arguments.json and _rows_destination(arguments) == STANDARD_STREAM:
         raise InputError("--json takes standard output, so name a file for the rows with -o.")
     if arguments.plot is not None:
+        # A picture needs no backend, and matplotlib refuses to load with a notebook's.
+        os.environ.pop("MPLBACKEND", None)
         from nearfit.cli.picture import check_picture
 
         check_picture(arguments)

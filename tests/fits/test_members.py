@@ -138,3 +138,11 @@ def test_weights_are_laid_out_like_the_input(method, by, rng):
     for given, expected in ((weights, weights), (None, 1.0)):
         found = method(x, y, weights=given, by=by).weights
         np.testing.assert_array_equal(found, np.where(np.isnan(y), np.nan, expected))
+
+
+@pytest.mark.parametrize(
+    "method", [nf.least_squares, nf.polynomial, nf.gradient_descent, nf.smooth, nf.lowess, nf.loess]
+)
+def test_a_summary_prints_on_any_console(method, rng):
+    x, noise = rng.normal(size=(2, 50))
+    assert method(x, x + noise).summary().isascii()

@@ -153,7 +153,7 @@ def test_nothing_to_explain_or_to_explain_with(rng):
     flat = nf.least_squares(rng.normal(size=9), np.full(9, 4.0))
     assert (flat.coef.tolist(), flat.sigma) == ([4, 0], 0)
     assert not flat.covariance("HC3").any()
-    assert "R² nan" in flat.summary()
+    assert "R-squared nan" in flat.summary()
     with pytest.warns(nf.FitWarning, match="rank 0 of 1"):
         empty = nf.least_squares(np.zeros(4), [1, 2, 3, 4], intercept=False)
     assert not empty.fitted.any() and not empty.leverage.any()

@@ -37,7 +37,8 @@ def _statistics(model: LinearModel) -> list[str]:
     freedom = f"{model.df_residual:,.1f}" if model.ridge else f"{model.df_residual:,}"
     lines = [
         f"Residual standard error {model.sigma:.5g} on {freedom} degrees of freedom",
-        f"R² {model.r2:.4f}, adjusted {model.adj_r2:.4f}" + " (uncentred)" * (not model.intercept),
+        f"R-squared {model.r2:.4f}, adjusted {model.adj_r2:.4f}"
+        + " (uncentred)" * (not model.intercept),
     ]
     if model.f >= 0:
         tested = model.rank - model.intercept

@@ -285,3 +285,16 @@ def test_an_inconsistent_streamed_smooth_is_refused(key, value, path):
     rewrite(path, description, arrays)
     with pytest.raises(nf.InputError, match=f"damaged .*{key}"):
         nf.load(path)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+@pytest.mark.parametrize(("handler", "status"), [("SIG_DFL", -1), ("SIG_IGN", 0)])
+def test_a_terminal_closed_during_a_save_leaves_no_draft(handler, status, path):
+    script = f"""
+import os, signal, nearfit
+signal.signal(signal.SIGHUP, signal.{handler})
+os.fsync = lambda _: signal.raise_signal(signal.SIGHUP)
+nearfit.least_squares([0, 1, 2], [1, 3, 4]).save({str(path)!r})
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == status
+    assert list(path.parent.iterdir()) == ([] if status else [path])

@@ -52,15 +52,16 @@ def test_a_closed_pipe_is_quiet_and_files_are_still_written(write):
 
 
 @posix
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_being_stopped_is_quiet_and_leaves_nothing(stop):
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGHUP"])
+def test_being_stopped_is_quiet_and_leaves_nothing(name):
+    stop = signal.Signals[name]
     environment = os.environ | {"TMPDIR": os.getcwd()}
     with subprocess.Popen(
         [*NEARFIT, "fit", "-", *FIT],
         stdin=PIPE,
         stderr=PIPE,
         env=environment,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # shells may ignore it
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),  # shells may ignore it
     ) as process:
         while process.poll() is None and not list(Path().glob("*/piped")):
             time.sleep(0.02)

@@ -3,16 +3,15 @@
 import atexit
 import gc
 import os
-import signal
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 from nearfit.cli.arguments import parse
 from nearfit.cli.messages import say
 from nearfit.errors import FitWarning, InputError
+from nearfit.storage.atomic import if_terminated
 
 BAD_INPUT = 2
 INTERRUPTED = 130  # as a shell reports Ctrl-C
@@ -24,7 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
     try:
-        with _tidying_up_if_terminated():
+        # By default, a request to end would leave drafts and copies of the input behind.
+        with if_terminated(lambda number: sys.exit(128 + number)):
             _run(argv)
     except BrokenPipeError:  # the reader, such as head, has all that it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
@@ -49,20 +49,6 @@ def _run(argv: Sequence[str] | None) -> None:
         warnings.showwarning = _show_warning
         run(arguments)
     sys.stdout.flush()
-
-
-@contextmanager
-def _tidying_up_if_terminated() -> Iterator[None]:
-    """By default, a request to end would leave drafts and copies of the input behind."""
-    try:
-        before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    except ValueError:  # only the main thread hears signals
-        before = None
-    try:
-        yield
-    finally:
-        if before is not None:
-            signal.signal(signal.SIGTERM, before)
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

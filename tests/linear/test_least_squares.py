@@ -92,7 +92,7 @@ def test_dependent_columns(rng, route):
     x, y = plane(rng, 300)
     data = {"a": x[:, 0], "b": 1e6 * x[:, 1], "free": x[:, 2], "sum": x[:, 0] + x[:, 1], "y": y}
     names = ["a", "b", "free", "sum"]
-    with pytest.warns(nf.FitWarning, match="rank 4 of 5.*determine a, b, sum"):
+    with pytest.warns(nf.FitWarning, match="rank 4 of 5.*determine a, b and sum"):
         fit = nf.least_squares(names, "y", data=data)
     plain, wide = nf.least_squares(x, y), np.column_stack([data[name] for name in names])
     np.testing.assert_allclose(fit.coef[1:], least_norm_slopes(wide, y), rtol=1e-10)

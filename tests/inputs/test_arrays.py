@@ -245,3 +245,15 @@ nearfit.least_squares([1, 2, 3, None], [2, 4, 7, 1], weights=[1, 2, 1, 1]).predi
 assert not {"narwhals", "pandas", "numba", "matplotlib", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize(
+    ("column", "values"), [("a", [1, 2, np.inf]), ("y", ["1", "2", "c"]), ("w", [1, 1, -1])]
+)
+def test_an_error_carries_its_cell(column, values):
+    data = {"a": [1, 2, 3], "y": [1, 2, 4], "w": [1, 1, 1]} | {column: values}
+    with pytest.raises(nf.InputError, match="in row 2") as caught:
+        nf.least_squares("a", "y", weights="w", data=data)
+    assert (caught.value.row, caught.value.column) == (2, column)
+    renamed = str(caught.value.with_row_called("line 9"))
+    assert renamed == str(caught.value).replace("row 2", "line 9")

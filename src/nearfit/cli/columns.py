@@ -9,6 +9,8 @@ from nearfit.cli.tables.rows import Rows
 from nearfit.cli.tables.spellings import Kind
 from nearfit.cli.tables.table import Table
 from nearfit.errors import InputError
+from nearfit.fits.grouped import GroupedFit
+from nearfit.fits.responses import MultiResponseFit
 from nearfit.inputs.codings import Category, Time
 from nearfit.inputs.columns import DATE
 
@@ -90,7 +92,8 @@ def refuse_empty_columns(roles: Roles, table: Table, rows: Rows) -> None:
 
 
 def group_names(fit: Any) -> tuple[str, ...]:
-    return tuple(getattr(_first_response(fit), "by_names", ()))
+    first = _first_response(fit)
+    return first.by_names if isinstance(first, GroupedFit) else ()
 
 
 def find_query_columns(table: Table, fit: Any, x: Sequence[str] | None = None) -> dict[str, str]:
@@ -111,7 +114,7 @@ def read_query(rows: Rows, fit: Any, columns: dict[str, str]) -> dict[str, Any]:
         for coding in fit._any_layout.codings
     }
     for coding in fit._any_layout.codings:
-        zone = getattr(coding, "zone", None)
+        zone = coding.zone if isinstance(coding, Time) else None
         if zone not in (None, "UTC") and rows.lacks_zone(columns[coding.name]):
             raise InputError(
                 f"{coding.name} was fitted in the time zone {zone}, and these dates name none. "
@@ -131,4 +134,4 @@ def _kind_of(coding: Any) -> Kind:
 
 
 def _first_response(fit: Any) -> Any:
-    return next(iter(fit.responses.values())) if hasattr(type(fit), "responses") else fit
+    return next(iter(fit.responses.values())) if isinstance(fit, MultiResponseFit) else fit

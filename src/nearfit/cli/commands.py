@@ -91,17 +91,20 @@ def _in_memory(function: str, table: Table, roles: columns.Roles, arguments: Nam
     if not roles.x:
         roles = columns.with_all_other_columns(roles, table, rows)
     columns.refuse_empty_columns(roles, table, rows)
+    with _recalling_the_default_x(arguments, is_reading=True):
+        found = roles.read(rows)
     with _recalling_the_default_x(arguments), rows.naming_rows():
-        fit = fit_data(function, **roles.read(rows), **_options(function, arguments, table))
+        fit = fit_data(function, **found, **_options(function, arguments, table))
     return Outcome(fit, _own_results(fit, rows, arguments))
 
 
 @contextmanager
-def _recalling_the_default_x(arguments: Namespace) -> Iterator[None]:
+def _recalling_the_default_x(arguments: Namespace, is_reading: bool = False) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        if arguments.x or error.column in (None, *arguments.y, arguments.weights):
+        blames_x = is_reading or error.column not in (None, *arguments.y, arguments.weights)
+        if arguments.x or not blames_x:
             raise
         raise InputError(f"{error} (Without --x, every other column is a predictor.)") from None
 

@@ -92,12 +92,11 @@ class Rows:
         try:
             yield
         except InputError as error:
-            found = re.fullmatch(r"(?s)(.*) in row (\d+)\b(.*)", str(error))
-            if not found or int(found[2]) >= len(self):
+            if error.row is None or error.row >= len(self):
                 raise
-            ((rowid,),) = self._fetch(f"SELECT rowid FROM {self._rows} LIMIT 1 OFFSET {found[2]}")
+            ((rowid,),) = self._fetch(f"SELECT rowid FROM {self._rows} LIMIT 1 OFFSET {error.row}")
             place = f"row {self.table.row_number(rowid)} of {self.table.label}"
-            raise InputError(f"{found[1]} in {place}{found[3]}") from None
+            raise error.with_row_called(place) from None
 
     def page(self, results: Mapping[str, NDArray[Any]], typed: bool) -> Page:
         """These rows with results beside them. Columns that were read are written uniformly."""

@@ -12,8 +12,8 @@ from nearfit.cli.tables.header import folded, is_value
 from nearfit.cli.tables.spellings import TYPED, joined_date
 from nearfit.cli.tables.sql import connect, literal
 from nearfit.errors import InputError
-from nearfit.inputs.tables import listed
 from nearfit.lazy import lazy
+from nearfit.wording import listed
 
 SAMPLE = 100
 

@@ -17,7 +17,7 @@ from nearfit.cli.tables.header import folded
 from nearfit.cli.tables.spellings import TYPED
 from nearfit.cli.tables.text import TextTable
 from nearfit.errors import InputError
-from nearfit.inputs.tables import listed
+from nearfit.wording import listed
 
 MOST_ROWS = 1_048_575  # below the header
 _ROWS_SEARCHED = 200

@@ -64,6 +64,7 @@ def column(write):
         CLEAN.replace("y\n", "y\n(s),(m)\n"),
         "# " + CLEAN,
         "# " + CLEAN.replace(",", " "),
+        "# a note, one of many\n" * 300 + CLEAN,
         "sep=;\n" + CLEAN.replace(",", ";"),
         "Results, by x\n\n" + CLEAN,
         "y,\nSource,Lab\nExported,2024-01-01\n,\n" + CLEAN,

@@ -76,7 +76,7 @@ def test_figures_models_and_pictures(run):
     ],
 )
 def test_large_files_stream_where_the_job_allows(run, monkeypatch, line, is_streamed):
-    monkeypatch.setattr(memory, "memory_limit", lambda table: 30_000)
+    monkeypatch.setattr(memory, "_ROW_BYTES", 2**60)
     result = run(line)
     assert (result.status, "was streamed" in result.err) == (0, is_streamed)
 

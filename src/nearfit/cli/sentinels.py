@@ -1,5 +1,6 @@
 """Numbers such as -9999 that may stand for a missing value. Only the user can say."""
 
+import shlex
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ _USUAL = (
 # Many files hold them in single precision.
 _SENTINELS = {float(np.float32(value)): f"{value:.8g}" for value in _USUAL}
 _FEWEST_OTHERS = 3
+_PRICES = 0.8  # if this share of the others end in 9, then 99.99 is one more price
 
 
 def refuse_sentinels(rows: Rows, name: str, values: Any, cleared: set[tuple[str, float]]) -> None:
@@ -30,11 +32,16 @@ def refuse_sentinels(rows: Rows, name: str, values: Any, cleared: set[tuple[str,
     if not isinstance(values, np.ndarray) or values.dtype.kind != "f":
         return
     with np.errstate(over="ignore"):
-        ends = np.array([np.fmin.reduce(values), np.fmax.reduce(values)], np.float32).tolist()
-    for end in ends:
-        if end in _SENTINELS and (name, end) not in cleared:
+        values = values.astype(np.float32)
+    for end in (float(np.fmin.reduce(values)), float(np.fmax.reduce(values))):
+        if end not in _SENTINELS or (name, end) in cleared:
+            continue
+        others = values[np.isfinite(values) & (values != end)]
+        low, high = (float(others.min()), float(others.max())) if len(others) else (end, end)
+        # More rows can only narrow the gap, so these clear most values without a query.
+        if low in _SENTINELS or high in _SENTINELS or _stands_apart(end, low, high):
             _judge(rows, name, end)
-            cleared.add((name, end))
+        cleared.add((name, end))
 
 
 def _judge(rows: Rows, name: str, suspect: float) -> None:
@@ -50,11 +57,12 @@ def _judge(rows: Rows, name: str, suspect: float) -> None:
             max(value) {other}, count(*) {other[:-1]} AND suffix(cell, '9'))
         FROM (SELECT id, {value} AS value, cell::VARCHAR AS cell FROM {cells})"""
     )
-    are_prices = others >= _FEWEST_OTHERS and low < high and ending_in_nine > 0.8 * others
-    if others < _FEWEST_OTHERS or are_prices or not _stands_apart(suspect, low, high):
+    if others < _FEWEST_OTHERS or not _stands_apart(suspect, low, high):
+        return
+    if low < high and ending_in_nine > _PRICES * others:
         return
     shown = _SENTINELS[suspect]
-    typed = cell.strip() if "," in cell else shown
+    typed = shown if cell.strip() in (shown, f"{shown}.0") else shlex.quote(cell.strip())
     raise InputError(
         f"{table.place(rowid, column)}: {shown} looks like a code for a missing value. It is in "
         f"{count:,} row{'s' * (count > 1)}, and the others run from {low:g} to {high:g}. Give "

@@ -71,7 +71,9 @@ def _candidates(
 ) -> Iterator[tuple[tuple[int, ...], Header]]:
     above = len([*takewhile(_COMMENT_OR_BLANK.match, lines)]) if header_row == 0 else 0
     rows = _filled_rows(lines[above:], separator)
-    for place, row in enumerate(rows[: {0: 1, None: _ROWS_SEARCHED}.get(header_row)]):
+    comments = sum(line.startswith("#") for line in lines)
+    searched = {0: 1, None: _ROWS_SEARCHED + comments}.get(header_row)
+    for place, row in enumerate(rows[:searched]):
         if header_row and row.rows != header_row:
             continue
         below = [other.names for other in rows[place + 1 : place + 1 + _ROWS_COMPARED]]

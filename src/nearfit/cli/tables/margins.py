@@ -18,10 +18,10 @@ Margin = tuple[int, int, str]  # the first and last rowids, and what the rows ar
 
 def drop_blank_rows(database: Database, width: int) -> None:
     cells = ", ".join(f"c{place}" for place in range(width))
-    database.execute(  # the first cell alone clears nearly every row
-        "DELETE FROM cells WHERE CASE WHEN c0 IS NULL OR c0 < '!' "
-        f"THEN trim(concat({cells}), ' \t') = '' END"
-    )
+    suspect = "c0 IS NULL OR c0 < '!'"  # the first cell alone clears nearly every row
+    if database.execute(f"SELECT 1 FROM cells WHERE {suspect} LIMIT 1").fetchall():
+        is_blank = f"trim(concat({cells}), ' \t') = ''"
+        database.execute(f"DELETE FROM cells WHERE CASE WHEN {suspect} THEN {is_blank} END")
 
 
 def find_units(database: Database) -> Margin | None:

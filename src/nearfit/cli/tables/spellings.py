@@ -212,10 +212,10 @@ def formatted_date(pattern: str, checked: bool = True) -> Spelling:
     value, words = _if_it_matches("cell", r".*\d.*", date), f"a date of the form {pattern}"
     if checked and "%Y" in pattern:
         value = f"CASE WHEN contains(cell, lpad(year({date})::VARCHAR, 4, '0')) THEN {value} END"
-        words += ", where %Y is four digits and %y is two"
+        words += "; %Y is four digits, and %y is two"
     if checked and "%Z" in pattern:
         value = _if_it_matches("cell", r".*(UTC|GMT|[A-Za-z]/[A-Za-z]).*", value)
-        words += ", where %Z is UTC, GMT or a name such as Europe/London"
+        words += "; %Z is UTC, GMT or a name such as Europe/London"
     return Spelling(Kind.DATE, value, words, has_zone="%z" in pattern.lower())
 
 

@@ -47,6 +47,7 @@ class Table(ABC):
 
     names: list[str]
     size: int  # roughly, the bytes of its rows once unpacked
+    row_bytes: int | None = None  # of a row of text
     separator: str | None = None
 
     def __init__(

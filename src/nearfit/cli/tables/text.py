@@ -22,19 +22,19 @@ from nearfit.errors import InputError
 
 MOST_COLUMNS = 20_000
 _LONGEST_ROW = 2**20
-_HEAD = 220  # lines, apart from blank ones
+_HEAD = 220  # lines, apart from comments and blank ones
 
 
 class TextTable(Table):
     def _open(self, wanted: Collection[str]) -> None:
         csv.field_size_limit(_LONGEST_ROW)
         self._unpack()
-        filled = count(1)
-        self._head = [*takewhile(lambda line: line == "\n" or next(filled) <= _HEAD, self._lines())]
-        self._header = find_header(
-            self.label, self._head, wanted, self.reading.separator, self.reading.header_row
-        )
+        filled, lines = count(1), self._lines()
+        self._head = [*takewhile(lambda line: line[0] in "#\r\n" or next(filled) <= _HEAD, lines)]
+        given = self.reading.separator, self.reading.header_row
+        self._header = find_header(self.label, self._head, wanted, *given)
         self.separator, self.names, *_ = self._header
+        self.row_bytes = sum(map(len, self._head)) // len(self._head)
         self.size, width = self._path.stat().st_size, len(self.names)
         if width > MOST_COLUMNS:
             raise InputError(f"{self.label} has {width:,} columns; {MOST_COLUMNS:,} at most.")
@@ -54,7 +54,7 @@ class TextTable(Table):
     @contextmanager
     def _decoded(self, path: Path, encoding: str, opener: Any = open) -> Iterator[TextIO]:
         try:
-            with opener(path, "rt", encoding=encoding) as text:
+            with opener(path, "rt", encoding=encoding, newline="") as text:
                 yield text
         except UnicodeError:
             raise InputError(
@@ -66,9 +66,10 @@ class TextTable(Table):
 
     def _load(self) -> None:
         separator, _, lines, _ = self._header
-        as_it_is = f"delim = {literal(separator)}, skip = {lines}, null_padding = true"
-        is_untidy = not self._looks_strict() or self._try_to_load(self._path, as_it_is)
-        if is_untidy and (cause := self._try_to_load(self._tidy_copy(), "delim = ','")):
+        # Padding allows short rows, but then no cell may span lines.
+        ways = (f"delim = {literal(separator)}, skip = {lines}, null_padding = {p}" for p in (1, 0))
+        is_untidy = not self._looks_strict() or all(self._try_to_load(self._path, w) for w in ways)
+        if is_untidy and (cause := self._try_to_load(self._tidy_copy(), r"new_line = '\r\n'")):
             raise InputError(f"{self.label} is not a table: {cause}")
         drop_blank_rows(self.database, len(self._header.names))
         for find in () if self.reading.keep_all_rows else (find_units, find_footer):
@@ -90,7 +91,7 @@ class TextTable(Table):
             self.separator == " "
             or self.reading.comment
             or self.reading.skip
-            or isinstance(self._line_ends, tuple)
+            or len({line[len(line.rstrip("\r\n")) :] for line in self._head} - {""}) > 1
             or any(line.count('"') % 2 for line in self._head[: self._header.lines])
             or any('  "' in line for line in self._head)
         )
@@ -104,24 +105,24 @@ class TextTable(Table):
                     columns = {{{columns}}}, auto_detect = false, header = false,
                     quote = '"', escape = '"', compression = 'none')"""
             )
+        except duckdb.OperationalError:  # no room, which is no fault of the file
+            raise
         except duckdb.Error as error:
-            if isinstance(error, duckdb.OperationalError):  # no room, which is no fault of the file
-                raise
             return first_line(error)
         return None
 
     def _tidy_copy(self) -> Path:
         width, path = len(self._header.names), self._scratch / "tidy.csv"
         with path.open("w", encoding="utf-8", newline="") as copy:
-            write = csv.writer(copy, lineterminator="\n").writerow
+            write = csv.writer(copy).writerow
             for number, cells in self._rows(strict=True):
-                if any(cells[width:]) or (len(cells) < width and self.separator == " "):
+                if len(cells) != width and (any(cells[width:]) or self.separator == " "):
                     raise InputError(
                         f"{self.label}, row {number}: {len(cells)} cells, but the header has "
                         f"{width}. Quote any cell that holds the separator {self.separator!r}, or "
                         "use --separator, --header-row or --comment if that is what was misread."
                     )
-                write(cells + [""] * (width - len(cells)))
+                write(cells if len(cells) == width else (cells + [""] * width)[:width])
         return path
 
     def _lines(self) -> Iterator[str]:
@@ -132,7 +133,6 @@ class TextTable(Table):
                 if len(line) == _LONGEST_ROW:
                     raise InputError(f"{self.label} has a line of over {len(line):,} characters.")
                 is_left_out = place < skip or (comment and line.lstrip().startswith(comment))
-                self._line_ends = text.newlines
                 yield "\n" if is_left_out else line
 
     def _rows(self, strict: bool) -> Iterator[tuple[int, list[str]]]:

@@ -89,7 +89,7 @@ def _rows(sheet: Any, open_formulas: Callable[[], Any]) -> Iterator[list[str]]:
     formulas, done = None, 0
     for number, row in enumerate(sheet.rows):
         texts = [_as_text(cell) for cell in row]
-        if any(c.value is None and c.data_type == "n" and hasattr(c, "row") for c in row):
+        if "" in texts and any(c.value is None and hasattr(c, "row") for c in row):
             if formulas is None:
                 (formulas := open_formulas()).reset_dimensions()
                 formulas = formulas.values
@@ -104,9 +104,9 @@ def _as_text(cell: Any) -> str:
     value = cell.value
     if isinstance(value, float):
         return f"{value}{TYPED}"
-    if isinstance(value, dt.datetime) and not re.search("[dy]", cell.number_format.lower()):
+    if getattr(value, "year", 1905) < 1905 and "y" not in cell.number_format.lower():
         days = import_openpyxl().utils.datetime.to_excel(value, cell.parent.parent.epoch)
-        value = dt.timedelta(days) if days < 2 else value  # 24:00 is not a day in 1900
+        value = dt.timedelta(days) if 0 <= days < 2 else value  # 24:00 is not a day in 1900
     if isinstance(value, dt.timedelta):
         minutes, seconds = divmod(abs(value.total_seconds()), 60)
         return f"{'-' * (value.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:09.6f}"

@@ -6,6 +6,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from decimal import Decimal
 from functools import partial
@@ -137,8 +138,9 @@ def write_workbook(rows: Iterable[Sequence[Any]], file: IO[bytes]) -> None:
         cell.data_type = "s"  # or text that begins with = would become a formula
         return cell
 
-    for row in rows:
-        sheet.append([as_cell(value) for value in row])
+    with closing(sheet):
+        for row in rows:
+            sheet.append([as_cell(value) for value in row])
     book.save(file)
 
 

@@ -8,6 +8,8 @@ from nearfit.engine.interface import Window
 from nearfit.engine.kernels import sizes_per_radius
 from nearfit.model import Floats
 
+SPAN_ROUNDING = 1e-5  # rows added before rounding down, so that 0.29 of 100 is 29, as in R
+
 
 def fixed_window(kernel: str, bandwidths: Sequence[float], period: float = 0.0) -> Window:
     if len(bandwidths) == 1:
@@ -18,7 +20,7 @@ def fixed_window(kernel: str, bandwidths: Sequence[float], period: float = 0.0) 
 def span_window(kernel: str, span: float, x: Floats, period: float = 0.0) -> Window:
     return Window(
         kernel,
-        neighbours=max(int(span * len(x) + 1e-5), 1),
+        neighbours=max(int(span * len(x) + SPAN_ROUNDING), 1),
         stretch=1 / sizes_per_radius(kernel),
         scale=tuple(column_sds(x).tolist()) if x.shape[1] > 1 else (),
         period=period,

@@ -1,18 +1,27 @@
-"""Many local fits at once: groups, or responses that share one x."""
+"""Many local fits at once: groups, or responses that share one x.
+
+None of them warns. Each model holds its own warning, for the caller to take and name.
+"""
 
 from collections.abc import Sequence
-from operator import itemgetter
 
 from nearfit.compiler.threads import run_chunks
 from nearfit.methods.lowess import LowessOptions, settle_lowess
 from nearfit.methods.smooth import SmoothOptions, settle_smooth
 from nearfit.model import Sample
+from nearfit.smoothing.base import RowFits
 from nearfit.smoothing.model import LocalModel
-from nearfit.smoothing.responses import Shared, fit_together, share_x, with_each_sample
+from nearfit.smoothing.responses import (
+    MOST_ROWS_ON_ONE_THREAD,
+    fit_together,
+    share_x,
+    with_each_sample,
+)
 from nearfit.smoothing.small import fit_many_small
 
 _FEWEST_BATCHED = 100  # fewer would not repay compiling the batch
-_THREADED_ROWS = range(400, 4097)  # smaller fits are mostly Python; larger ones thread themselves
+_THREADED_ROWS = range(400, MOST_ROWS_ON_ONE_THREAD + 1)  # smaller fits are mostly Python
+_FITS_IN_CHUNK = 4  # enough to repay a thread
 
 
 def smooth_many(samples: Sequence[Sample], options: SmoothOptions) -> list[LocalModel]:
@@ -35,22 +44,23 @@ def _fit_each(models: list[LocalModel]) -> list[LocalModel]:
         found = fit_many_small(samples, windows, first.degree, first.rules, first.n_jobs)
         for model, fitted in zip(small, found, strict=True):
             if fitted is not None:
-                vars(model)["fitted"] = fitted
+                model.fit_rows(RowFits(fitted))
     middling = [model for model in models if len(model.sample.y) in _THREADED_ROWS]
 
     def solve(start: int, stop: int) -> None:
         for model in middling[start:stop]:
-            _ = model.smoother.fitted
+            model.fit_rows()
 
-    run_chunks(solve, len(middling), 4, first.n_jobs)
-    return [model.warmed() for model in models]
+    run_chunks(solve, len(middling), _FITS_IN_CHUNK, first.n_jobs)
+    for model in models:
+        if model.is_fitted_unasked:
+            model.fit_rows()
+    return models
 
 
 def _fit_responses(first: LocalModel, samples: Sequence[Sample]) -> list[LocalModel]:
     models = with_each_sample(first, samples)
     if first.refits:  # each has weights of its own, which leaves little to share
         return _fit_each(models)
-    smoother = first.smoother
-    shared = Shared(smoother.engine, smoother.rows, smoother.prior, smoother.request, itemgetter(0))
-    first.warn_once(fit_together(models, shared), len(smoother.y))
+    fit_together(models, first.smoother)
     return models

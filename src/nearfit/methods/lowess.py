@@ -7,17 +7,16 @@ import numpy as np
 
 from nearfit.compiler.jit import compiled
 from nearfit.compiler.threads import thread_count
-from nearfit.engine.interface import LOST, LocalFits, Request, Window, ask
-from nearfit.engine.line.engine import LineEngine, Places
-from nearfit.engine.line.tree import Tree
+from nearfit.engine.interface import LOST, Line, LocalFits, Request, Window, ask
 from nearfit.engine.line.windows import search
 from nearfit.errors import InputError
-from nearfit.lazy import lazy
 from nearfit.model import Floats, Sample
 from nearfit.options import LENGTH, about_x, number, whole_number
 from nearfit.smoothing.model import LocalModel
-from nearfit.smoothing.small import is_small
-from nearfit.smoothing.smoother import Rules, Smoother, count_reduced
+from nearfit.smoothing.reweighting import Policy
+from nearfit.smoothing.small import Rules, is_small
+from nearfit.smoothing.smoother import Queries, Smoother
+from nearfit.smoothing.solution import Noise, Pass, Solution
 
 _LEAST_SD = 0.001  # of the range of x; a narrower window gives its weighted mean
 
@@ -65,68 +64,56 @@ class LowessModel(LocalModel):
     def is_small(self) -> bool:
         return not self.delta and is_small(self.sample, self.window)
 
-    @lazy
-    def smoother(self) -> "_LowessSmoother":  # type: ignore[override]
-        engine = LineEngine(self.sample.x[:, 0], self.window, self.n_jobs)
-        return _LowessSmoother(engine, self.sample, self.rules, self.delta)
-
     def predict(self, x: Floats) -> Floats:
         predicted = super().predict(x)
         if self.delta:
-            rows = self.smoother.engine.rows
-            inside = (rows[0] <= x[:, 0]) & (x[:, 0] <= rows[-1])
-            curve = np.interp(x[inside, 0], rows, self.smoother.fitted)
-            predicted[inside] = curve + self.smoother.centre
+            inside, rows = self.smoother.covers(x), _line(self.smoother).rows
+            curve = np.interp(x[inside, 0], rows, self.solution.fitted)
+            predicted[inside] = curve + self.solution.centre
         return predicted
 
     def derivative(self, x: Floats, order: int = 1) -> Floats:
         if order == 0:
             return self.predict(x)
         # The slope of the local line, even in windows so narrow that the curve takes their mean.
-        return super()._evaluate(x, ask(1, 1, (0, *self._terms_of(x, order)))).estimate[1, 0]
+        return self._evaluate(x, ask(1, 1, (0, *self._terms_of(x, order)))).estimate[1, 0]
 
-    def _evaluate(self, x: Floats, request: Request) -> LocalFits:
-        least_sd = self.smoother.request.least_sd
-        return super()._evaluate(x, request._replace(least_sd=least_sd))
+    def _solve(self) -> Solution:
+        first = _LowessPass.first(self.smoother, self.sample.y)
+        policy = self._policy(first)
+        return _Interpolated(first, policy, self.delta) if self.delta else Solution(first, policy)
 
 
-class _LowessSmoother(Smoother):
-    engine: LineEngine
+class _LowessPass(Pass):
+    undoes = "never"
 
-    def __init__(self, engine: LineEngine, sample: Sample, rules: Rules, delta: float) -> None:
-        super().__init__(engine, sample, 1, rules)
-        least_sd = rules.least_sd * float(engine.rows[-1] - engine.rows[0])
-        self.request = self.request._replace(least_sd=least_sd)
-        self._anchors = engine.place_sorted(_anchors(engine.sites, delta)) if delta else None
-
-    def evaluate(self, queries: Floats | None, request: Request) -> LocalFits:
-        return self._fit(self.place(queries), self._source(len(self.passes) - 1), request)
-
-    def _fit_rows(self, weights: Floats) -> Floats:
-        fits = self._fit(self._anchors or self.rows, self._load(weights), self.request)
-        if weights is self.prior:
-            self.reduced = count_reduced(fits, self.request)
-        if self._anchors is None:
-            return fits.estimate[0, 0]
-        return np.interp(self.engine.rows, self._anchors.queries, fits.estimate[0, 0])
-
-    def _fit(self, places: Places, source: Tree, request: Request) -> LocalFits:
+    def _fit_windows(self, queries: Queries, request: Request, noise: Noise) -> LocalFits:
         """As in R, a window left with no weight passes through the data themselves."""
-        fits = self.engine.fit(places, source, request)
-        lost = fits.degree == LOST
-        if lost.any():
-            x = places.queries if places.position is None else places.queries[places.position]
+        fits = super()._fit_windows(queries, request, noise)
+        lost = np.flatnonzero(fits.degree == LOST)
+        if len(lost):
+            (_, sites, site), prior, y = _line(self.smoother), self.smoother.prior, self.y
+            means = y if site is None else np.bincount(site, prior * y) / np.bincount(site, prior)
+            x = self.smoother.points_of(queries, lost)[:, 0]
             fits.estimate[..., lost] = fits.influence[:, lost] = 0.0
-            fits.estimate[0, 0, lost] = np.interp(x[lost], self.engine.sites, self._site_means)
-            fits.degree[lost] = 1
+            fits.estimate[0, 0, lost], fits.degree[lost] = np.interp(x, sites, means), 1
         return fits
 
-    @lazy
-    def _site_means(self) -> Floats:
-        site = self.engine.site_of_row
-        if site is None:
-            return self.y
-        return np.bincount(site, self.prior * self.y) / np.bincount(site, self.prior)
+
+class _Interpolated(Solution):
+    def __init__(self, first: Pass, policy: Policy | None, delta: float) -> None:
+        self._anchors = _anchors(_line(first.smoother).sites, delta)
+        self._queries = first.smoother.place(self._anchors[:, None])
+        super().__init__(first, policy)
+
+    def _solve(self, step: Pass) -> tuple[Floats, LocalFits]:
+        fits = step.fit(self._queries, self.smoother.request)
+        return np.interp(_line(self.smoother).rows, self._anchors, fits.estimate[0, 0]), fits
+
+
+def _line(smoother: Smoother) -> Line:
+    assert smoother.engine.line is not None
+    return smoother.engine.line
 
 
 @compiled

@@ -35,7 +35,7 @@ class TamedSurface(LocalModel):
         (most_influence, longest_step), steps = self._limits, np.diff(by_degree, axis=0)
         excess = np.maximum(influence[1:, :1] / most_influence, abs(steps[:, :1]) / longest_step)
         coefficients = by_degree[0] + (steps / np.maximum(excess, 1)).sum(axis=0)
-        coefficients[0] += self.smoother.centre
+        coefficients[0] += self.solution.centre
         if linear and beyond.any():
             coefficients[0] += (coefficients[linear] * beyond).sum(axis=0)
             coefficients[linear.stop :, beyond.any(axis=0)] = 0.0

@@ -5,18 +5,19 @@ of smaller order (Calonico, Cattaneo and Farrell 2018), with a sandwich variance
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from nearfit.engine.interface import Request, Window, stack_channels
-from nearfit.engine.paths import prepare
+from nearfit.engine.interface import Request, Sums, Window
 from nearfit.engine.terms import check_term_count
 from nearfit.lazy import lazy
-from nearfit.model import Floats, Interval
+from nearfit.model import Floats, Interval, Sample
+from nearfit.smoothing.base import prior_weights, weight_unit
+from nearfit.smoothing.intervals import Band, tube_quantile
 from nearfit.smoothing.noise import Noise, NoiseWindows, measure_noise, rough, without_outliers
-from nearfit.smoothing.smoother import Rules, Smoother
+from nearfit.smoothing.smoother import Smoother
+from nearfit.smoothing.solution import Pass, Solution
 
 _HIGHEST_DEGREE = 4
 _LEAST_FREEDOM = 2.0
@@ -27,12 +28,11 @@ _TURNS_PER_EDF = 1.8  # the length of the smoother's path on the unit sphere, fo
 class Bands:
     """Keeps the residual analysis and the loaded sums, so that later bands are quick."""
 
-    def __init__(self, smoother: Smoother, window: Window, degree: int, n_jobs: int | None) -> None:
-        self._smoother, self._window, self._degree = smoother, window, degree
-        self._n_jobs = n_jobs
-        self._columns = smoother.sample.x.shape[1]
+    def __init__(self, solution: Solution, sample: Sample) -> None:
+        self._solution, self._smoother, self._sample = solution, solution.smoother, sample
+        self._degree, self._columns = solution.smoother.degree, sample.x.shape[1]
         self._noises: dict[int, Noise] = {}
-        self._sources: dict[tuple[int, bool], Any] = {}
+        self._loaded: dict[tuple[int, bool], Sums] = {}
 
     def noise(self, degree: int) -> Noise:
         if degree not in self._noises:
@@ -49,45 +49,39 @@ class Bands:
         return degree if self.noise(degree).freedom >= _LEAST_FREEDOM else max(self._degree, order)
 
     def around(
-        self,
-        curve: Floats,
-        x: Floats | None,
-        level: float,
-        kind: str,
-        corrected: bool,
-        order: int = 0,
-        term: int = 0,
+        self, curve: Floats, x: Floats | None, band: Band, corrected: bool, term: int = 0
     ) -> Interval:
         """The band at x (None for the rows, in the engine's order), reaching at least the curve.
 
-        ``term`` is the coefficient that gives a derivative of the given order.
+        ``term`` is the coefficient that gives a derivative of the band's order.
         """
-        smoother = self._smoother
+        smoother, (_, kind, order), tail = self._smoother, band, band.tail
         degree = self.corrected_degree(order) if corrected else self._degree
         noise, request = self.noise(degree), self._request(degree, term)
         if not noise.freedom:
             return Interval(curve, *np.full((3, len(curve)), np.nan))
-        fits = smoother.engine.fit(smoother.place(x), self._source(degree, corrected), request)
+        fits = smoother.engine.fit(smoother.place(x).places, self._sums(degree, corrected), request)
         unit, dependence = math.factorial(order) * noise.unit, noise.dependence
         se = unit * fits.se[-1, 0]
         centre, freedom = curve, np.array([noise.freedom])
         if corrected:
             se *= math.sqrt(dependence.curve_factor)
             centre = fits.estimate[-1, 0] * math.factorial(order) + (
-                0 if order else smoother.centre
+                0 if order else self._solution.centre
             )
             # In effect, the estimate rests on 1 / sum(l²) rows.
             local = 1 / np.maximum(fits.se[0, 1] ** 2, 1e-300)
             freedom = np.minimum(np.maximum(local, _LEAST_FREEDOM), noise.freedom)
             if dependence.correlation:
                 freedom = 1 / (1 / freedom + 2 * dependence.curve_factor / noise.freedom)
-        tail = (1 - level) / 2
         if kind == "simultaneous":
-            tail = _tube_tail(tail, _TURNS_PER_EDF * noise.edf * math.sqrt(2 * order + 1))
+            length = _TURNS_PER_EDF * noise.edf * math.sqrt(2 * order + 1)
+            tail = special.ndtr(-tube_quantile(tail, length))
         half = se * _t_quantile(freedom, tail)
         half += np.maximum(abs(centre - curve) - 1.5 * se, 0) / 2  # a large correction errs too
         if kind == "prediction":
-            sd, sd_freedom = self._local_noise(x, degree) if corrected else _pooled(noise)
+            pooled = np.sqrt(noise.pooled), noise.freedom
+            sd, sd_freedom = self._local_noise(x, degree) if corrected else pooled
             sd = sd * self._sd_unit(noise)
             half = np.hypot(half, sd * _t_quantile(np.array([sd_freedom]), tail))
         return Interval(
@@ -96,16 +90,15 @@ class Bands:
 
     def within(self, window: Window) -> "Bands":
         """Bands for the same curve, from other windows."""
-        smoother = self._smoother
-        engine = prepare(smoother.sample.x, window, self._n_jobs)
-        plain = Smoother(engine, smoother.sample, self._degree, Rules())
-        narrow = Bands(plain, window, self._degree, self._n_jobs)
-        vars(narrow)["_cleaned"] = self._cleaned
+        sample, request, n_jobs = self._sample, self._smoother.request, self._smoother.n_jobs
+        smoother = Smoother(sample.x, prior_weights(sample), window, request, n_jobs)
+        narrow = Bands(Solution(Pass.first(smoother, sample.y)), sample)
+        narrow._cleaned = self._cleaned
         return narrow
 
     @property
     def y(self) -> Floats:
-        """The smoother's y, less the outliers of a robust fit."""
+        """The solution's y, less the outliers of a robust fit."""
         return self._cleaned[0]
 
     @property
@@ -114,18 +107,17 @@ class Bands:
         return math.sqrt(noise.pooled) * self._sd_unit(noise)
 
     def _sd_unit(self, noise: Noise) -> float:
-        return noise.unit * math.sqrt(self._smoother.weight_unit) * math.sqrt(self._cleaned[1])
+        return noise.unit * math.sqrt(weight_unit(self._sample)) * math.sqrt(self._cleaned[1])
 
     @lazy
     def _cleaned(self) -> tuple[Floats, float]:
-        smoother = self._smoother
-        if len(smoother.passes) == 1:
-            return smoother.y, 1.0
-        return without_outliers(smoother, self._noise_windows)
+        if not self._solution.refits:
+            return self._solution.y, 1.0
+        return without_outliers(self._solution, self._noise_windows)
 
     @lazy
     def _noise_windows(self) -> NoiseWindows:
-        return NoiseWindows(self._smoother, self._window.period, self._n_jobs)
+        return NoiseWindows(self._smoother)
 
     def _request(self, degree: int, term: int) -> Request:
         request = rough(self._columns, degree, (0, term) if term else (0,))
@@ -133,16 +125,15 @@ class Bands:
             return request._replace(least_sd=self._smoother.request.least_sd)
         return request
 
-    def _source(self, degree: int, corrected: bool) -> Any:
-        if (degree, corrected) not in self._sources:
+    def _sums(self, degree: int, corrected: bool) -> Sums:
+        if (degree, corrected) not in self._loaded:
             noise, weights = self.noise(degree), self._smoother.prior
             noises = (
                 [noise.variances, np.ones(len(weights))] if corrected else [noise.pooled / weights]
             )
-            channels = stack_channels(weights, [self.y], noises)
-            source = self._smoother.engine.load(channels, self._request(degree, 0))
-            self._sources[degree, corrected] = source
-        return self._sources[degree, corrected]
+            sums = self._smoother.load([self.y], weights, self._request(degree, 0), noises)
+            self._loaded[degree, corrected] = sums
+        return self._loaded[degree, corrected]
 
     def _local_noise(self, x: Floats | None, degree: int) -> tuple[Floats, float]:
         """The sd of a new y near each x, and its degrees of freedom."""
@@ -153,10 +144,6 @@ class Bands:
         return np.sqrt(variance * noise.dependence.noise_factor), max(freedom, 1.0)
 
 
-def _pooled(noise: Noise) -> tuple[Any, float]:
-    return math.sqrt(noise.pooled), noise.freedom
-
-
 def _t_quantile(freedom: Floats, tail: float) -> Floats:
     """Upper t quantiles. Many are read from a table, on which they are smooth in 1 / freedom."""
     freedom = np.maximum(freedom, 0.5)
@@ -165,11 +152,3 @@ def _t_quantile(freedom: Floats, tail: float) -> Floats:
     inverse = 1 / freedom
     table = np.linspace(inverse.min(), inverse.max(), 256)
     return np.exp(np.interp(inverse, table, np.log(-special.stdtrit(1 / table, tail))))
-
-
-def _tube_tail(tail: float, length: float) -> float:
-    """The pointwise tail that leaves ``tail`` for the whole curve (Sun and Loader 1994)."""
-    critical = np.linspace(10, 0, 2001)
-    pointwise = special.ndtr(-critical)
-    anywhere = pointwise + length / (2 * np.pi) * np.exp(-(critical**2) / 2)
-    return float(np.interp(tail, anywhere, pointwise))

@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from nearfit.engine.interface import LocalFits, Request, Window, ask
-from nearfit.engine.paths import prepare
-from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Interval, Sample, Selection
 from nearfit.options import one_of
+from nearfit.smoothing.base import RowFits, SampleModel, prior_weights
+from nearfit.smoothing.intervals import Band, check_band
 from nearfit.smoothing.polynomials import LocalPolynomials
-from nearfit.smoothing.small import fit_small, is_small
-from nearfit.smoothing.smoother import Rules, Smoother, count_reduced, warn_reduced
+from nearfit.smoothing.robust import Robust
+from nearfit.smoothing.small import Rules, fit_small, is_small
+from nearfit.smoothing.smoother import Smoother
+from nearfit.smoothing.solution import Pass, Solution
 
 if TYPE_CHECKING:
     from nearfit.smoothing.bands import Bands
 
 
 @dataclass(frozen=True, eq=False)
-class LocalModel(LocalPolynomials):
+class LocalModel(SampleModel[Solution], LocalPolynomials):
     sample: Sample
     window: Window
     degree: int
@@ -56,41 +58,33 @@ class LocalModel(LocalPolynomials):
 
     @lazy
     def smoother(self) -> Smoother:
-        engine = prepare(self.sample.x, self.window, self.n_jobs)
-        return Smoother(engine, self.sample, self.degree, self.rules)
+        x, request, least_sd = self.sample.x, ask(self._columns, self.degree), self.rules.least_sd
+        if least_sd:
+            request = request._replace(least_sd=least_sd * float(x.max() - x.min()))
+        return Smoother(x, prior_weights(self.sample), self.window, request, self.n_jobs)
 
     @lazy
     def bands(self) -> "Bands":
         from nearfit.smoothing.bands import Bands
 
-        return Bands(self.smoother, self.window, self.degree, self.n_jobs)
+        return Bands(self.solution, self.sample)
+
+    @property
+    def is_fitted_unasked(self) -> bool:
+        """Not if fitting the rows is slow, and predictions can do without it."""
+        if self.refits or self._columns == 1:
+            return True
+        return self.smoother.engine.is_quick(self.smoother.request)
 
     def warmed(self) -> Self:
-        """Fit the rows now, unless that is slow and predictions can do without it."""
-        if (
-            self.refits
-            or self._columns == 1
-            or self.smoother.engine.is_quick(self.smoother.request)
-        ):
+        if self.is_fitted_unasked:
             _ = self.fitted
         return self
 
     @lazy
-    def fitted(self) -> Floats:
-        fitted = None
-        if self.is_small:
-            fitted = fit_small(self.sample, self.window, self.degree, self.rules)
-        if fitted is None:
-            fitted = self.smoother.in_input_order(self.smoother.fitted)
-            fitted += self.smoother.centre
-            self.warn_once(self.smoother.reduced, len(fitted))
-        return fitted
-
-    @lazy
     def leverage(self) -> Floats:
-        smoother = self.smoother
-        influence = smoother.evaluate(None, smoother.request).influence[0]
-        return smoother.in_input_order(influence * smoother.passes[-1])
+        influence = self.solution.evaluate(None, self.smoother.request).influence[0]
+        return self.smoother.in_input_order(influence * self.solution.last.weights)
 
     @property
     def edf(self) -> float:
@@ -106,16 +100,12 @@ class LocalModel(LocalPolynomials):
     def interval(
         self, x: Floats, level: float, kind: str, *, derivative: int = 0, method: str = "corrected"
     ) -> Interval:
-        one_of("kind", kind, ("confidence", "prediction", "simultaneous"))
+        band = check_band(level, kind, derivative, self._columns)
         corrected = one_of("method", method, ("corrected", "textbook")) == "corrected"
-        if kind == "simultaneous" and self._columns > 1:
-            raise InputError('A simultaneous band needs one column of x. Use kind="confidence".')
-        if kind == "prediction" and derivative:
-            raise InputError('A derivative has no prediction band. Use kind="confidence".')
         curves = self.derivative(x, derivative).reshape(len(x), -1 if len(x) else 1).T
         terms = self._terms_of(x, derivative) if derivative else [0]
         bands = [
-            self._band(curve, x, level, kind, corrected, derivative, term)
+            self._band(curve, x, band, corrected, term)
             for curve, term in zip(curves, terms, strict=False)
         ]
         return bands[0] if len(terms) == 1 else Interval(*np.moveaxis(np.array(bands), 0, -1))
@@ -124,7 +114,7 @@ class LocalModel(LocalPolynomials):
         lines = [] if self.span is None else [("Span", f"{self.span:.4g}")]
         lines += [("Kernel", self.kernel), ("Degree", str(self.degree))]
         if self.refits:
-            ignored = np.count_nonzero(self.smoother.passes[-1] == 0)
+            ignored = np.count_nonzero(self.solution.last.weights == 0)
             lines.append(("Robust", f"{ignored:,} row(s) given no weight"))
         lines += [("Equivalent df", f"{self.edf:.4g}"), ("Residual sd", f"{self.sigma:.5g}")]
         if self._columns == 1:
@@ -138,12 +128,19 @@ class LocalModel(LocalPolynomials):
                 ))  # fmt: skip
         return lines
 
-    def warn_once(self, reduced: int, windows: int) -> None:
-        warn_reduced(self, reduced, windows)
+    def _solve(self) -> Solution:
+        first = Pass.first(self.smoother, self.sample.y)
+        return Solution(first, self._policy(first))
 
-    @property
-    def _columns(self) -> int:
-        return self.sample.x.shape[1]
+    def _policy(self, first: Pass) -> Robust | None:
+        return Robust(first, self.refits, self.rules.standardise) if self.refits else None
+
+    def _fit_rows(self) -> RowFits:
+        if self.is_small:
+            fitted = fit_small(self.sample, self.window, self.degree, self.rules)
+            if fitted is not None:
+                return RowFits(fitted)
+        return super()._fit_rows()
 
     def _bands_for(self, corrected: bool) -> "Bands":
         return self.bands
@@ -152,29 +149,19 @@ class LocalModel(LocalPolynomials):
         return np.array_equal(x, self.sample.x)
 
     def _polynomials(self, x: Floats, terms: tuple[int, ...]) -> Floats:
-        coefficients = self._evaluate(x, ask(self._columns, self.degree, terms)).estimate[:, 0]
-        coefficients[0] += self.smoother.centre
+        request = self.smoother.request if terms == (0,) else self.smoother.ask(terms)
+        coefficients = self._evaluate(x, request).estimate[:, 0]
+        coefficients[0] += self.solution.centre
         return coefficients
 
     def _evaluate(self, x: Floats, request: Request) -> LocalFits:
-        fits = self.smoother.evaluate(x, request)
-        self.warn_once(count_reduced(fits, request), len(x))
+        fits = self.solution.evaluate(x, request)
+        self.warn_once(self.smoother.reduced(fits))
         return fits
 
-    def _band(
-        self,
-        curve: Floats,
-        x: Floats,
-        level: float,
-        kind: str,
-        corrected: bool,
-        order: int,
-        term: int,
-    ) -> Interval:
+    def _band(self, curve: Floats, x: Floats, band: Band, corrected: bool, term: int) -> Interval:
+        bands = self._bands_for(corrected)
         if not self._are_rows(x):
-            return self._bands_for(corrected).around(curve, x, level, kind, corrected, order, term)
-        in_order = curve.take(self.smoother.engine.order)
-        band = self._bands_for(corrected).around(
-            in_order, None, level, kind, corrected, order, term
-        )
-        return Interval(curve, *map(self.smoother.in_input_order, band[1:]))
+            return bands.around(curve, x, band, corrected, term)
+        found = bands.around(curve.take(self.smoother.order), None, band, corrected, term)
+        return Interval(curve, *map(self.smoother.in_input_order, found[1:]))

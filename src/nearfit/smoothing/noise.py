@@ -1,18 +1,16 @@
 """What the residuals of a local fit say about the noise: its size, row by row, and its memory."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.engine.interface import ROUGH, Request, ask, stack_channels
-from nearfit.engine.line.engine import LineEngine
-from nearfit.engine.paths import prepare
+from nearfit.engine.interface import ROUGH, Request, ask
 from nearfit.engine.sizes import span_window
-from nearfit.lazy import lazy
-from nearfit.model import Floats
-from nearfit.smoothing.reweighting import MEDIANS_TO_ZERO_WEIGHT
+from nearfit.model import Floats, Ints
+from nearfit.smoothing.robust import MEDIANS_TO_ZERO_WEIGHT
 from nearfit.smoothing.smoother import Smoother
+from nearfit.smoothing.solution import Solution
 
 _NO_FREEDOM = 1e-6
 _LEAST_CORRELATION = 0.1
@@ -47,47 +45,41 @@ def rough(columns: int, degree: int, terms: tuple[int, ...] = (0,)) -> Request:
 class NoiseWindows:
     """Windows for the size of the noise, which may change where the curve does not."""
 
-    def __init__(self, smoother: Smoother, period: float, n_jobs: int | None) -> None:
-        x = self._x = smoother.sample.x.take(smoother.engine.order, axis=0)
+    def __init__(self, smoother: Smoother) -> None:
+        x, period = smoother.points, smoother.window.period
         self.neighbours = min(max(len(x) ** 0.7, 15 * x.shape[1]), len(x))
         window = span_window("epanechnikov", self.neighbours / len(x), x, period)
-        self._engine = prepare(x, window, n_jobs)
+        self._smoother = Smoother(x, None, window, rough(x.shape[1], 0), smoother.n_jobs)
 
     def means(self, values: list[Floats], x: Floats | None = None) -> Floats:
         """Local means at x or at the rows, which go in the smoother's order."""
-        engine, request = self._engine, rough(self._x.shape[1], 0)._replace(responses=len(values))
-        channels = stack_channels(np.ones(len(self._x)), values).take(engine.order, axis=1)
-        places = self._rows if x is None else engine.place(x)
-        means = engine.fit(places, engine.load(channels, request), request).estimate[0]
+        own = self._smoother
+        means = own.smooth([one.take(own.order) for one in values], at=own.place(x)).estimate[0]
         if x is None:
-            means[:, engine.order] = means.copy()
+            means[:, own.order] = means.copy()
         return np.maximum(means, 0)
 
-    @lazy
-    def _rows(self) -> Any:
-        return self._engine.place(None)
 
-
-def without_outliers(smoother: Smoother, windows: NoiseWindows) -> tuple[Floats, float]:
+def without_outliers(solution: Solution, windows: NoiseWindows) -> tuple[Floats, float]:
     """y with its outliers put on the robust curve, and the share of rows left as they were.
 
     Outliers are judged by the noise near them, so a noisy stretch keeps its rows. The other
     residuals are scaled up, which makes a plain fit as uncertain as one without the outliers.
     """
-    residuals = smoother.y - smoother.fitted
-    sizes = abs(residuals) * np.sqrt(smoother.prior)
+    residuals = solution.y - solution.fitted
+    sizes = abs(residuals) * np.sqrt(solution.smoother.prior)
     [usual] = windows.means([np.minimum(sizes, MEDIANS_TO_ZERO_WEIGHT * np.median(sizes))])
     is_kept = sizes <= _MEANS_TO_OUTLIER * usual
     total, share = windows.means([sizes * is_kept, 1.0 * is_kept])
     share = np.maximum(share, 0.25)
     is_kept = sizes <= _MEANS_TO_OUTLIER * total / share
-    return smoother.fitted + residuals * is_kept / share, float(share.mean())
+    return solution.fitted + residuals * is_kept / share, float(share.mean())
 
 
 def measure_noise(smoother: Smoother, y: Floats, request: Request) -> Noise:
     """Fit y, and scale each squared residual by its expected share of the noise."""
     weights = smoother.prior
-    fits = smoother.plain_fit(None, request, y)
+    fits = smoother.smooth([y], request=request, noises=[smoother.variances])
     residuals, leverage = y - fits.estimate[0, 0], weights * fits.influence[0]
     shares = 1 - 2 * leverage + weights * fits.se[0, 0] ** 2  # squared row norms of I - L
     unit = float(abs(residuals).max()) or 1.0
@@ -97,15 +89,14 @@ def measure_noise(smoother: Smoother, y: Floats, request: Request) -> Noise:
     pooled = float((weights * squares).sum()) / freedom if freedom else math.nan
     variances = np.divide(squares, shares, out=pooled / weights, where=is_free)
     dependence = Dependence()
-    if isinstance(smoother.engine, LineEngine) and freedom:
-        in_order = _by_site(smoother.engine, residuals * np.sqrt(weights))
+    if smoother.engine.line and freedom:
+        in_order = _by_site(smoother.engine.line.site_of_row, residuals * np.sqrt(weights))
         dependence = _dependence(in_order, float(leverage.sum()))
     return Noise(variances, pooled, unit, freedom, float(leverage.sum()), dependence)
 
 
-def _by_site(engine: LineEngine, residuals: Floats) -> Floats:
+def _by_site(site: Ints | None, residuals: Floats) -> Floats:
     """One residual for each distinct x, since tied rows have no order."""
-    site = engine.site_of_row
     return residuals if site is None else np.bincount(site, residuals) / np.bincount(site) ** 0.5
 
 

@@ -1,7 +1,11 @@
-"""A whole small fit in one compiled call, where Python's overhead would outweigh the sums."""
+"""A whole small fit in one compiled call, where Python's overhead would outweigh the sums.
+
+It has no rules of its own: a fit in which any window fails or strays is left to the smoother.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,14 +19,23 @@ from nearfit.engine.line.sums import fit_runs
 from nearfit.engine.line.tree import Tree
 from nearfit.engine.line.windows import plan_runs, reach_neighbours
 from nearfit.model import Floats, Ints, Sample
-from nearfit.smoothing.reweighting import reweight
-from nearfit.smoothing.smoother import Rules, typical
+from nearfit.smoothing.robust import bisquare_weights
+from nearfit.smoothing.smoother import typical
 
-MOST_ROWS = 256
+MOST_ROWS = 256  # beyond it, shared sums save more time than Python costs
+_FITS_IN_CHUNK = 64  # about a millisecond's work
 _ONES = np.ones(MOST_ROWS)
 
 _reach_neighbours, _plan_runs = linked(reach_neighbours), linked(plan_runs)
-_fit_runs, _reweight = linked(fit_runs), linked(reweight)
+_fit_runs, _bisquare_weights = linked(fit_runs), linked(bisquare_weights)
+
+
+class Rules(NamedTuple):
+    """Where smooth and lowess differ, beyond their windows."""
+
+    refits: int = 0  # robust passes after the first fit
+    standardise: bool = True  # as in ``Robust``
+    least_sd: float = 0.0  # take the mean where x's sd is at most this share of its range
 
 
 def is_small(sample: Sample, window: Window) -> bool:
@@ -60,7 +73,7 @@ def fit_many_small(
     def work(start: int, stop: int) -> None:
         _fit_each(start, stop, bounds, data, orders, centres, sizes, request, rules, is_done)
 
-    run_chunks(work, len(samples), 64, n_jobs)
+    run_chunks(work, len(samples), _FITS_IN_CHUNK, n_jobs)
     stretches = zip(pairwise(bounds.tolist()), is_done.tolist(), strict=True)
     return [fitted[start:stop] if done else None for (start, stop), done in stretches]
 
@@ -82,11 +95,11 @@ def _fit(
     size, neighbours, stretch, kernel = window
     count, none = len(order), scratch((0, 0, 0))
     table, channels = scratch((5, count)), scratch((2, count))
-    x, y, prior, weights, sizes = table[0], table[1], table[2], table[3], table[4]
+    x, y, prior, robustness, sizes = table[0], table[1], table[2], table[3], table[4]
     low, high, weight = np.inf, -np.inf, 0.0
     for row in range(count):
         x[row], y[row], sizes[row] = data[0][order[row]], data[1][order[row]] - centre, size
-        weights[row] = prior[row] = data[2][order[row]]
+        prior[row], robustness[row] = data[2][order[row]], 1.0
         low, high, weight = min(low, y[row]), max(high, y[row]), weight + prior[row]
     if neighbours:
         _reach_neighbours(x, x, sizes, neighbours, stretch)
@@ -99,10 +112,11 @@ def _fit(
 
     along = x[: count if rules.standardise else 0]
     for refit in range(rules.refits + 1):
-        if refit and not _reweight(y, fitted, prior, rules.standardise, along, weights):
+        if refit and not _bisquare_weights(y, fitted, prior, rules.standardise, along, robustness):
             break
         for row in range(count):
-            channels[0, row], channels[1, row] = weights[row], weights[row] * y[row]
+            channels[0, row] = prior[row] * robustness[row]
+            channels[1, row] = channels[0, row] * y[row]
         if _fit_runs(tree, x, sizes, plan, 0, kernel, 0.0, request, fits, None):
             return False
         for row in range(count):

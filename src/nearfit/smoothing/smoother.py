@@ -1,139 +1,131 @@
-"""An engine loaded with a sample: the working state behind a local model."""
+"""The smoother: x and the windows are fixed, and it smooths any y with any weights."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from nearfit.engine.interface import LOST, Engine, LocalFits, Request, ask, stack_channels
-from nearfit.engine.line.engine import LineEngine
-from nearfit.errors import warn
+from nearfit.engine.interface import (
+    LocalFits,
+    Places,
+    Request,
+    Sums,
+    Window,
+    answers,
+    stack_channels,
+)
+from nearfit.engine.paths import prepare
+from nearfit.engine.sizes import column_ranges
 from nearfit.lazy import lazy
-from nearfit.model import Floats, Sample
-from nearfit.smoothing.reweighting import NO_X, robust_passes
+from nearfit.model import Floats, Ints
 
 
-class Rules(NamedTuple):
-    """Where the methods differ, beyond their windows."""
+class Queries(NamedTuple):
+    """Some points, and the windows around them."""
 
-    refits: int = 0  # robust passes after the first fit
-    standardise: bool = True  # judge residuals by their own noise: by weight, and along x
-    least_sd: float = 0.0  # take the mean where x's sd is at most this share of its range
+    points: Floats | None  # None for the rows
+    places: Places
+    judged: int = 1  # leading answers that shape the curve: the value, and at a vertex its slopes
+
+
+class Reduced(NamedTuple):
+    """How many windows could not determine every term, and out of how many."""
+
+    failed: int = 0
+    windows: int = 0
+
+
+class Smoother:
+    """``request`` sets the polynomial. Arrays with an item per row follow ``order``."""
+
+    def __init__(
+        self, x: Floats, prior: Floats | None, window: Window, request: Request, n_jobs: int | None
+    ) -> None:
+        self._x, self.window, self.request, self.n_jobs = x, window, request, n_jobs
+        self.degree = int(request.powers[-1].sum())
+        self.engine = prepare(x, window, n_jobs)
+        self.order = self.engine.order
+        self.is_weighted = prior is not None
+        self.prior = np.ones(len(x)) if prior is None else prior.take(self.order)
+        self.has_zeros = self.is_weighted and not self.prior.all()
+
+    def smooth(
+        self,
+        responses: Sequence[Floats] | Floats,
+        weights: Floats | None = None,
+        at: Queries | None = None,
+        request: Request | None = None,
+        noises: Sequence[Floats] = (),
+    ) -> LocalFits:
+        """Fit each response; by default for its value, at the rows, with the prior weights.
+
+        There is a standard error for each of ``noises``, the variances of the rows. At the rows,
+        leverage is ``influence`` times the weights.
+        """
+        request = (request or self.request)._replace(responses=len(responses))
+        sums = self.load(responses, weights, request, noises)
+        return self.engine.fit((at or self.rows).places, sums, request)
+
+    def load(
+        self,
+        responses: Sequence[Floats] | Floats,
+        weights: Floats | None,
+        request: Request,
+        noises: Sequence[Floats] = (),
+    ) -> Sums:
+        """The first half of ``smooth``, for those who will fit at many sets of queries."""
+        weights = self.prior if weights is None else weights
+        return self.engine.load(stack_channels(weights, responses, noises), request)
+
+    def ask(self, terms: Iterable[int]) -> Request:
+        """A request for some of the polynomial's coefficients."""
+        count = len(self.request.powers)
+        return self.request._replace(asked=answers((term, count) for term in terms))
+
+    @lazy
+    def rows(self) -> Queries:
+        return Queries(None, self.engine.place(None))
+
+    def place(self, points: Floats | None, judged: int = 1) -> Queries:
+        return self.rows if points is None else Queries(points, self.engine.place(points), judged)
+
+    @lazy
+    def points(self) -> Floats:
+        return self._x.take(self.order, axis=0)
+
+    def points_of(self, queries: Queries, chosen: Ints) -> Floats:
+        return self._x[self.order[chosen]] if queries.points is None else queries.points[chosen]
+
+    @lazy
+    def extremes(self) -> tuple[Floats, Floats]:
+        return column_ranges(self._x)
+
+    def covers(self, points: Floats) -> NDArray[np.bool_]:
+        """Whether each point lies within the range of every column."""
+        low, high = self.extremes
+        inside = [(low[j] <= column) & (column <= high[j]) for j, column in enumerate(points.T)]
+        return np.logical_and.reduce(inside)
+
+    @lazy
+    def variances(self) -> Floats:
+        """Each row's noise variance, up to a factor; 0 for a row that no fit uses."""
+        return np.divide(1.0, self.prior, out=np.zeros(len(self.prior)), where=self.prior > 0)
+
+    def counted(self, values: Floats) -> Floats:
+        """Those of the rows that have any prior weight."""
+        return values[self.prior > 0] if self.has_zeros else values
+
+    def reduced(self, fits: LocalFits) -> Reduced:
+        return Reduced(int(np.count_nonzero(fits.degree < self.degree)), len(fits.degree))
+
+    def in_input_order(self, values: Floats) -> Floats:
+        ordered = np.empty_like(values)
+        ordered[self.order] = values
+        return ordered
 
 
 def typical(y: Floats) -> float:
     """A central value of y, safe from a few outliers. Sums about it keep their digits."""
     spaced = sorted(y[:: len(y) // 8 + 1].tolist())
     return float(spaced[len(spaced) // 2])
-
-
-class Smoother:
-    """Holds y, centred, and the weights, at most 1, in the engine's order of rows."""
-
-    def __init__(self, engine: Engine, sample: Sample, degree: int, rules: Rules) -> None:
-        self.engine, self.sample, self.rules = engine, sample, rules
-        self.request = ask(sample.x.shape[1], degree)
-        self.centre = typical(sample.y)
-        self.y = sample.y.take(engine.order)
-        self.y -= self.centre
-        self.weight_unit = 1.0 if sample.weights is None else float(sample.weights.max())
-        self.prior = (
-            np.ones(len(self.y))
-            if sample.weights is None
-            else sample.weights.take(engine.order) / self.weight_unit
-        )
-        self.reduced = 0  # rows whose window did not determine the degree, once they are fitted
-        self._sources: dict[int, Any] = {}
-
-    @lazy
-    def rows(self) -> Any:
-        return self.engine.place(None)
-
-    @property
-    def passes(self) -> list[Floats]:
-        """The weights of each pass, from the prior ones to the final ones."""
-        return self._solved[0] if self.rules.refits else [self.prior]
-
-    @property
-    def fitted(self) -> Floats:
-        return self._solved[1]
-
-    def place(self, queries: Floats | None) -> Any:
-        return self.rows if queries is None else self.engine.place(queries)
-
-    def in_input_order(self, values: Floats) -> Floats:
-        ordered = np.empty_like(values)
-        ordered[self.engine.order] = values
-        return ordered
-
-    def evaluate(self, queries: Floats | None, request: Request) -> LocalFits:
-        """Fit y with the final weights; where those fail, with the latest that do not."""
-        places = self.place(queries)
-        step = len(self.passes) - 1
-        fits = self.engine.fit(places, self._source(step), request)
-        failed = self._failed(fits, queries) if step else None
-        while failed is not None and failed.any():
-            step -= 1
-            earlier = self.engine.fit(places, self._source(step), request)
-            for part, replacement in zip(fits, earlier, strict=True):
-                part[..., failed] = replacement[..., failed]
-            failed = failed & self._failed(earlier, queries) if step else None
-        return fits
-
-    def plain_fit(self, queries: Floats | None, request: Request, y: Floats) -> LocalFits:
-        """Fit any y with the prior weights. Spreads are for noise of variance 1 / weight."""
-        source = self.engine.load(stack_channels(self.prior, [y], [1 / self.prior]), request)
-        return self.engine.fit(self.place(queries), source, request)
-
-    @lazy
-    def _solved(self) -> tuple[list[Floats], Floats]:
-        (refits, standardise, _), along = self.rules, NO_X
-        if refits and standardise and isinstance(self.engine, LineEngine):
-            along = self.engine.rows
-        return robust_passes(self._fit_rows, self.y, self.prior, refits, standardise, along)
-
-    def _fit_rows(self, weights: Floats) -> Floats:
-        is_first = weights is self.prior
-        source = self._load(weights) if self.rules.refits else self._source(0)
-        fits = self.engine.fit(self.rows, source, self.request)
-        fitted = fits.estimate[0, 0]
-        if is_first:
-            self.reduced = count_reduced(fits, self.request)
-        else:
-            fitted[self._failed(fits, None)] = np.nan
-        return fitted
-
-    def _failed(self, fits: LocalFits, queries: Floats | None) -> Any:
-        """Robust windows with no weight left, or so little that the curve shoots far past y."""
-        low, high = self._y_range
-        wild = abs(fits.estimate[0, 0] - (low + high) / 2) > high - low
-        if queries is not None and wild.any():
-            x = self.sample.x
-            wild &= ((x.min(axis=0) <= queries) & (queries <= x.max(axis=0))).all(axis=1)
-        return wild | (fits.degree == LOST)
-
-    @lazy
-    def _y_range(self) -> tuple[float, float]:
-        return self.y.min(), self.y.max()
-
-    def _source(self, step: int) -> Any:
-        if step not in self._sources:
-            self._sources[step] = self._load(self.passes[step])
-        return self._sources[step]
-
-    def _load(self, weights: Floats) -> Any:
-        return self.engine.load(stack_channels(weights, [self.y]), self.request)
-
-
-def count_reduced(fits: LocalFits, request: Request) -> int:
-    return int(np.count_nonzero(fits.degree < request.powers[-1].sum()))
-
-
-def warn_reduced(model: Any, reduced: int, windows: int) -> None:
-    """Report windows that took a lower degree, once in the life of a model."""
-    if reduced and not vars(model).get("_has_warned"):
-        vars(model)["_has_warned"] = True
-        warn(
-            f"{reduced:,} of {windows:,} windows hold too few distinct x to determine a polynomial "
-            f"of degree {model.degree}, so they use the highest degree they can. "
-            f"Use a larger {'span' if model.span else 'bandwidth'} or a lower degree."
-        )

@@ -10,7 +10,7 @@ from nearfit.engine.kernels import sizes_per_radius
 from nearfit.engine.line.engine import LineEngine
 from nearfit.model import Floats, Interval, Ints
 from nearfit.smoothing.noise import rough
-from nearfit.smoothing.smoother import Smoother
+from nearfit.smoothing.solution import Solution
 
 _WORST_SAG = 1.5  # the fit's standard error within a gap, over that at its edges
 _WORST_SLOPE = 30.0  # the standard error of the slope times the radius, over that of the value
@@ -37,23 +37,28 @@ class Bridges(NamedTuple):
         return rows, bridge[rows], x[rows] - self.edges[0, bridge[rows]]
 
 
-def build_bridges(smoother: Smoother, window: Window, degree: int) -> Bridges:
-    engine = smoother.engine
+def build_bridges(solution: Solution, window: Window, degree: int) -> Bridges:
+    engine = solution.smoother.engine
     assert isinstance(engine, LineEngine)
-    sites, radii = engine.sites, smoother.rows.sizes * sizes_per_radius(window.kernel)
+    sites, radii = (
+        engine.sites,
+        solution.smoother.rows.places.sizes * sizes_per_radius(window.kernel),
+    )
     if window.period:
         sites, radii = np.append(sites, sites[0] + window.period), np.append(radii, radii[0])
-    gaps = _unheld_gaps(smoother, sites, radii, degree)
+    gaps = _unheld_gaps(solution, sites, radii, degree)
     edges = np.array([sites[gaps], sites[gaps + 1]])
-    values = smoother.evaluate(edges.reshape(-1, 1), smoother.request).estimate.reshape(2, -1)
+    values = solution.evaluate(edges.reshape(-1, 1), solution.smoother.request).estimate.reshape(
+        2, -1
+    )
     slopes = (values[1] - values[0]) / (edges[1] - edges[0])
     inner = np.array([edges[0], edges[1], edges[0], edges[1], values[0], slopes])
     if not window.period:
         ends = sites[[0, -1]]
-        value, slope = _tangents(smoother, ends, radii[[0, -1]], degree)
+        value, slope = _tangents(solution, ends, radii[[0, -1]], degree)
         outer = np.array([[-np.inf, ends[1]], [ends[0], np.inf], ends, ends, value, slope])
         inner = np.column_stack([outer[:, 0], inner, outer[:, 1]])
-    values = inner[4] + smoother.centre
+    values = inner[4] + solution.centre
     return Bridges(inner[0], inner[1], inner[2:4], values, inner[5], window.period)
 
 
@@ -93,30 +98,32 @@ def bridge_band(
     )
 
 
-def _unheld_gaps(smoother: Smoother, sites: Floats, radii: Floats, degree: int) -> Ints:
+def _unheld_gaps(solution: Solution, sites: Floats, radii: Floats, degree: int) -> Ints:
     """Gaps wider than the windows at their edges, or in which the fit is far less certain."""
     lengths, radii = np.diff(sites), np.minimum(radii[1:], radii[:-1])
     is_unheld = lengths > radii
     doubtful = np.flatnonzero(~is_unheld & (lengths > radii / 8))
     if len(doubtful):
         probes = sites[doubtful] + np.linspace(0, 1, 5)[:, None] * lengths[doubtful]
-        errors = _standard_errors(smoother, probes.ravel(), rough(1, degree)).reshape(5, -1)
+        errors = _standard_errors(solution, probes.ravel(), rough(1, degree)).reshape(5, -1)
         is_unheld[doubtful] = errors[1:4].max(axis=0) > _WORST_SAG * errors[[0, 4]].max(axis=0)
     return np.flatnonzero(is_unheld)
 
 
 def _tangents(
-    smoother: Smoother, ends: Floats, radii: Floats, degree: int
+    solution: Solution, ends: Floats, radii: Floats, degree: int
 ) -> tuple[Floats, Floats]:
     """The value and slope at each end; the local line's slope if the polynomial's is mere noise."""
     if degree == 0:
-        return smoother.evaluate(ends[:, None], smoother.request).estimate[0, 0], np.zeros(2)
+        return solution.evaluate(ends[:, None], solution.smoother.request).estimate[0, 0], np.zeros(
+            2
+        )
     asked = answers([(0, degree + 1), (1, degree + 1), (1, 2)])
-    request = smoother.request._replace(asked=asked)
-    value, slope, plain_slope = smoother.evaluate(ends[:, None], request).estimate[:, 0]
-    value_se, slope_se, _ = _standard_errors(smoother, ends, request)
+    request = solution.smoother.request._replace(asked=asked)
+    value, slope, plain_slope = solution.evaluate(ends[:, None], request).estimate[:, 0]
+    value_se, slope_se, _ = _standard_errors(solution, ends, request)
     return value, np.where(slope_se * radii > _WORST_SLOPE * value_se, plain_slope, slope)
 
 
-def _standard_errors(smoother: Smoother, x: Floats, request: Request) -> Floats:
-    return smoother.plain_fit(x[:, None], request, smoother.y).se[:, 0]
+def _standard_errors(solution: Solution, x: Floats, request: Request) -> Floats:
+    return solution.first.fit(solution.smoother.place(x[:, None]), request, "prior").se[:, 0]

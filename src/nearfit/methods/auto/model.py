@@ -12,6 +12,7 @@ from nearfit.lazy import lazy
 from nearfit.methods.auto.bridges import Bridges, bridge_band, build_bridges
 from nearfit.model import Floats, Interval
 from nearfit.smoothing.bands import Bands
+from nearfit.smoothing.intervals import Band
 from nearfit.smoothing.model import LocalModel
 
 # A chosen window is widest just where the noise happens to hide its bias, so bands use less of it.
@@ -36,9 +37,9 @@ class AutomaticModel(LocalModel):
         how = f"by {_CRITERION_NAMES[selection.criterion]} from {len(selection.training_error)}"
         return [*lines, ("Chosen", f"{what}, {how} candidates; {where}")]
 
-    def warn_once(self, reduced: int, windows: int) -> None:
-        if not self._chose_degree:  # otherwise a lower degree here and there is part of the choice
-            super().warn_once(reduced, windows)
+    def _trouble(self) -> str | None:
+        """If the degree was chosen, a lower one here and there is part of the choice."""
+        return None if self._chose_degree else super()._trouble()
 
     @property
     def _chose_degree(self) -> bool:
@@ -62,7 +63,7 @@ class AutomaticModel(LocalModel):
 
     @lazy
     def _bridges(self) -> Bridges:
-        return build_bridges(self.smoother, self.window, self.degree)
+        return build_bridges(self.solution, self.window, self.degree)
 
     def _polynomials(self, x: Floats, terms: tuple[int, ...]) -> Floats:
         if self._columns > 1:
@@ -98,7 +99,7 @@ class AutomaticModel(LocalModel):
         (most_influence, longest_step), steps = self._limits, np.diff(by_degree, axis=0)
         excess = np.maximum(influence[1:, :1] / most_influence, abs(steps[:, :1]) / longest_step)
         coefficients = by_degree[0] + (steps / np.maximum(excess, 1)).sum(axis=0)
-        coefficients[0] += self.smoother.centre
+        coefficients[0] += self.solution.centre
         if linear and beyond.any():
             coefficients[0] += (coefficients[linear] * beyond).sum(axis=0)
             coefficients[linear.stop :, beyond.any(axis=0)] = 0.0
@@ -109,19 +110,11 @@ class AutomaticModel(LocalModel):
         """The most influence, and change from one degree to the next, that a row's fit may have."""
         return 2 / float(self.smoother.prior.min()), 2 * float(np.ptp(self.sample.y)) or 1.0
 
-    def _band(
-        self,
-        curve: Floats,
-        x: Floats,
-        level: float,
-        kind: str,
-        corrected: bool,
-        order: int,
-        term: int,
-    ) -> Interval:
+    def _band(self, curve: Floats, x: Floats, asked: Band, corrected: bool, term: int) -> Interval:
         if self._columns > 1 or self._are_rows(x):
-            return super()._band(curve, x, level, kind, corrected, order, term)
+            return super()._band(curve, x, asked, corrected, term)
 
+        level, kind, order = asked
         bands = self._bands_for(corrected)
 
         def band_at(points: Floats, at_order: int) -> Interval:
@@ -129,15 +122,13 @@ class AutomaticModel(LocalModel):
                 return Interval(*np.zeros((4, len(points))))
             at_kind = kind if at_order == order else "confidence"
             values = self.derivative(points, at_order)
-            return bands.around(values, points, level, at_kind, corrected, at_order, at_order)
+            return bands.around(values, points, Band(level, at_kind, at_order), corrected, at_order)
 
         found = self._bridges.find(x[:, 0])
         rows, band = found[0], np.empty((4, len(x)))
         is_held = np.ones(len(x), dtype=bool)
         is_held[rows] = False
-        band[:, is_held] = super()._band(
-            curve[is_held], x[is_held], level, kind, corrected, order, term
-        )
+        band[:, is_held] = super()._band(curve[is_held], x[is_held], asked, corrected, term)
         if len(rows):
             widest = float(np.ptp(self.fitted))
             band[:, rows] = bridge_band(self._bridges, found, curve[rows], order, band_at, widest)

@@ -1,18 +1,17 @@
 """The direct surface: a local fit at every point."""
 
 import math
-from operator import itemgetter
 
 import numpy as np
 
+from nearfit.engine.interface import LocalFits
 from nearfit.lazy import lazy
 from nearfit.methods.loess.cells import build_cells
 from nearfit.methods.loess.interpolated import Interpolated
 from nearfit.methods.loess.operator import Functionals, inverse_request
-from nearfit.methods.loess.passes import PRIOR_NOISE, UNIT_NOISE, Fits, Pass
+from nearfit.methods.loess.passes import LoessPass
 from nearfit.methods.loess.statistics import Traces, direct_two_delta
 from nearfit.model import Floats, Ints
-from nearfit.smoothing.responses import Shared
 
 EXACT_ROWS = 3000  # two_delta is exact up to here, and beyond if L is sparse enough:
 _SPARSE_NEIGHBOURS, _SPARSE_ENTRIES = 100, 5_000_000
@@ -24,22 +23,17 @@ _FINE_CELL = 0.1  # half of R's default, so that the blend follows the direct su
 class Direct:
     """Takes the first, non-robust pass, which defines the statistics."""
 
-    def __init__(self, first: Pass) -> None:
-        self.first, self.windows = first, first.windows
+    def __init__(self, first: LoessPass) -> None:
+        self.first, self.windows = first, first.smoother
 
-    def solve(self, step: Pass) -> tuple[Floats, Floats, Floats]:
-        """The fitted values, the degree that each window determines, and no knowns."""
-        fits = step.fit(self.windows.rows, self.windows.request([0]))
-        return fits.estimate[0], fits.degree, np.empty(0)
-
-    def shared(self) -> Shared:
-        """This surface as a map from any y."""
-        windows, request = self.windows, self.windows.request([0])
-        return Shared(windows.engine, windows.rows.places, windows.prior, request, itemgetter(0))
+    def solve(self, step: LoessPass) -> tuple[Floats, LocalFits, Floats]:
+        """The fitted values, the local fits, and no knowns."""
+        fits = step.fit(self.windows.rows, self.windows.request)
+        return fits.estimate[0, 0], fits, np.empty(0)
 
     @lazy
     def traces(self) -> Traces:
-        fits = self.first.fit(self.windows.rows, self.windows.request([0]), UNIT_NOISE)
+        fits = self.first.fit(self.windows.rows, self.windows.request, "unit")
         self.first.release()
         return Traces(fits.influence[0] * self.windows.prior, float(np.square(fits.se).sum()))
 
@@ -63,7 +57,8 @@ class Direct:
     def _exact_two_delta(self) -> float:
         windows = self.windows
         fits = self.first.fit(windows.rows, inverse_request(windows, 1))
-        functionals = Functionals(windows.points, fits.radius, fits.influence.T.copy())
+        radii = windows.radii(windows.rows, fits)
+        functionals = Functionals(windows.points, radii, fits.influence.T.copy())
         cells = build_cells(windows.points, windows.settings.is_local, _LEAF, len(windows.points))
         return direct_two_delta(windows, functionals, cells, self.traces)
 
@@ -79,13 +74,14 @@ class Direct:
 
 
 def local_derivatives(
-    step: Pass, points: Floats, orders: Ints, with_spread: bool
-) -> tuple[Floats, Floats, Fits]:
-    """Derivatives of the local polynomials, a row for each row of ``orders``, and their spreads."""
-    matches = (orders[:, None] == step.windows.powers).all(axis=2)
-    request = step.windows.request([0, *matches.argmax(axis=1)] if orders.any() else [0])
-    fits = step.fit_at(points, request, PRIOR_NOISE if with_spread else None)
+    step: LoessPass, points: Floats, orders: Ints, with_se: bool
+) -> tuple[Floats, Floats, int]:
+    """A row for each row of ``orders``, their standard errors, and the count of reduced windows."""
+    windows = step.smoother
+    matches = (orders[:, None] == windows.powers).all(axis=2)
+    request = windows.ask([0, *matches.argmax(axis=1)]) if orders.any() else windows.request
+    fits = step.fit(windows.place(points), request, "prior" if with_se else None)
     factorials = [math.prod(map(math.factorial, order)) for order in orders.tolist()]
     factor = (matches.any(axis=1) * factorials)[:, None]  # 0 for a square that was dropped
-    spread = fits.se[-len(orders) :].sum(axis=1)
-    return fits.estimate[-len(orders) :] * factor, spread * factor, fits
+    values, se = fits.estimate[-len(orders) :, 0], fits.se[-len(orders) :].sum(axis=1)
+    return values * factor, se * factor, windows.reduced(fits).failed

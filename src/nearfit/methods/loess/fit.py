@@ -8,6 +8,7 @@ import numpy as np
 
 from nearfit.compiler.threads import thread_count
 from nearfit.errors import InputError
+from nearfit.methods.loess.direct import Direct
 from nearfit.methods.loess.model import LoessModel
 from nearfit.model import Sample
 from nearfit.options import COLUMNS, about_x, number, one_of, whole_number
@@ -38,14 +39,18 @@ def fit_loess(sample: Sample, options: LoessOptions) -> LoessModel:
 
 def loess_many(samples: Sequence[Sample], options: LoessOptions) -> list[LoessModel]:
     """Responses on one x share their windows, if no robust pass or fallback depends on y."""
-    first, others = fit_loess(samples[0], options), samples[1:]
-    is_linear = first.family == "gaussian" and not first.solution.failures[0]
-    shared = first.solution.surface.shared() if is_linear and share_x(samples) else None
-    if shared is None:
-        return [first, *(fit_loess(sample, options) for sample in others)]
-    models = with_each_sample(first, others)
-    fit_together(models, shared)
-    return [first, *models]
+    first = settle_loess(samples[0], options)
+    if first.family == "gaussian" and share_x(samples) and not first.fit_rows().reduced.failed:
+        surface = first.solution.surface
+        between = None if isinstance(surface, Direct) else surface.interpolation()
+        if between or isinstance(surface, Direct):
+            others = with_each_sample(first, samples[1:])
+            fit_together(others, surface.windows, between)
+            return [first, *others]
+    models = [first, *(settle_loess(sample, options) for sample in samples[1:])]
+    for model in models:
+        model.fit_rows()
+    return models
 
 
 def settle_loess(sample: Sample, options: LoessOptions) -> LoessModel:

@@ -8,18 +8,18 @@ import numpy as np
 from nearfit.engine.terms import monomials
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
-from nearfit.methods.loess.bands import pointwise_quantile, simultaneous_quantile, tube_length
 from nearfit.methods.loess.direct import Direct
-from nearfit.methods.loess.solution import Solution
+from nearfit.methods.loess.solution import LoessSolution
 from nearfit.methods.loess.units import Units, choose_units
 from nearfit.methods.loess.windows import Settings, Windows
 from nearfit.model import Floats, Interval, Ints, Sample
-from nearfit.options import confidence_level, one_of, whole_number
-from nearfit.smoothing.smoother import warn_reduced
+from nearfit.options import whole_number
+from nearfit.smoothing.base import SampleModel, prior_weights, weight_unit
+from nearfit.smoothing.intervals import check_band, tube_quantile
 
 
 @dataclass(frozen=True, eq=False)
-class LoessModel:
+class LoessModel(SampleModel[LoessSolution]):
     sample: Sample
     span: float
     degree: int
@@ -39,30 +39,9 @@ class LoessModel:
         return choose_units(self.sample.x, self.normalize, self._is_local)
 
     @lazy
-    def solution(self) -> Solution:
-        x, y, weights = self.sample
-        powers = monomials(self._columns, self.degree)
-        powers = powers[(powers[:, list(self.drop_square)] < 2).all(axis=1)]
-        settings = Settings(self.span, powers, self._is_local, self.n_jobs)
-        prior = None if weights is None else weights / self._weight_unit
-        return Solution(
-            Windows(self.units.apply(x), prior, settings),
-            y,
-            self.cell if self.surface == "interpolate" else None,
-            self.iterations - 1 if self.family == "symmetric" else 0,
-        )
-
-    @lazy
-    def fitted(self) -> Floats:
-        fitted = self._in_input_order(self.solution.fitted)
-        fitted += self.solution.first.response.centre
-        warn_reduced(self, *self.solution.failures)
-        return fitted
-
-    @lazy
     def leverage(self) -> Floats:
         """Like all the traces, that of the first, non-robust pass."""
-        return self._in_input_order(self.solution.surface.traces.leverage)
+        return self.solution.smoother.in_input_order(self.solution.surface.traces.leverage)
 
     @property
     def edf(self) -> float:
@@ -87,7 +66,7 @@ class LoessModel:
 
     @property
     def sigma(self) -> float:
-        return self.solution.residual_scale * math.sqrt(self._weight_unit)
+        return self.solution.residual_scale * math.sqrt(weight_unit(self.sample))
 
     def predict(self, x: Floats) -> Floats:
         return self.derivative(x, 0)
@@ -103,16 +82,18 @@ class LoessModel:
 
     def interval(self, x: Floats, level: float, kind: str, *, derivative: int = 0) -> Interval:
         """``se`` is the error of the curve. A new observation is given a weight of 1."""
-        one_of("kind", kind, ("confidence", "prediction", "simultaneous"))
-        level, orders = confidence_level(level), self._pure_orders(derivative)
-        if kind == "prediction" and derivative:
-            raise InputError('A derivative is never observed, so use kind="confidence" for it.')
+        from scipy.special import stdtrit
+
+        band = check_band(level, kind, derivative, self._columns)
+        orders = self._pure_orders(derivative)
         if kind == "simultaneous":
-            quantile = self._simultaneous_quantile(level, orders)
+            surface = self.solution.surface
+            blend = surface.likeness if isinstance(surface, Direct) else surface
+            quantile = tube_quantile(band.tail, blend.tube_length(orders[0]), self.df_residual)
         else:
-            quantile = pointwise_quantile(level, self.df_residual)
-        fit, spread = map(_by_point, self._evaluate(x, orders, with_spread=True))
-        se = self.solution.residual_scale * spread
+            quantile = -float(stdtrit(self.df_residual, band.tail))
+        fit, se = map(_by_point, self._evaluate(x, orders, with_se=True))
+        se = self.solution.residual_scale * se
         reach = quantile * (np.hypot(se, self.sigma) if kind == "prediction" else se)
         return Interval(fit, se, fit - reach, fit + reach)
 
@@ -133,22 +114,20 @@ class LoessModel:
             lines.append(("Residual standard error", f"{self.sigma:.5g}"))
         return lines
 
-    @property
-    def _columns(self) -> int:
-        return int(self.sample.x.shape[1])
+    def _solve(self) -> LoessSolution:
+        powers = monomials(self._columns, self.degree)
+        powers = powers[(powers[:, list(self.drop_square)] < 2).all(axis=1)]
+        settings = Settings(self.span, powers, self._is_local, self.n_jobs)
+        return LoessSolution(
+            Windows(self.units.apply(self.sample.x), prior_weights(self.sample), settings),
+            self.sample.y,
+            self.cell if self.surface == "interpolate" else None,
+            self.iterations - 1 if self.family == "symmetric" else 0,
+        )
 
     @property
     def _is_local(self) -> list[bool]:
         return [column not in self.parametric for column in range(self._columns)]
-
-    @lazy
-    def _weight_unit(self) -> float:
-        return 1.0 if self.sample.weights is None else float(self.sample.weights.max())
-
-    def _in_input_order(self, values: Floats) -> Floats:
-        ordered = np.empty(len(values))
-        ordered[self.solution.windows.order] = values
-        return ordered
 
     def _pure_orders(self, order: int) -> Ints:
         order = whole_number("order", order)
@@ -159,28 +138,14 @@ class LoessModel:
             )
         return order * np.eye(self._columns if order else 1, self._columns, dtype=np.int64)
 
-    def _evaluate(
-        self, x: Floats, orders: Ints, with_spread: bool = False
-    ) -> tuple[Floats, Floats]:
-        values, spreads, failures = self.solution.evaluate(self.units.apply(x), orders, with_spread)
-        warn_reduced(self, failures, len(x))
+    def _evaluate(self, x: Floats, orders: Ints, with_se: bool = False) -> tuple[Floats, Floats]:
+        values, se, reduced = self.solution.derivatives(self.units.apply(x), orders, with_se)
+        self.warn_once(reduced)
         for row, order in enumerate(orders):
             for divisor in self.units.divisor.repeat(order):
                 values[row] /= divisor
-                spreads[row] /= divisor
-        return values, spreads
-
-    def _simultaneous_quantile(self, level: float, orders: Ints) -> float:
-        if self._columns > 1:
-            raise InputError(
-                f"A simultaneous band needs one column of x, and this fit has {self._columns}. "
-                'Use kind="confidence".'
-            )
-        surface = self.solution.surface
-        length = tube_length(
-            surface.likeness if isinstance(surface, Direct) else surface, orders[0]
-        )
-        return simultaneous_quantile(level, self.df_residual, length)
+                se[row] /= divisor
+        return values, se
 
 
 def _by_point(rows: Floats) -> Floats:

@@ -1,15 +1,14 @@
-"""The rows and neighbourhoods of a loess fit: all that depends on x and the prior weights alone."""
+"""Loess's smoother: R's neighbourhoods, and the same span over fewer rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from nearfit.engine.interface import Request, Window, answers
-from nearfit.engine.paths import prepare
-from nearfit.engine.sizes import column_ranges
+from nearfit.engine.interface import LOST, LocalFits, Request, Window, answers
+from nearfit.engine.sizes import SPAN_ROUNDING
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
+from nearfit.smoothing.smoother import Queries, Smoother
 
 
 class Settings(NamedTuple):
@@ -19,54 +18,23 @@ class Settings(NamedTuple):
     n_jobs: int | None
 
 
-class Spots(NamedTuple):
-    """Some points, and the engine's windows around them."""
-
-    points: Floats
-    places: Any
-    are_rows: bool = False
-
-
-class Windows:
-    """An engine over some points. Arrays with an item per row follow ``order``."""
-
+class Windows(Smoother):
     def __init__(self, points: Floats, prior: Floats | None, settings: Settings, extra: int = 0):
-        count, columns = points.shape
-        self.settings, self.powers = settings, settings.powers
-        self.degree = int(self.powers[-1].sum())
-        self.neighbours = max(int(min(count * settings.span + 1e-5 + extra, count)), 1)
-        stretch = max(settings.span, 1.0) ** 0.5
-        scale = tuple(1.0 if is_local else np.inf for is_local in settings.is_local)
-        window = Window("tricube", 0.0, self.neighbours, stretch, scale if columns > 1 else ())
-        self.engine = prepare(points, window, settings.n_jobs)
-        self.order = self.engine.order
-        self.points = points.take(self.order, axis=0)
-        self.is_weighted = prior is not None
-        self.prior = np.ones(count) if prior is None else prior.take(self.order)
-        self.has_zeros = self.is_weighted and not self.prior.all()
+        (count, columns), (span, self.powers, is_local, n_jobs) = points.shape, settings
+        self.settings = settings
+        self.neighbours = max(int(min(count * span + SPAN_ROUNDING + extra, count)), 1)
+        scale = tuple(1.0 if local else np.inf for local in is_local) if columns > 1 else ()
+        window = Window("tricube", 0.0, self.neighbours, max(span, 1.0) ** 0.5, scale)
+        request = Request(self.powers, answers([(0, len(self.powers))]))
+        super().__init__(points, prior, window, request, n_jobs)
 
-    @lazy
-    def rows(self) -> Spots:
-        return Spots(self.points, self.engine.place(None), are_rows=True)
-
-    def place(self, points: Floats) -> Spots:
-        return Spots(points, self.engine.place(points))
-
-    def radii(self, spots: Spots) -> Floats:
-        return self.engine.radii(spots.places)
-
-    def covers(self, points: Floats) -> NDArray[np.bool_]:
-        """Whether each point lies within the range of every column."""
-        low, high = self.extremes
-        inside = [(low[j] <= column) & (column <= high[j]) for j, column in enumerate(points.T)]
-        return np.logical_and.reduce(inside)
-
-    @lazy
-    def extremes(self) -> tuple[Floats, Floats]:
-        return column_ranges(self.points)
-
-    def request(self, terms: range | list[int]) -> Request:
-        return Request(self.powers, answers((term, len(self.powers)) for term in terms))
+    def radii(self, queries: Queries, fits: LocalFits | None = None) -> Floats:
+        """The size of each window; given their fits, of the wider ones that replaced any."""
+        radii = self.engine.radii(queries.places)
+        if fits is not None and len(lost := np.flatnonzero(fits.degree == LOST)):
+            radii, wider = radii.copy(), self.weighted.windows
+            radii[lost] = wider.radii(wider.place(self.points_of(queries, lost)))
+        return radii
 
     def subset(self, rows: Ints, extra: int = 0) -> "Subset":
         """The same span over some of the rows, with ``extra`` neighbours besides."""
@@ -74,14 +42,9 @@ class Windows:
         return Subset(windows, rows[windows.order])
 
     @lazy
-    def counted(self) -> "Subset":
+    def weighted(self) -> "Subset":
         """The rows of positive weight."""
         return self.subset(np.flatnonzero(self.prior))
-
-    @lazy
-    def variances(self) -> Floats:
-        """Each row's noise variance, up to a factor; 0 for a row that no fit uses."""
-        return np.divide(1.0, self.prior, out=np.zeros(len(self.prior)), where=self.prior > 0)
 
 
 class Subset(NamedTuple):

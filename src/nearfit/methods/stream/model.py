@@ -1,7 +1,7 @@
 """A locally weighted regression that holds box sums in place of rows."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -10,10 +10,12 @@ from nearfit.engine.interface import UNSOLVED, LocalFits, ask
 from nearfit.engine.space.gather import fit_from_grids
 from nearfit.engine.space.grid import Grid, bin_points
 from nearfit.engine.terms import term_count
-from nearfit.errors import InputError, warn
+from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.model import Floats
+from nearfit.smoothing.base import WarnsOnce
 from nearfit.smoothing.polynomials import LocalPolynomials
+from nearfit.smoothing.smoother import Reduced
 
 # With no rows to fall back on, moments are trusted as far as keeps errors under 1e-9 of y's range.
 _WORST_CONDITION = 3e6
@@ -24,7 +26,7 @@ _FARTHEST = 1e7  # bandwidths, beyond which distances would no longer tell block
 
 
 @dataclass(frozen=True, eq=False)
-class StreamModel(LocalPolynomials):
+class StreamModel(WarnsOnce, LocalPolynomials):
     grid: Grid
     centre: float
     degree: int
@@ -40,36 +42,13 @@ class StreamModel(LocalPolynomials):
         sizes = self.grid.axes.bandwidth
         return float(sizes[0]) if len(sizes) == 1 else sizes.copy()
 
-    @property
-    def sample(self) -> NoReturn:
-        _needs_rows("This")
-
-    @property
-    def fitted(self) -> NoReturn:
-        _needs_rows("fitted")
-
-    @property
-    def leverage(self) -> NoReturn:
-        _needs_rows("leverage")
-
-    @property
-    def edf(self) -> NoReturn:
-        _needs_rows("edf")
-
-    @property
-    def sigma(self) -> NoReturn:
-        _needs_rows("sigma")
-
-    def interval(self, x: Floats, level: float, kind: str, **_options: Any) -> NoReturn:
-        _needs_rows("A band")
-
     def describe(self) -> list[tuple[str, str]]:
         size = f"{self.grid.values.nbytes / 1e3:,.0f} kB of sums, and no rows"
         return [("Kernel", self.kernel), ("Degree", str(self.degree)), ("Holds", size)]
 
     def keep_degree_among_data(self, remedy: str) -> None:
         """From now on, refuse to lower it there: a fit of the rows might not have to."""
-        vars(self)["_remedy"] = remedy
+        self._memo.refusal = remedy
 
     def _polynomials(self, x: Floats, terms: tuple[int, ...]) -> Floats:
         """Those of the highest degree that each window allows."""
@@ -84,12 +63,12 @@ class StreamModel(LocalPolynomials):
             found[: len(held), left[is_solved]] = fits.estimate[:, 0, is_solved]
             left = left[~is_solved]
             if degree == self.degree:
-                if len(left) and "_remedy" in vars(self) and self._is_among_data(x[left]):
+                if len(left) and self._memo.refusal and self._is_among_data(x[left]):
                     raise InputError(
                         f"A streamed smooth cannot keep degree {degree} at some places among the "
-                        f"data, where a window holds too few distinct x. {vars(self)['_remedy']}"
+                        f"data, where a window holds too few distinct x. {self._memo.refusal}"
                     )
-                self._warn_once(len(left), len(x))
+                self.warn_once(Reduced(len(left), len(x)))
         if len(left):
             found[0, left] = self._fit(self._moved_in(x[left]), 0, (0,), np.inf).estimate[0, 0]
         found[0] += self.centre
@@ -125,19 +104,10 @@ class StreamModel(LocalPolynomials):
         row_weight = self.grid.values[0].sum() / spreading / self.count
         return bool((fits.influence[0, fits.degree != UNSOLVED] * row_weight < 1 / _AMONG).any())
 
-    def _warn_once(self, reduced: int, windows: int) -> None:
-        if reduced and not vars(self).get("_has_warned"):
-            vars(self)["_has_warned"] = True
-            warn(
-                f"{reduced:,} of {windows:,} windows lie too far from the data, or hold too few "
-                f"distinct x, for a summary to determine a polynomial of degree {self.degree}. "
-                "They use the highest degree they can, down to the mean of the nearest data. "
-                "Use a larger bandwidth or a lower degree, or fit the rows in memory."
-            )
-
-
-def _needs_rows(member: str) -> NoReturn:
-    raise InputError(
-        f"{member} needs the rows, and a streamed fit keeps only their sums. Use predict(x) for "
-        "fitted values and residuals, or fit a sample of the rows in memory."
-    )
+    def _trouble(self) -> str:
+        return (
+            "lie too far from the data, or hold too few distinct x, for a summary to determine a "
+            f"polynomial of degree {self.degree}. They use the highest degree they can, down to "
+            "the mean of the nearest data. Use a larger bandwidth or a lower degree, or fit the "
+            "rows in memory."
+        )

@@ -4,7 +4,7 @@ An entry is made on first use, each apart from the others: Numba alone takes a t
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
@@ -58,7 +58,7 @@ class Method(Generic[Options]):
             given = getattr(options, name)
             if (settled := convert(name, given, layout)) is not given:
                 changes[name] = settled
-        return replace(options, **changes) if changes else options
+        return self.record(**vars(options) | changes) if changes else options
 
     @lazy
     def _roles(self) -> dict[str, str | None]:

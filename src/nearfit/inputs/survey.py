@@ -47,17 +47,17 @@ class Seen(NamedTuple):
     used: frozenset[Any] = frozenset()
 
     @classmethod
-    def of(cls, column: Column, float_range: bool = False) -> "Seen":
+    def of(cls, column: Column, ranges: bool = False) -> "Seen":
         name, values = column.name, column.values
         if column.is_label:
             used = frozenset(column.levels[place] for place in np.flatnonzero(np.bincount(values)))
             return cls(name, CATEGORY, levels=column.levels, used=used)
         if column.kind != NUMBER:
             low, grain = dates.earliest_and_grain(values)
-            high = dates.earliest_and_grain(values.max(keepdims=True))[0]
+            high = dates.earliest_and_grain(values.max(keepdims=True))[0] if ranges else low
             return cls(name, column.kind, low, high, grain=grain, zone=column.zone)
         has_floats = values.dtype.kind == "f"
-        if has_floats and not float_range:
+        if has_floats and not ranges:
             return cls(name, NUMBER, has_floats=True)
         return cls(name, NUMBER, values.min().item(), values.max().item(), has_floats)
 
@@ -139,9 +139,9 @@ class Survey:
     named: bool
 
     @classmethod
-    def of(cls, table: Table, float_ranges: bool) -> "Survey":
-        """Of complete rows. The range of a column of floats costs a pass, and no layout uses it."""
-        return cls(tuple(Seen.of(column, float_ranges) for column in table.columns), table.named)
+    def of(cls, table: Table, ranges: bool) -> "Survey":
+        """Of complete rows. The range of floats or times costs a pass, and no layout uses it."""
+        return cls(tuple(Seen.of(column, ranges) for column in table.columns), table.named)
 
     @property
     def names(self) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import datetime as dt
 import pickle
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearfit as nf
+from nearfit.api import registry
 from nearfit.inputs.groups import Partition
 
 METHODS = {
@@ -191,3 +193,16 @@ def test_times_that_would_share_a_label_are_refused():
     by = np.repeat([0, 1], 4).astype("M8[ns]")
     with pytest.raises(nf.InputError, match="microsecond"):
         nf.least_squares(np.arange(8), np.arange(8) ** 2, by=by)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"), [("smooth", {"bandwidth": 0.3}), ("loess", {}), ("least_squares", {})]
+)
+def test_a_batch_names_its_troubled_group_without_a_refit(name, options, rng, monkeypatch):
+    never_alone = replace(registry.METHODS[name](), fit=None)
+    monkeypatch.setitem(registry.METHODS, name, lambda: never_alone)
+    by = np.repeat(["a", "b", "c"], 30)
+    x = np.where(by == "b", 0.5, rng.random(90))
+    with pytest.warns(nf.FitWarning, match="^Group 'b': ") as caught:
+        fit = getattr(nf, name)(x, rng.normal(size=90), by=by, **options)
+    assert len(caught) == 1 and not fit.failures

@@ -56,7 +56,7 @@ def _fit(
     sample, layout, rows = dataset
     with HeldWarnings() as held:
         model = method.fit(sample, method.settle(options, layout))
-    if hasattr(model, "take_warning") and (warning := model.take_warning()):
+    if warning := model.take_warning():
         held.append(warning)
     if held:
         warn_once(held)

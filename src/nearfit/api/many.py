@@ -224,10 +224,8 @@ def _fit_batch(
 ) -> list[tuple[Any, Sequence[str]]]:
     """Each sample's model or Failure, with any warnings that it gave while it was fitted alone."""
     if method.fit_many is not None and len(samples) > 1:
-        with suppress(InputError), HeldWarnings() as held:  # one must not spoil the others
-            models = method.fit_many(samples, options)
-            if not held:
-                return [(model, ()) for model in models]
+        with suppress(InputError):  # one sample's refusal must not spoil the others
+            return [(model, ()) for model in method.fit_many(samples, options)]
     outcomes: list[tuple[Any, Sequence[str]]] = []
     with Progress(len(samples)) as progress:
         for sample in samples:
@@ -245,8 +243,7 @@ def _fit_batch(
 def _trouble(model: Any, messages: Sequence[str], sample: Sample) -> str | None:
     if isinstance(model, Failure):
         return _failure(model.reason)
-    warning = model.take_warning() if hasattr(model, "take_warning") else None
-    if warning or messages:
+    if (warning := model.take_warning()) or messages:
         return " ".join(filter(None, dict.fromkeys((*messages, warning))))
     if _is_tiny(sample):
         return f"only {len(sample.y)} row(s), too few to tell signal from noise."

@@ -19,6 +19,7 @@ from nearfit.cli.tables.rows import CHUNK_BYTES, Rows
 from nearfit.cli.tables.table import Table
 from nearfit.cli.tables.writing import Page, is_typed
 from nearfit.errors import InputError
+from nearfit.fits.local import StreamedLocalFit
 from nearfit.inputs.dataset import Observations
 from nearfit.inputs.rows import with_gaps
 from nearfit.progress import Progress
@@ -62,7 +63,7 @@ def stream(function: str, table: Table, roles: Roles, arguments: Namespace) -> S
             f"{table.label} might not fit in memory, so it was streamed. --no-stream tries anyway."
         )
     fit = tally.fit()
-    if hasattr(fit._model, "keep_degree_among_data"):
+    if isinstance(fit, StreamedLocalFit):
         fit._model.keep_degree_among_data("Give --no-stream, or a larger --bandwidth.")
     return Streamed(fit, roles, tally, rows)
 

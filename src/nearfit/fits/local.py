@@ -151,11 +151,7 @@ class LocalFit(SingleFit[Curve]):
     def summary(self) -> str:
         """The method, its settings and how well it fits, as text."""
         lines = {"Rows": self._rows_in_words()}
-        sizes = {
-            "Bandwidth": self._model.bandwidth,
-            "Period": getattr(self._model, "period", None),
-            "Delta": getattr(self._model, "delta", None),
-        }
+        sizes = {"Bandwidth": self._model.bandwidth} | self._model.lengths()
         lines |= {name: self._size_in_words(size) for name, size in sizes.items() if np.any(size)}
         lines.update(self._model.describe())
         if self._has_times:

@@ -26,6 +26,9 @@ class Curve(Model, Protocol):
 
     def derivative(self, x: Floats, order: int = 1) -> Floats: ...
     def coefficients(self, x: Floats) -> Floats: ...
+    def lengths(self) -> dict[str, Any]:
+        """Settings other than the bandwidth that the summary gives in x's units, by label."""
+
     def describe(self) -> list[tuple[str, str]]:
         """Labels and values for the summary."""
 

@@ -64,6 +64,9 @@ class LowessModel(LocalModel):
     def is_small(self) -> bool:
         return not self.delta and is_small(self.sample, self.window)
 
+    def lengths(self) -> dict[str, float]:
+        return {"Delta": self.delta}
+
     def predict(self, x: Floats) -> Floats:
         predicted = super().predict(x)
         if self.delta:

@@ -110,6 +110,9 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         ]
         return bands[0] if len(terms) == 1 else Interval(*np.moveaxis(np.array(bands), 0, -1))
 
+    def lengths(self) -> dict[str, float]:
+        return {"Period": self.window.period}
+
     def describe(self) -> list[tuple[str, str]]:
         lines = [] if self.span is None else [("Span", f"{self.span:.4g}")]
         lines += [("Kernel", self.kernel), ("Degree", str(self.degree))]

@@ -97,6 +97,9 @@ class LoessModel(SampleModel[LoessSolution]):
         reach = quantile * (np.hypot(se, self.sigma) if kind == "prediction" else se)
         return Interval(fit, se, fit - reach, fit + reach)
 
+    def lengths(self) -> dict[str, float]:
+        return {}
+
     def describe(self) -> list[tuple[str, str]]:
         surface, family = self.solution.surface, self.family
         if family == "symmetric":

@@ -42,6 +42,9 @@ class StreamModel(WarnsOnce, LocalPolynomials):
         sizes = self.grid.axes.bandwidth
         return float(sizes[0]) if len(sizes) == 1 else sizes.copy()
 
+    def lengths(self) -> dict[str, float]:
+        return {}
+
     def describe(self) -> list[tuple[str, str]]:
         size = f"{self.grid.values.nbytes / 1e3:,.0f} kB of sums, and no rows"
         return [("Kernel", self.kernel), ("Degree", str(self.degree)), ("Holds", size)]

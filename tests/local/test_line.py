@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::nearfit.FitWarning")
 def assert_matches(found, expected, scale):
     """Equal wherever the oracle is well conditioned, which must be at most places."""
     is_sound = np.isfinite(expected)
-    assert is_sound.mean() > 0.3
+    assert is_sound.mean() >= 0.7
     assert np.isfinite(found).all()
     np.testing.assert_allclose(found[is_sound], expected[is_sound], rtol=1e-10, atol=1e-9 * scale)
 

@@ -20,16 +20,17 @@ def draw(shape, n, columns, rng):
 
 
 def queries_around(x, rng, count=12):
-    """Rows, points in the gaps between them, and points a little outside."""
+    """Rows, points beside others, and points anywhere: in gaps, or a little outside."""
     low, extent = x.min(axis=0), np.ptp(x, axis=0)
     anywhere = low + extent * rng.uniform(-0.05, 1.05, (count, x.shape[1]))
-    return np.vstack([x[:count], anywhere])
+    beside = x[-3 * count :] + 0.002 * x.std(axis=0) * rng.normal(size=x[-3 * count :].shape)
+    return np.vstack([x[:count], beside, anywhere])
 
 
 def assert_textbook(found, x, y, queries, **options):
     expected = oracle.predict(x, y, queries, worst_condition=1e4, **options)
     known = np.isfinite(expected)
-    assert known.mean() > 0.25
+    assert known.mean() >= 0.7
     assert np.isfinite(found).all()
     np.testing.assert_allclose(found[known], expected[known], rtol=1e-9, atol=1e-9 * np.ptp(y))
 
@@ -86,7 +87,7 @@ def test_box_sums_in_three_columns(shape, rng, quiet, direct_queries):
     queries = np.vstack([queries_around(x, rng), x[12:8000]])
     found = nf.smooth(x, y, **options).predict(queries)
     assert sum(direct_queries) < 0.2 * len(queries)
-    assert_textbook(found[:24], x, y, queries[:24], **options)
+    assert_textbook(found[:60], x, y, queries[:60], **options)
 
 
 @given(

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from nearfit.engine.interface import ask
 from nearfit.engine.terms import monomials
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
@@ -118,8 +119,9 @@ class LoessModel(SampleModel[LoessSolution]):
         return lines
 
     def _solve(self) -> LoessSolution:
-        powers = monomials(self._columns, self.degree)
-        powers = powers[(powers[:, list(self.drop_square)] < 2).all(axis=1)]
+        powers = ask(self._columns, self.degree).powers
+        if self.drop_square:
+            powers = powers[(powers[:, list(self.drop_square)] < 2).all(axis=1)]
         settings = Settings(self.span, powers, self._is_local, self.n_jobs)
         return LoessSolution(
             Windows(self.units.apply(self.sample.x), prior_weights(self.sample), settings),

@@ -30,7 +30,8 @@ class LoessSolution(Solution):
         first = LoessPass.first(windows, y)
         self.surface = Direct(first) if cell is None else Interpolated(first, cell)
         self._policy = Robust(first, refits, standardise=False)
-        super().__init__(first, self._policy)
+        super().__init__(first, self._policy if refits else None)
+        _ = self.fitted  # the first pass settles the surface
 
     def derivatives(
         self, points: Floats, orders: Ints, with_se: bool = False

@@ -194,7 +194,7 @@ def test_what_needs_rows_says_so(rng):
     assert model.predict(np.empty((0, 1))).shape == (0,)
     fit = nf.SmoothStream(bandwidth=1.0).update(sample.x, sample.y).fit()
     for member in "fitted", "leverage", "edf", "sigma":
-        with pytest.raises(nf.InputError, match="needs the rows|no training rows"):
+        with pytest.raises(nf.InputError, match=r"needs the rows|no training rows"):
             getattr(fit, member)
     with pytest.raises(nf.InputError, match="needs the rows"):
         fit.interval(sample.x)

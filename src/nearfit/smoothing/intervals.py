@@ -27,7 +27,9 @@ def check_band(level: float, kind: str, order: int, columns: int) -> Band:
             'Use kind="confidence".'
         )
     if kind == "prediction" and order:
-        raise InputError('A derivative has no prediction band. Use kind="confidence".')
+        raise InputError(
+            'A derivative is never observed, so it has no prediction band. Use kind="confidence".'
+        )
     return Band(level, kind, order)
 
 

@@ -170,10 +170,11 @@ def test_cached_code_is_replaced_when_its_source_or_the_release_changes(package)
     assert run_copy(package) == COMPILED
     [first] = entries(package)
     first.with_name("0.0.1-gone.function-0-0.code").touch()
+    first.with_name("left.py311.1.nbc").touch()
     (package / "factor.py").write_text("FACTOR = 5")
     assert run_copy(package) == (15, 1)
     [second] = entries(package)
-    assert second != first
+    assert second != first and not list(package.rglob("*.nbc"))
 
 
 def test_each_processor_keeps_its_own_code(package):

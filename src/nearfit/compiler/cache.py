@@ -48,11 +48,14 @@ class Entries:
 
     def _remove_outdated(self, folder: Path) -> None:
         """Those of other releases, and this function's from before its source changed."""
+        outdated = list(_PACKAGE.rglob("*.nb[ic]"))  # in Numba's own format, which 0.1.0 used
         for file in folder.glob("*.code*"):
             is_own = file.name.startswith(self._function)
             if not file.name.startswith(self._current if is_own else self._release):
-                with suppress(OSError):
-                    file.unlink()
+                outdated.append(file)
+        for file in outdated:
+            with suppress(OSError):
+                file.unlink()
 
 
 def folders() -> list[Path]:

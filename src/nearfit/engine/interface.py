@@ -39,6 +39,9 @@ class Window(NamedTuple):
 
     Its size is the larger of ``size`` and ``stretch`` times the distance to row number
     ``neighbours``, counting from the nearest. Rows of weight 0 count as neighbours.
+
+    A ``past`` window holds only rows at or before its query, and is LOST before the first row.
+    It counts its neighbours backwards, and they are at least ``share`` of the rows so far.
     """
 
     kernel: str
@@ -49,6 +52,8 @@ class Window(NamedTuple):
     period: float = 0.0  # one column: wrap x at this length
     knots: tuple[float, ...] = ()  # one column: where the size is set, measured from the least x
     factors: tuple[float, ...] = ()  # what multiplies ``size`` at each knot
+    past: bool = False  # one column, with no period
+    share: float = 0.0
 
 
 class Request(NamedTuple):

@@ -17,6 +17,7 @@ class Kernel(NamedTuple):
     reach: float  # the largest |u| with any weight
     seam: float  # the |u| at which one formula gives way to another, or the reach if none does
     degree: int  # of that formula as a polynomial in u; 0 for the Gaussian, which is not one
+    past: bool = False  # one column: cut off beyond the query
 
 
 KERNELS = {

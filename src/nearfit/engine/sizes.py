@@ -27,6 +27,16 @@ def span_window(kernel: str, span: float, x: Floats, period: float = 0.0) -> Win
     )
 
 
+def past_window(kernel: str, bandwidth: float = 0.0, span: float = 0.0) -> Window:
+    """A span is a share of the rows so far, so that later rows change no window."""
+    return Window(kernel, bandwidth, stretch=1 / sizes_per_radius(kernel), past=True, share=span)
+
+
+def just_before(x: Floats) -> Floats:
+    """Queries whose past windows leave out the rows at x, and so forecast them one step ahead."""
+    return np.nextafter(x, -np.inf)
+
+
 def column_ranges(x: Floats) -> tuple[Floats, Floats]:
     """Each column's least and greatest value. NumPy's own axis=0 is slow on narrow arrays."""
     return np.array([column.min() for column in x.T]), np.array([column.max() for column in x.T])

@@ -39,8 +39,8 @@ class Rules(NamedTuple):
 
 
 def is_small(sample: Sample, window: Window) -> bool:
-    x = sample.x
-    return x.size <= MOST_ROWS and x.shape[1] == 1 and not (window.period or window.knots)
+    x, is_plain = sample.x, not (window.period or window.knots or window.past)
+    return x.size <= MOST_ROWS and x.shape[1] == 1 and is_plain
 
 
 def fit_small(sample: Sample, window: Window, degree: int, rules: Rules) -> Floats | None:

@@ -8,6 +8,7 @@ import numpy as np
 from nearfit.compiler.jit import compiled
 from nearfit.compiler.threads import run_chunks
 from nearfit.engine.interface import (
+    LOST,
     UNSOLVED,
     Line,
     LocalFits,
@@ -22,6 +23,7 @@ from nearfit.engine.line.refit import refit
 from nearfit.engine.line.sums import fit_runs
 from nearfit.engine.line.tree import LEAF, Tree, build_blocks, chebyshev_nodes, node_count
 from nearfit.engine.line.windows import plan_runs, reach_neighbours
+from nearfit.engine.sizes import SPAN_ROUNDING
 from nearfit.model import Floats, Ints
 
 _FEWEST_FOR_TREE = 3 * LEAF  # fewer sites are summed sooner than their blocks are built
@@ -48,6 +50,8 @@ class LineEngine:
 
     def __init__(self, x: Floats, window: Window, n_jobs: int | None = None) -> None:
         self.window, self._kernel, self._n_jobs = window, KERNELS[window.kernel], n_jobs
+        if window.past:
+            self._kernel = self._kernel._replace(past=True)
         x = _phases(x, window.period) if window.period else x
         self.order = x.argsort()
         self.rows = x.take(self.order)
@@ -97,7 +101,9 @@ class LineEngine:
             offsets = queries - self.rows[0]
             logs, period = np.log(window.factors), window.period or None
             sizes *= np.exp(np.interp(offsets, window.knots, logs, period=period))
-        if window.neighbours:
+        if window.past and (window.neighbours or window.share):
+            np.maximum(sizes, window.stretch * _reach_back(self.rows, queries, window), out=sizes)
+        elif window.neighbours:
             reach_neighbours(self._rows, queries, sizes, window.neighbours, window.stretch)
         return sizes
 
@@ -135,6 +141,8 @@ class LineEngine:
             refit(sums, queries, sizes, left[start:stop], *rest)
 
         if any(run_chunks(by_moments, len(queries), chunk, self._n_jobs)):
+            if self.window.past:
+                _lose(fits, int(queries.searchsorted(self.sites[0])))
             left = np.flatnonzero(fits.degree == UNSOLVED)
             run_chunks(by_qr, len(left), _QR_CHUNK, self._n_jobs)
         return fits if position is None else take_fits(fits, position)
@@ -142,6 +150,20 @@ class LineEngine:
     def _wrap(self, x: Floats) -> Floats:
         period = self.window.period
         return x % period % period if period else x  # once can round up to the period itself
+
+
+def _reach_back(rows: Floats, queries: Floats, window: Window) -> Floats:
+    """The distance to the farthest neighbour of a past window."""
+    so_far = rows.searchsorted(queries, "right")
+    count = np.maximum((window.share * so_far + SPAN_ROUNDING).astype(int), window.neighbours or 1)
+    return queries - rows[np.maximum(so_far - count, 0)]
+
+
+def _lose(fits: LocalFits, count: int) -> None:
+    """Mark the first queries as having no rows."""
+    for part in fits:
+        part[..., :count] = np.nan
+    fits.degree[:count] = LOST
 
 
 def _phases(x: Floats, period: float) -> Floats:

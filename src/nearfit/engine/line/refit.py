@@ -34,14 +34,16 @@ def refit(
         x, size, code = queries[query], sizes[query], kernel.code
         middle = search(sites, x, middle)
         left, right = limits(kernel, size, period)
-        nearest = 0.0
+        nearest, end = 0.0, len(sites)
+        if kernel.past:
+            end = middle + (_distance(sites, middle, x) == 0)
         if code == GAUSSIAN and size > 0:
-            nearest, reach = _gaussian_reach(tree, x, middle, size, len(request.powers))
+            nearest, reach = _gaussian_reach(tree, x, middle, end, size, len(request.powers))
             left, right = limits(kernel, reach / kernel.reach, period)
         low, high = _within(sites, x, middle, left, right)
         if low == high:
-            gap = min(_distance(sites, middle - 1, x), _distance(sites, middle, x))
-            low, high = _within(sites, x, middle, gap, gap)
+            gap = min(_distance(sites, middle - 1, x), _distance(sites[:end], middle, x))
+            low, high = _within(sites[:end], x, middle, gap, gap)
             code, nearest = UNIFORM, 0.0
         seam = kernel.seam * size if kernel.seam < kernel.reach else np.inf
         inner_low, inner_high = _within(sites, x, middle, seam, seam)
@@ -87,15 +89,15 @@ def _within(sites: Floats, x: float, middle: int, left: float, right: float) -> 
 
 @helper
 def _gaussian_reach(
-    tree: Tree, x: float, middle: int, size: float, terms: int
+    tree: Tree, x: float, middle: int, end: int, size: float, terms: int
 ) -> tuple[float, float]:
     """The distance of the nearest site with weight, and the distance beyond which none matters.
 
     However faint they are, the nearest ``terms`` sites all shape the polynomial.
     """
     below, above, nearest, farthest = middle - 1, middle, np.inf, 0.0
-    while terms and (below >= 0 or above < len(tree.sites)):
-        if _distance(tree.sites, below, x) < _distance(tree.sites, above, x):
+    while terms and (below >= 0 or above < end):
+        if _distance(tree.sites, below, x) < _distance(tree.sites[:end], above, x):
             site, below = below, below - 1
         else:
             site, above = above, above + 1

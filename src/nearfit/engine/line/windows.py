@@ -31,7 +31,8 @@ def plan_runs(
         count = min(count, len(queries) - first)
         _find_edges(sites, queries, sizes, first, count, kernel, period, found)
         longest = _RUN
-        if kernel.code == GAUSSIAN and _have_soft_edges(queries, sizes, first, count, period):
+        may_fade = kernel.code == GAUSSIAN and not kernel.past
+        if may_fade and _have_soft_edges(queries, sizes, first, count, period):
             found[1], found[6], longest = found[0], found[7], LONGEST_RUN
             found[2], found[3], found[4], found[5] = found[0], found[0], found[7], found[7]
         shared = _cut(found, sharing, plan[runs])
@@ -53,7 +54,7 @@ def limits(kernel: Kernel, size: float, period: float) -> tuple[float, float]:
     reach = kernel.reach * size
     if period:
         return min(reach, 0.5 * period * (1 + 1e-12)), min(reach, 0.5 * period * (1 - 1e-12))
-    return reach, reach
+    return reach, 0.0 if kernel.past else reach
 
 
 @helper

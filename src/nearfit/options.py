@@ -12,11 +12,21 @@ from nearfit.errors import InputError
 LENGTH = "length"  # a number or duration along x, or one for each column: in the sample's units
 COLUMNS = "columns"  # names or positions: as sorted positions
 TERM_NAMES = "term names"  # not the user's to give: the name of each column of the sample
+PER_ROW = "per row"  # values or column names: as the slice of the sample's x that carries them
 
 
-def about_x(role: str, default: Any = None) -> Any:
-    """A field of an options record that refers to x."""
-    return field(default=default, metadata={"role": role})
+def about_x(role: str, default: Any = None, *, along: str | None = None) -> Any:
+    """A field of an options record that refers to x, or ``along`` an option given per row."""
+    return field(default=default, metadata={"role": role, "along": along})
+
+
+def per_row(*, assumed: float | None = None) -> Any:
+    """A field for numbers or dates that belong to each row, such as its exposure.
+
+    They trail x's own columns, in the sample and in every point that the model is asked about.
+    A query that lacks them gets the ``assumed`` value, or is refused if there is none.
+    """
+    return field(default=None, metadata={"role": PER_ROW, "assumed": assumed})
 
 
 def one_of(name: str, value: object, allowed: Collection[str]) -> str:

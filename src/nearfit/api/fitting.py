@@ -5,7 +5,7 @@ from typing import Any
 from nearfit.api.many import fit_many
 from nearfit.api.registry import METHODS, Method
 from nearfit.distributed import is_lazy
-from nearfit.errors import HeldWarnings, NotFiniteError
+from nearfit.errors import HeldWarnings, InputError, NotFiniteError
 from nearfit.fits.base import warn_once
 from nearfit.inputs.dataset import clean_dataset, read_observations
 from nearfit.inputs.layout import Policy
@@ -42,14 +42,23 @@ def _fit(
     by: Any,
     data: Any,
 ) -> Any:
-    plain = by is None and data is None
+    carried = [
+        (name, values, assumed)
+        for name, assumed in method.per_row.items()
+        if (values := getattr(options, name)) is not None
+    ]
+    plain = by is None and data is None and not carried
     dataset, y_name = clean_dataset(x, y, weights, policy) if plain else None, "y"
     if dataset is None:
         if any(map(is_lazy, (x, y, weights, by, data))):
+            if carried:
+                raise InputError(
+                    f"{carried[0][0]} needs the rows in memory: call .compute() first."
+                )
             from nearfit.api.cluster import fit_collections  # which imports Dask
 
             return fit_collections(method, options, x, y, weights, by, data)
-        given = read_observations(x, y, weights, by, data, policy)
+        given = read_observations(x, y, weights, by, data, policy, carried)
         if given.by is not None or len(given.y_names) > 1:
             return fit_many(method, options, given)
         dataset, y_name = given.dataset(given.y[:, 0]), given.y_names[0]

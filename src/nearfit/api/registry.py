@@ -3,7 +3,7 @@
 An entry is made on first use, each apart from the others: Numba alone takes a third of a second.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
@@ -15,7 +15,7 @@ from nearfit.inputs.layout import Layout, Policy
 from nearfit.inputs.sizes import column_positions, size_in_x
 from nearfit.lazy import lazy
 from nearfit.model import Sample
-from nearfit.options import COLUMNS, LENGTH, TERM_NAMES
+from nearfit.options import COLUMNS, LENGTH, PER_ROW, TERM_NAMES
 
 Options = TypeVar("Options")
 
@@ -23,6 +23,7 @@ _IN_SAMPLE_TERMS: dict[str, Callable[[str, Any, Layout], Any]] = {
     LENGTH: size_in_x,
     COLUMNS: column_positions,
     TERM_NAMES: lambda _option, _value, layout: layout.terms,
+    PER_ROW: lambda option, _value, layout: layout.place_of(option),
 }
 _FIXED_GAUSSIAN = "Use smooth with a numeric bandwidth and the Gaussian kernel."
 
@@ -47,6 +48,11 @@ class Method(Generic[Options]):
     def options_naming_columns(self) -> list[str]:
         return [name for name, role in self._roles.items() if role == COLUMNS]
 
+    @lazy
+    def per_row(self) -> dict[str, float | None]:
+        """The options that hold a value for each row, with what a query without one assumes."""
+        return {name: notes["assumed"] for name, notes in self._notes.items() if "assumed" in notes}
+
     def policy_for(self, options: Any) -> Policy:
         is_through_zero = self.policy.linear and not options.intercept
         return self.policy._replace(intercept=False) if is_through_zero else self.policy
@@ -56,13 +62,19 @@ class Method(Generic[Options]):
         changes = {}
         for name, convert in self._converters:
             given = getattr(options, name)
-            if (settled := convert(name, given, layout)) is not given:
+            along = self._notes[name].get("along")
+            columns = layout if along is None else layout.carried_as(along).layout
+            if (settled := convert(name, given, columns)) is not given:
                 changes[name] = settled
         return self.record(**vars(options) | changes) if changes else options
 
     @lazy
+    def _notes(self) -> dict[str, Mapping[str, Any]]:
+        return {field.name: field.metadata for field in fields(self.record)}  # type: ignore[arg-type]
+
+    @lazy
     def _roles(self) -> dict[str, str | None]:
-        return {field.name: field.metadata.get("role") for field in fields(self.record)}  # type: ignore[arg-type]
+        return {name: notes.get("role") for name, notes in self._notes.items()}
 
     @lazy
     def _converters(self) -> list[tuple[str, Callable[[str, Any, Layout], Any]]]:

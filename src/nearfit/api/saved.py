@@ -54,7 +54,7 @@ def _restore(saved: Entry) -> Fit:
     fit = _responses(saved) if saved["fit"] == "responses" else _one_response(saved)
     if saved["answers"] is not None:
         first = fit._first_fit
-        warn_of_drift(saved["answers"], first._model, len(first._layout.terms))
+        warn_of_drift(saved["answers"], first._model, len(first._layout.all_terms))
     return fit
 
 
@@ -63,7 +63,7 @@ def _one_response(saved: Entry) -> Fit:
     if saved["fit"] == "groups":
         return _grouped(saved, *common)
     layout = read_layout(saved["layout"])
-    model = read_model(saved["model"], saved["fit"], layout.terms)
+    model = read_model(saved["model"], saved["fit"], layout.all_terms)
     return _with_matching_rows(_FITS[saved["fit"]](model, layout, *common))
 
 
@@ -81,7 +81,7 @@ def _grouped(saved: Entry, rows: RowUse | None, y_name: str, n_dropped: int) -> 
     models = tuple(
         Failure(typed(group, "failure", str))
         if "failure" in group
-        else read_model(group["model"], saved["of"], known[group["layout"]].terms)
+        else read_model(group["model"], saved["of"], known[group["layout"]].all_terms)
         for group in groups
     )
     partition = None

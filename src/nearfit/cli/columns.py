@@ -25,6 +25,7 @@ class Roles(NamedTuple):
     categorical: list[str]
     x_kinds: Kind
     cleared: set[tuple[str, float]]  # values that looked like sentinels, and proved ordinary
+    per_row: dict[str, list[str]]  # by option, such as over
 
     def read(self, rows: Rows) -> dict[str, Any]:
         """The data arguments of a fitting function."""
@@ -44,11 +45,15 @@ class Roles(NamedTuple):
             "y": {name: values(name) for name in self.y},
             "by": {name: rows.labels(name) for name in self.by} or None,
             "weights": self.weights and {self.weights: values(self.weights)},
+        } | {
+            option: {name: values(name, Kind.AXIS) for name in names}
+            for option, names in self.per_row.items()
         }
 
 
 def mentioned(arguments: Namespace) -> list[str]:
     names = [*(arguments.x or ()), *arguments.y, *(arguments.by or ()), arguments.weights or ""]
+    names += [name for given in arguments.per_row.values() for name in given]
     return [part for name in names if name for part in {name, *name.split(",")}]
 
 
@@ -72,12 +77,14 @@ def assign_roles(table: Table, arguments: Namespace) -> Roles:
             raise InputError(f"The column {both[0]!r} is given as both {option} and --y.")
     x += [name for name in categorical if x and name not in x]
     kinds = Kind.ANY if arguments.command == "fit" else Kind.AXIS
-    return Roles(x, y, by, weights, categorical, kinds, set())
+    per_row = {option: find_all(table, names) for option, names in arguments.per_row.items()}
+    return Roles(x, y, by, weights, categorical, kinds, set(), per_row)
 
 
 def with_all_other_columns(roles: Roles, table: Table, rows: Rows) -> Roles:
     """Nameless columns are passed over: they are the row labels that pandas and R write."""
     taken = {*roles.y, *roles.by, roles.weights, ""}
+    taken |= {name for names in roles.per_row.values() for name in names}
     taken |= {table.find(part) for part in table.reading.join_date or ()}
     x = [table.find(name) for name in table.names if name not in taken and not rows.is_empty(name)]
     if not x:
@@ -96,24 +103,35 @@ def group_names(fit: Any) -> tuple[str, ...]:
     return first.by_names if isinstance(first, GroupedFit) else ()
 
 
+def carried_names(fit: Any) -> list[str]:
+    return [name for part in fit._any_layout.carried for name in part.layout.names]
+
+
 def find_query_columns(table: Table, fit: Any, x: Sequence[str] | None = None) -> dict[str, str]:
     """The file's column for each of a fit's own."""
     found = find_all(table, x) if x else [table.find(name) for name in fit.x_names]
     if len(found) != len(fit.x_names):
         raise InputError(f"--x needs a column for each of the model's: {', '.join(fit.x_names)}.")
     groups = {name: table.find(name) for name in group_names(fit)}
-    return dict(zip(fit.x_names, found, strict=True)) | groups
+    carried = {
+        name: table.find(name)
+        for part in fit._any_layout.carried
+        for name in part.layout.names
+        if part.assumed is None or table.has(name)
+    }
+    return carried | dict(zip(fit.x_names, found, strict=True)) | groups
 
 
 def read_query(rows: Rows, fit: Any, columns: dict[str, str]) -> dict[str, Any]:
     """The columns that a fit needs, each read as what it was in training."""
+    codings = [coding for coding in fit._any_layout.all_codings if coding.name in columns]
     query = {
         coding.name: rows.labels(columns[coding.name], coding.levels)
         if isinstance(coding, Category)
         else rows.values(columns[coding.name], _kind_of(coding))
-        for coding in fit._any_layout.codings
+        for coding in codings
     }
-    for coding in fit._any_layout.codings:
+    for coding in codings:
         zone = coding.zone if isinstance(coding, Time) else None
         if zone not in (None, "UTC") and rows.lacks_zone(columns[coding.name]):
             raise InputError(

@@ -48,7 +48,7 @@ def _predict(arguments: Namespace, reading: Reading) -> None:
     check_outputs({"-o": arguments.output}, [arguments.model, arguments.file])
     check_format(arguments.output)
     fit = nearfit.load(arguments.model)
-    wanted = [*(arguments.x or fit.x_names), *columns.group_names(fit)]
+    wanted = [*(arguments.x or fit.x_names), *columns.group_names(fit), *columns.carried_names(fit)]
     with open_table(arguments.file, reading, wanted) as table, all_or_nothing() as draft:
         pages = _predictions(fit, table, arguments, arguments.x)
         _write_rows(pages, arguments.output or STANDARD_STREAM, draft)
@@ -57,6 +57,11 @@ def _predict(arguments: Namespace, reading: Reading) -> None:
 def _fit(arguments: Namespace, reading: Reading) -> None:
     function = _choose_function(arguments)
     _check_destinations(arguments)
+    arguments.per_row = {
+        option: [names] if isinstance(names, str) else names
+        for option, names in arguments.options.items()
+        if option in METHODS[function]().per_row
+    }
     with ExitStack() as stack:
         wanted = columns.mentioned(arguments)
         table = stack.enter_context(open_table(arguments.file, reading, wanted))
@@ -94,7 +99,7 @@ def _in_memory(function: str, table: Table, roles: columns.Roles, arguments: Nam
     with _recalling_the_default_x(arguments, is_reading=True):
         found = roles.read(rows)
     with _recalling_the_default_x(arguments), rows.naming_rows():
-        fit = fit_data(function, **found, **_options(function, arguments, table))
+        fit = fit_data(function, **_options(function, arguments, table) | found)
     return Outcome(fit, _own_results(fit, rows, arguments))
 
 

@@ -188,6 +188,13 @@ class Fit(ABC):
         printer.text(self.summary())
 
 
+def given_per_row(x: Any, per_row: Mapping[str, Any]) -> dict[str, Any]:
+    given = {option: values for option, values in per_row.items() if values is not None}
+    if given and x is None:
+        raise InputError(f"{next(iter(given))} belongs to the rows of x, so give x too.")
+    return given
+
+
 def weights_of(sample: Any) -> Floats:
     return np.ones(len(sample.y)) if sample.weights is None else sample.weights
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings, warn
-from nearfit.fits.base import Fit, warn_once
+from nearfit.fits.base import Fit, given_per_row, warn_once
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import plain_label
 from nearfit.inputs.tables import Table
@@ -61,7 +61,7 @@ class CombinedFit(Fit):
     def failures(self) -> dict[Any, str]:
         """Why each group or response without a fit has none. Its results are NaN."""
 
-    def predict(self, x: Any = None, *, by: Any = None) -> Any:
+    def predict(self, x: Any = None, *, by: Any = None, **per_row: Any) -> Any:
         """The value at each row of x, or by default at the training rows.
 
         With groups, x is a dataframe that holds the grouping column, or else ``by`` gives a label
@@ -70,8 +70,8 @@ class CombinedFit(Fit):
         if is_lazy(x):
             from nearfit.distributed.queries import lazily
 
-            return lazily(partial(self.predict, by=by), x)
-        return self._answer(x, by, ["fitted"], lambda fit, rows: [fit.predict(rows)])[0]
+            return lazily(partial(self.predict, by=by, **per_row), x)
+        return self._answer(x, by, ["fitted"], lambda fit, rows: [fit.predict(rows)], per_row)[0]
 
     def interval(
         self,
@@ -83,11 +83,12 @@ class CombinedFit(Fit):
         **options: Any,
     ) -> Interval:
         """A band at each row of x, with the options of a single fit's ``interval``."""
+        per_row = {c.option: options.pop(c.option, None) for c in self._any_layout.carried}
 
         def band(fit: Any, rows: Table | None) -> Interval:
             return fit.interval(rows, level, kind, **options)
 
-        return Interval(*self._answer(x, by, Interval._fields, band))
+        return Interval(*self._answer(x, by, Interval._fields, band, per_row))
 
     def derivative(self, x: Any = None, order: int = 1, *, by: Any = None, per: Any = None) -> Any:
         """The derivative of a local fit at each row of x."""
@@ -138,12 +139,21 @@ class CombinedFit(Fit):
     def _gathered(self, values: dict[Any, Any]) -> Any: ...
 
     @abstractmethod
-    def _arrays(self, x: Any, by: Any, question: Question) -> tuple[list[Floats], Table | None]:
-        """The answers of all the fits put together, and the query as it was read."""
+    def _arrays(self, x: Any, query: Table | None, by: Any, question: Question) -> list[Floats]:
+        """The answers of all the fits put together. ``query`` is x as it was read."""
 
-    def _answer(self, x: Any, by: Any, names: Sequence[str], question: Question) -> list[Any]:
+    def _answer(
+        self,
+        x: Any,
+        by: Any,
+        names: Sequence[str],
+        question: Question,
+        per_row: Mapping[str, Any] | None = None,
+    ) -> list[Any]:
+        given = given_per_row(x, per_row or {})
+        query = None if x is None else self._any_layout.read(x, given)
         with HeldWarnings() as held:
-            arrays, query = self._arrays(x, by, question)
+            arrays = self._arrays(x, query, by, question)
         if held:
             warn_once(list(dict.fromkeys(held))[:_DISTINCT_WARNINGS])
         if query is not None and query.ndim == 0:

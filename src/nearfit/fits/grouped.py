@@ -140,8 +140,7 @@ class GroupedFit(CombinedFit):
                     values[self._partition[group]] = self._member(group)._per_row(member)
         return values
 
-    def _arrays(self, x: Any, by: Any, question: Question) -> tuple[list[Floats], Table | None]:
-        query = None if x is None else self._any_layout.read(x)
+    def _arrays(self, x: Any, query: Table | None, by: Any, question: Question) -> list[Floats]:
         if query is None:
             if by is not None:
                 raise InputError("by labels the rows of x, so give x too; or use fit[key].")
@@ -165,7 +164,7 @@ class GroupedFit(CombinedFit):
             values = np.concatenate(padded(parts))
             arrays.append(np.full((total, *values.shape[1:]), np.nan))
             arrays[-1][rows] = values
-        return arrays, query
+        return arrays
 
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
         return labelled(values, index, name, None if name == "coefficients" else self.x_names)

@@ -93,18 +93,16 @@ class MultiResponseFit(CombinedFit):
     def _collect(self, member: str) -> Floats:
         return self._stacked([self._fits[i]._per_row(member) for i in self._places.values()])
 
-    def _arrays(self, x: Any, by: Any, question: Question) -> tuple[list[Floats], Table | None]:
+    def _arrays(self, x: Any, query: Table | None, by: Any, question: Question) -> list[Floats]:
         fits = list(self._members.values())
         if isinstance(fits[0], GroupedFit):
-            results = [fit._arrays(x, by, question) for fit in fits]
-            answers, query = [arrays for arrays, _ in results], results[0][1]
+            answers = [fit._arrays(x, query, by, question) for fit in fits]
         elif by is not None:
             raise InputError("This fit has no groups, so it takes no by.")
         else:
-            query = None if x is None else self._any_layout.read(x)
             bare = None if query is None else query.take(np.arange(len(query)))
             answers = [question(fit, bare) for fit in fits]
-        return [self._stacked(padded(parts)) for parts in zip(*answers, strict=True)], query
+        return [self._stacked(padded(parts)) for parts in zip(*answers, strict=True)]
 
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
         return labelled(values, index, name, list(self._keys))

@@ -1,7 +1,7 @@
 """A fit of one model: the part that local and linear fits share."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings
-from nearfit.fits.base import Fit, read_only, warn_once
+from nearfit.fits.base import Fit, given_per_row, read_only, warn_once
 from nearfit.fits.protocols import Model
 from nearfit.inputs.columns import Mask
 from nearfit.inputs.dataset import clean_points
@@ -66,13 +66,15 @@ class SingleFit(Fit, Generic[M]):
         used = self._kept_rows.used
         return {name: with_gaps(values, used) for name, values in self._decoded().items()}
 
-    def predict(self, x: Any = None) -> Any:
+    def predict(self, x: Any = None, **per_row: Any) -> Any:
         """The fit's value at each row of x, or by default at the training rows.
 
         x is whatever the fit was made from: an array, a list, dates, or a dataframe, whose
         columns are matched by name. A row with a missing value gives NaN. A Dask collection
-        gives another, with nothing computed yet.
+        gives another, with nothing computed yet. An option that the fit took for each row, such
+        as ``over``, is given again by keyword or found in x by name.
         """
+        x = self._joined(x, per_row)
         if x is None:
             return self._labelled(self._per_row("fitted").copy(), self._kept_rows.labels, "fitted")
         if is_lazy(x):
@@ -80,6 +82,11 @@ class SingleFit(Fit, Generic[M]):
 
             return lazily(self.predict, x)
         return self._answer(x, ["fitted"], lambda points: [self._model.predict(points)])[0]
+
+    def _joined(self, x: Any, per_row: Mapping[str, Any]) -> Any:
+        """A query that carries the options given for its rows."""
+        given = given_per_row(x, per_row)
+        return self._layout.read(x, given) if given else x
 
     def _answer(
         self, x: Any, names: Sequence[str], question: Question, columns: Any = None

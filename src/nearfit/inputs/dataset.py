@@ -1,6 +1,7 @@
 """The arguments of a fitting function, checked and turned into a sample."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.inputs.columns import Mask
 from nearfit.inputs.layout import (
+    Carried,
     Layout,
     Policy,
     check_labels,
@@ -16,7 +18,15 @@ from nearfit.inputs.layout import (
     plain_layout,
 )
 from nearfit.inputs.rows import RowUse, Weightless
-from nearfit.inputs.tables import Table, all_finite, either, read_table, recognise, select
+from nearfit.inputs.tables import (
+    Table,
+    all_finite,
+    either,
+    read_table,
+    recognise,
+    select,
+    side_by_side,
+)
 from nearfit.model import Floats, Ints, Sample
 
 _FLOAT64 = np.dtype(np.float64)
@@ -37,6 +47,7 @@ class Observations(NamedTuple):
     gaps: Mask | None  # rows that lack x, a weight or a group
     labels: Any  # the pandas index
     policy: Policy
+    carried: tuple[tuple[str, Table, float | None], ...] = ()  # options whose columns trail x's own
 
     def rows(self, y: Floats) -> RowUse:
         """Which rows count for one response."""
@@ -57,10 +68,21 @@ class Observations(NamedTuple):
             x, y, weights = x.take(rows), y[rows], None if weights is None else weights[rows]
         if not len(y) or (weights is not None and not weights.any()):
             raise InputError(NO_ROWS)
-        layout = learn_layout(x, self.policy)
+        layout = self._layout_of(x)
         borrow = self.policy.linear
         weights = None if weights is None else handed_over(weights, borrow)
         return Sample(layout.encode(x, borrow=borrow), handed_over(y, borrow), weights), layout
+
+    def _layout_of(self, x: Table) -> Layout:
+        if not self.carried:
+            return learn_layout(x, self.policy)
+        start = len(x.columns) - sum(len(table.columns) for _, table, _ in self.carried)
+        own, carried = learn_layout(Table(x.columns[:start], x.named), self.policy), []
+        for option, table, assumed in self.carried:
+            columns = Table(x.columns[start : start + len(table.columns)], table.named)
+            carried.append(Carried(option, learn_layout(columns, Policy()), assumed))
+            start += len(table.columns)
+        return replace(own, carried=tuple(carried))
 
     def dataset(self, y: Floats) -> Dataset:
         rows = self.rows(y)
@@ -104,14 +126,22 @@ def _are_floats(value: Any, most_axes: int) -> bool:
 
 
 def read_observations(
-    x: Any, y: Any, weights: Any, by: Any, data: Any, policy: Policy
+    x: Any,
+    y: Any,
+    weights: Any,
+    by: Any,
+    data: Any,
+    policy: Policy,
+    per_row: Sequence[tuple[str, Any, float | None]] = (),
 ) -> Observations:
+    """``per_row`` has the name, the values and the assumed value of options given for each row."""
     source = recognise("data", data)
     if source is not None and not isinstance(source, Mapping):
         raise InputError(
             f"data must be a dataframe or a mapping of columns; got {type(data).__name__}."
         )
     given = {"y": y, "x": x, "weights": weights, "by": by}
+    given |= {option: values for option, values, _ in per_row}
     tables = {
         argument: _read_argument(argument, value, source)
         for argument, value in given.items()
@@ -130,9 +160,13 @@ def read_observations(
     if weights is not None:
         gaps = either(gaps, tables["weights"].gaps("weights"))
         weights = _checked_weights(tables["weights"])
+    carried = tuple((option, tables[option], assumed) for option, _, assumed in per_row)
+    for option, table, _ in carried:
+        _refuse_labels(option, table)
+        gaps = either(gaps, table.gaps(option))
     responses, labels = tables["y"], _shared_index(tables)
     return Observations(
-        tables["x"],
+        side_by_side(tables["x"], *(table for _, table, _ in carried)),
         responses.numbers("y"),
         responses.names,
         responses.named,
@@ -141,7 +175,17 @@ def read_observations(
         gaps,
         labels,
         policy,
+        carried,
     )
+
+
+def _refuse_labels(option: str, table: Table) -> None:
+    for column in table.columns:
+        if column.is_label and not column.gaps().all():
+            raise column.refusal(
+                f"{table.describe(option, column)} has",
+                ". Convert it to numbers or dates, with NaN for missing values.",
+            )
 
 
 def _read_argument(argument: str, value: Any, data: Mapping[Any, Any] | None) -> Table:

@@ -14,7 +14,7 @@ from nearfit.errors import InputError
 from nearfit.inputs.codings import Category, Coding, Number, Time
 from nearfit.inputs.columns import EXACT_INTEGERS, TEXT, Column, Mask, reads_as_number
 from nearfit.inputs.survey import MAX_LEVELS, Seen
-from nearfit.inputs.tables import Table, default_names, read_table, recognise, select
+from nearfit.inputs.tables import Table, default_names, read_table, recognise, select, side_by_side
 from nearfit.lazy import lazy
 from nearfit.model import Floats
 from nearfit.wording import listed
@@ -35,12 +35,34 @@ class Policy(NamedTuple):
     in_chunks: bool = False  # these are only some of the rows, and maybe none
 
 
+class Carried(NamedTuple):
+    """The columns of an option that has a value for each row, such as ``over``."""
+
+    option: str
+    layout: "Layout"
+    assumed: float | None  # the value in a query that gives none
+
+    def read(self, x: Any, given: Any) -> Table:
+        """From the values given; or else by name from x, if that is a dataframe."""
+        layout = self.layout
+        if isinstance(x, Mapping):
+            names = [given] if isinstance(given, str) else layout.names if given is None else given
+            are_names = isinstance(names, list | tuple) and all(isinstance(n, str) for n in names)
+            if are_names and names and all(name in x for name in names):
+                return layout.read(select(self.option, x, names), argument=self.option)
+        if given is None and self.assumed is None:
+            column = f", or pass a dataframe that holds {listed(layout.names)}" * layout.named
+            raise InputError(f"This fit needs {self.option}= for the rows of x{column}.")
+        return layout.read(self.assumed if given is None else given, argument=self.option)
+
+
 @dataclass(frozen=True, eq=False)
 class Layout:
     """Learned from the training rows, then applied to any later table."""
 
     codings: tuple[Coding, ...]
     named: bool  # whether later dataframes are matched by name
+    carried: tuple[Carried, ...] = ()  # their columns follow x's own, in tables and matrices
 
     @lazy
     def names(self) -> tuple[str, ...]:
@@ -48,33 +70,70 @@ class Layout:
 
     @lazy
     def terms(self) -> tuple[str, ...]:
-        """A name for each column of the coded matrix."""
+        """A name for each of x's own columns in the coded matrix."""
         return tuple(term for coding in self.codings for term in coding.terms)
 
     @lazy
-    def is_plain(self) -> bool:
-        return all(isinstance(coding, Number) and not coding.origin for coding in self.codings)
+    def all_codings(self) -> tuple[Coding, ...]:
+        return (*self.codings, *(c for part in self.carried for c in part.layout.codings))
 
-    def read(self, x: Any) -> Table:
-        """The columns of a query, in this layout's order."""
+    @lazy
+    def all_terms(self) -> tuple[str, ...]:
+        return tuple(term for coding in self.all_codings for term in coding.terms)
+
+    def carried_as(self, option: str) -> Carried:
+        return next(part for part in self.carried if part.option == option)
+
+    def place_of(self, option: str) -> slice | None:
+        """Where in the coded matrix an option's columns are, if it was given."""
+        start = len(self.terms)
+        for part in self.carried:
+            if part.option == option:
+                return slice(start, start + len(part.layout.terms))
+            start += len(part.layout.terms)
+        return None
+
+    @lazy
+    def is_plain(self) -> bool:
+        as_given = all(isinstance(coding, Number) and not coding.origin for coding in self.codings)
+        return as_given and not self.carried
+
+    def read(self, x: Any, per_row: Mapping[str, Any] | None = None, argument: str = "x") -> Table:
+        """The columns of a query, in this layout's order. ``per_row`` holds carried options."""
+        given = {option: value for option, value in (per_row or {}).items() if value is not None}
+        for option in given.keys() - {part.option for part in self.carried}:
+            raise InputError(f"This fit was made without {option}, so it takes none here.")
+        if not self.carried:
+            return self._read_own(x, argument)
+        if isinstance(x, Table) and len(x.columns) == len(self.all_codings):
+            return x  # read already
         found = recognise("x", x)
+        tables = {"x": self._read_own(x, argument)}
+        tables |= {part.option: part.read(found, given.get(part.option)) for part in self.carried}
+        if len({len(table) for table in tables.values()} - {1}) > 1:
+            lengths = " and ".join(f"{name} has {len(table):,}" for name, table in tables.items())
+            raise InputError(f"{lengths} rows; give a value for each row, or one for all.")
+        return side_by_side(*tables.values())
+
+    def _read_own(self, x: Any, argument: str) -> Table:
+        found = recognise(argument, x)
         if isinstance(found, Mapping):
             by_name = self.named or all(name in found for name in self.names)
-            table = select("x", found, self.names if by_name else list(found))
+            table = select(argument, found, self.names if by_name else list(found))
         elif len(self.codings) > 1 and not isinstance(found, Table) and _is_one_point(x):
             table = self._read_point(x)
         else:
-            table = read_table("x", x)
+            table = read_table(argument, x)
         if len(table.columns) != len(self.codings):
             raise InputError(
-                f"x has {len(table.columns)} column(s), but the fit was made on "
+                f"{argument} has {len(table.columns)} column(s), but the fit was made on "
                 f"{len(self.codings)}: {listed(self.names)}. Give one row for each point."
             )
         return table
 
     def _read_point(self, x: Any) -> Table:
         if hasattr(x, "to_dict") and self.named:  # a row of a pandas dataframe
-            return self.read(x.to_dict())
+            return self._read_own(x.to_dict(), "x")
         if not len(x):
             return read_table("x", np.empty((0, len(self.codings))))
         if len(x) != len(self.codings):
@@ -89,13 +148,13 @@ class Layout:
         blocks = [block[:, None] if block.ndim == 1 else block for block in blocks]
         if len(blocks) == 1:
             return handed_over(blocks[0], borrow)
-        matrix = np.empty((len(table), len(self.terms)), order="F" if borrow else "C")
+        matrix = np.empty((len(table), len(self.all_terms)), order="F" if borrow else "C")
         return np.concatenate(blocks, axis=1, out=matrix)
 
     def decode(self, matrix: Floats) -> dict[str, NDArray[Any]]:
         """Coded rows in the user's own units, by column name."""
         stops = np.cumsum([len(coding.terms) for coding in self.codings])
-        blocks = np.split(matrix, stops[:-1], axis=1)
+        blocks = np.split(matrix, stops, axis=1)[:-1]
         return {c.name: c.decode(block) for c, block in zip(self.codings, blocks, strict=True)}
 
     def knows(self, table: Table) -> Mask:
@@ -107,7 +166,7 @@ class Layout:
         return known
 
     def _pair(self, table: Table) -> Iterator[tuple[Coding, Column]]:
-        return zip(self.codings, table.columns, strict=True)
+        return zip(self.all_codings, table.columns, strict=True)
 
 
 def _is_one_point(x: Any) -> bool:

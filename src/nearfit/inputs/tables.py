@@ -113,6 +113,18 @@ def from_matrix(names: Sequence[str], matrix: Floats, named: bool = False) -> Ta
     return Table(tuple(columns), named, matrix=matrix)
 
 
+def side_by_side(first: Table, *others: Table) -> Table:
+    """The columns of all the tables. One with a single row has it repeated to match the rest."""
+    if not others:
+        return first
+    tables = (first, *others)
+    rows = next((len(table) for table in tables if len(table) != 1), 1)
+    full = [t if len(t) == rows else t.take(np.zeros(rows, np.int64)) for t in tables]
+    columns = tuple(column for table in full for column in table.columns)
+    index = next((table.index for table in full if table.index is not None), None)
+    return Table(columns, first.named, index, ndim=max(table.ndim for table in tables))
+
+
 def recognise(argument: str, value: Any) -> Any:
     """Anything with named columns as a mapping, a series in narwhals' form, the rest unchanged."""
     if isinstance(value, np.ndarray | np.void) and value.dtype.names:

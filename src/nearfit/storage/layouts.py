@@ -5,7 +5,7 @@ import numpy as np
 from nearfit.inputs.codings import Category, Coding, Number, Time
 from nearfit.inputs.columns import CATEGORY, DATE, DURATION, NUMBER, TEXT, Column
 from nearfit.inputs.dates import GRAINS
-from nearfit.inputs.layout import Layout
+from nearfit.inputs.layout import Carried, Layout
 from nearfit.inputs.rows import RowUse, Weightless
 from nearfit.inputs.tables import Table
 from nearfit.options import one_of, whole_number
@@ -16,11 +16,20 @@ _FARTHEST_ORIGIN = 2**92  # nanoseconds, whose seconds still fit in an int64
 
 
 def write_layout(layout: Layout) -> Entry:
-    return {"named": layout.named, "columns": list(map(_write_coding, layout.codings))}
+    entry = {"named": layout.named, "columns": list(map(_write_coding, layout.codings))}
+    carried = [
+        {"option": option, "assumed": assumed} | write_layout(columns)
+        for option, columns, assumed in layout.carried
+    ]
+    return entry | {"carried": carried} if carried else entry
 
 
 def read_layout(entry: Entry) -> Layout:
-    return Layout(tuple(map(_read_coding, entry["columns"])), typed(entry, "named", bool))
+    carried = tuple(
+        Carried(typed(part, "option", str), read_layout(part), typed(part, "assumed", float | None))
+        for part in entry.get("carried", ())
+    )
+    return Layout(tuple(map(_read_coding, entry["columns"])), typed(entry, "named", bool), carried)
 
 
 def _write_coding(coding: Coding) -> Entry:

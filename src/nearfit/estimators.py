@@ -138,6 +138,7 @@ class LocalRegressor(_Regressor):
         robust: bool = False,
         period: Any = None,
         criterion: str = "aicc",
+        noise: str | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
@@ -147,6 +148,7 @@ class LocalRegressor(_Regressor):
         self.robust = robust
         self.period = period
         self.criterion = criterion
+        self.noise = noise
         self.n_jobs = n_jobs
 
 

@@ -17,6 +17,7 @@ def smooth(
     robust: bool = False,
     period: Any = None,
     criterion: str = "aicc",
+    noise: str | None = None,
     weights: Any = None,
     by: Any = None,
     data: Any = None,
@@ -56,6 +57,9 @@ def smooth(
         The length after which a single x wraps around, such as 24 for hours or "1y" for dates.
     criterion
         What an automatic choice minimises: "aicc", "gcv" or "loo" (leave-one-out).
+    noise
+        "independent", "shared" by rows at the same x, or "autocorrelated" along x. By default the
+        data decide, and ``fit.noise`` tells.
     weights
         Precision weights: a row's noise has variance proportional to 1 / weight. 0 removes a row.
     by

@@ -134,6 +134,8 @@ def _smooth(commands: Any) -> None:
     add("--robust", "reweight so that outliers lose their pull", action="store_true")
     add("--period", "x wraps around after this, such as 24 or 1y", type=types.size, metavar="P")
     add("--criterion", "what an automatic choice minimises", choices=["aicc", "gcv", "loo"])
+    kinds = ["independent", "shared", "autocorrelated"]
+    add("--noise", "what the curve and its band assume (default: chosen)", choices=kinds)
     _add_r_options(command)
     group = _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=True)
     group.add_argument(

@@ -116,11 +116,19 @@ class Fit(ABC):
 
         return draw(self, ax, **options)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fit to a file that :func:`nearfit.load` reads, replacing it atomically."""
+    def save(self, path: str | os.PathLike[str], *, rows: bool = True) -> None:
+        """Write the fit to a file that :func:`nearfit.load` reads, replacing it atomically.
+
+        With ``rows=False`` the file is small and holds no training rows, yet predicts and gives
+        bands. A fit that cannot predict without its rows raises InputError.
+        """
         from nearfit.storage.archive import write  # zipfile and json would slow every first fit
 
-        write(path, self._saved() | {"answers": write_answers(self._first_fit._model)})
+        fit = self if rows else self._without_rows()
+        write(path, fit._saved() | {"answers": write_answers(fit._first_fit._model)})
+
+    @abstractmethod
+    def _without_rows(self) -> "Fit": ...
 
     @abstractmethod
     def _saved(self) -> dict[str, Any]:

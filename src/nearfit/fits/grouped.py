@@ -1,6 +1,6 @@
 """A fit for each group of rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -168,6 +168,11 @@ class GroupedFit(CombinedFit):
 
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
         return labelled(values, index, name, None if name == "coefficients" else self.x_names)
+
+    def _without_rows(self) -> "GroupedFit":
+        rowless = self._kind._rowless_model
+        models = tuple(one if isinstance(one, Failure) else rowless(one) for one in self._models)
+        return replace(self, _models=models, _partition=None, _rows=None)
 
     def _saved(self) -> dict[str, Any]:
         rows, partition = (self._rows, self._partition) if self._kind._SAVES_ROWS else (None, None)

@@ -66,6 +66,11 @@ class LocalFit(SingleFit[Curve]):
         return self._model.kernel
 
     @property
+    def noise(self) -> str:
+        """What the choice and the band assumed: "independent", "shared" or "autocorrelated"."""
+        return self._with_rows("noise").noise
+
+    @property
     def selection(self) -> Selection | None:
         """The candidates of an automatic choice with their errors; sizes in time are in days."""
         chosen = super().selection
@@ -171,7 +176,7 @@ class LocalFit(SingleFit[Curve]):
 
     @property
     def n_used(self) -> int:
-        return len(self._with_rows("n_used").sample.y)
+        return self._model.count
 
     def _figures(self) -> dict[str, str]:
         fixed = self._model.bandwidth is not None
@@ -211,6 +216,7 @@ class StreamedLocalFit(LocalFit):
 
     _model: "StreamModel"
     _SAVED_AS = "streamed"
+    _HAS_BANDS = False
     _SAVES_ROWS = False
 
     def _with_rows(self, need: str) -> CurveWithRows:
@@ -218,10 +224,6 @@ class StreamedLocalFit(LocalFit):
             f"{need} needs the rows, and a streamed fit keeps only their sums. Use predict(x) for "
             "fitted values and residuals, or fit a sample of the rows in memory."
         )
-
-    @property
-    def n_used(self) -> int:
-        return self._model.count
 
     @property
     def x_range(self) -> dict[str, Any]:

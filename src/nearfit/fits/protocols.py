@@ -1,6 +1,6 @@
 """What a fit asks of the model that it holds. All x are coded, and all rows are complete."""
 
-from typing import Any, Protocol
+from typing import Any, Protocol, Self, runtime_checkable
 
 from nearfit.model import Floats, Interval, Sample, Selection
 
@@ -23,6 +23,9 @@ class Curve(Model, Protocol):
     def degree(self) -> int: ...
     @property
     def kernel(self) -> str: ...
+    @property
+    def count(self) -> int:
+        """The number of rows that shaped it."""
 
     def derivative(self, x: Floats, order: int = 1) -> Floats: ...
     def coefficients(self, x: Floats) -> Floats: ...
@@ -46,7 +49,18 @@ class CurveWithRows(Curve, Protocol):
     def edf(self) -> float: ...
     @property
     def sigma(self) -> float: ...
+    @property
+    def noise(self) -> str: ...
 
     def interval(self, x: Floats, level: float, kind: str, **options: Any) -> Interval: ...
     def take_warning(self) -> str | None:
         """Any fallback that the rows needed, if it is yet to be told."""
+
+
+@runtime_checkable
+class SelfContained(Protocol):
+    """A model that predicts and gives bands even without its rows."""
+
+    def without_rows(self) -> Self: ...
+    def extent(self) -> Floats:
+        """Rows of x that span the training ones."""

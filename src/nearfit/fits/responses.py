@@ -1,6 +1,6 @@
 """A fit for each column of y."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
@@ -106,6 +106,10 @@ class MultiResponseFit(CombinedFit):
 
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
         return labelled(values, index, name, list(self._keys))
+
+    def _without_rows(self) -> "MultiResponseFit":
+        fits = tuple(fit if isinstance(fit, Failure) else fit._without_rows() for fit in self._fits)
+        return replace(self, _fits=fits, _rows=None)
 
     def _saved(self) -> dict[str, Any]:
         members = [

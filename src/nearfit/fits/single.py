@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.distributed import is_lazy
-from nearfit.errors import HeldWarnings
+from nearfit.errors import HeldWarnings, InputError
 from nearfit.fits.base import Fit, given_per_row, read_only, warn_once
-from nearfit.fits.protocols import Model
+from nearfit.fits.protocols import Model, SelfContained
 from nearfit.inputs.columns import Mask
 from nearfit.inputs.dataset import clean_points
 from nearfit.inputs.layout import Layout
@@ -37,6 +37,7 @@ class SingleFit(Fit, Generic[M]):
     _SAVED_AS: ClassVar[str]
     _REPORTED: ClassVar[tuple[str, ...]]  # the members that the command gives as JSON
     _SAVES_ROWS: ClassVar[bool] = False
+    _HAS_BANDS: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -190,6 +191,26 @@ class SingleFit(Fit, Generic[M]):
     def _saved_model(cls, model: M) -> M:
         """The model as it goes into a file, or comes back from a cluster."""
         return model
+
+    @classmethod
+    def _rowless_model(cls, model: M) -> M:
+        if isinstance(model, SelfContained):
+            return model.without_rows()
+        if cls._SAVES_ROWS:
+            raise InputError(
+                "This fit needs its rows in order to predict, so it cannot be saved without them. "
+                "The automatic curve of one column can: give smooth no bandwidth or span."
+            )
+        return model
+
+    def _without_rows(self) -> Self:
+        return replace(self, _model=self._rowless_model(self._model), _rows=None)
+
+    @property
+    def _extent(self) -> dict[str, NDArray[Any]] | None:
+        if not self.has_rows and isinstance(self._model, SelfContained):
+            return self._layout.decode(self._model.extent())
+        return super()._extent
 
     def _saved(self) -> dict[str, Any]:
         return {

@@ -24,11 +24,14 @@ _THREADED_ROWS = range(400, MOST_ROWS_ON_ONE_THREAD + 1)  # smaller fits are mos
 _FITS_IN_CHUNK = 4  # enough to repay a thread
 
 
-def smooth_many(samples: Sequence[Sample], options: SmoothOptions) -> list[LocalModel]:
+def smooth_many(samples: Sequence[Sample], options: SmoothOptions) -> Sequence[object]:
     first = settle_smooth(samples[0], options)
-    if first.selection is None and share_x(samples):
+    if isinstance(first, LocalModel) and first.selection is None and share_x(samples):
         return _fit_responses(first, samples)
-    return _fit_each([first, *(settle_smooth(sample, options) for sample in samples[1:])])
+    models = [first, *(settle_smooth(sample, options) for sample in samples[1:])]
+    if windows := [model for model in models if isinstance(model, LocalModel)]:
+        _fit_each(windows)
+    return models
 
 
 def lowess_many(samples: Sequence[Sample], options: LowessOptions) -> list[LocalModel]:

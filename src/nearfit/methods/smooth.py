@@ -1,7 +1,7 @@
 """Locally weighted regression with any kernel, size and degree."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from nearfit.model import Sample
 from nearfit.options import LENGTH, about_x, is_auto, number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 
+if TYPE_CHECKING:
+    from nearfit.methods.average.model import AverageModel
+
+NOISES = ("independent", "shared", "autocorrelated")
 CRITERIA = ("aicc", "gcv", "loo")
 ROBUST_REFITS = 3
 
@@ -27,15 +31,17 @@ class SmoothOptions:
     robust: bool = False
     period: Any = about_x(LENGTH)
     criterion: str = "aicc"
+    noise: str | None = None
     n_jobs: int | None = None
 
 
-def fit_smooth(sample: Sample, options: SmoothOptions) -> LocalModel:
-    return settle_smooth(sample, options).warmed()
+def fit_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageModel":
+    model = settle_smooth(sample, options)
+    return model.warmed() if isinstance(model, LocalModel) else model
 
 
-def settle_smooth(sample: Sample, options: SmoothOptions) -> LocalModel:
-    """Check the options and choose those left open. The rows are not yet fitted."""
+def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageModel":
+    """Check the options and choose those left open. One window's rows are not yet fitted."""
     columns, n_jobs = sample.x.shape[1], options.n_jobs
     bandwidth, span, period = options.bandwidth, options.span, options.period
     if bandwidth is not None and span is not None:
@@ -49,6 +55,14 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> LocalModel:
     kernel = None if options.kernel is None else one_of("kernel", options.kernel, PUBLIC_KERNELS)
     degree = None if options.degree is None else whole_number("degree", options.degree, high=3)
     check_term_count(columns, 1 if degree is None else degree)
+    noise = None if options.noise is None else one_of("noise", options.noise, NOISES)
+    if span is None and bandwidth is None and columns == 1:
+        from nearfit.methods.average.fit import Recipe, fit_average
+
+        recipe = Recipe(kernel, degree, period, noise, criterion, bool(options.robust), n_jobs)
+        return fit_average(sample, recipe)
+    if noise not in (None, "independent"):
+        raise InputError(f"noise={noise!r} needs one column of x, and no bandwidth or span.")
     refits = ROBUST_REFITS if options.robust else 0
 
     if is_auto(span) or is_auto(bandwidth) or (span is None and bandwidth is None):

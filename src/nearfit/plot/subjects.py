@@ -66,7 +66,7 @@ class Style:
 
     def band_of(self, fit: Any, points: Mapping[str, Any]) -> Interval | None:
         """None if no band is wanted, or for a streamed local fit, which has none."""
-        if not self.band or self.level is None or not (fit.has_rows or fit._IS_LINEAR):
+        if not self.band or self.level is None or not fit._HAS_BANDS:
             return None
         options: dict[str, Any] = {} if self.method is None else {"method": self.method}
         if self.derivative:

@@ -60,6 +60,14 @@ class SampleModel(WarnsOnce, Generic[S]):
         return self._solve()
 
     @property
+    def count(self) -> int:
+        return len(self.sample.y)
+
+    @property
+    def noise(self) -> str:
+        return "independent"
+
+    @property
     def fitted(self) -> Floats:
         fitted, reduced = self.fit_rows()
         self.warn_once(reduced)

@@ -52,7 +52,7 @@ class LineEngine:
         self.window, self._kernel, self._n_jobs = window, KERNELS[window.kernel], n_jobs
         if window.past:
             self._kernel = self._kernel._replace(past=True)
-        x = _phases(x, window.period) if window.period else x
+        x = phases(x, window.period) if window.period else x
         self.order = x.argsort()
         self.rows = x.take(self.order)
         self.sites, self.site_of_row = self.rows, None
@@ -166,15 +166,15 @@ def _lose(fits: LocalFits, count: int) -> None:
     fits.degree[:count] = LOST
 
 
-def _phases(x: Floats, period: float) -> Floats:
+def phases(x: Floats, period: float) -> Floats:
     """x on the circle. Values whole periods apart, such as 0.1 and 7.1, come out exactly tied."""
     rounding = min(1e-15 * max(float(abs(x).max()), period), 1e-9 * period)
-    phases = x % period
-    phases[phases >= period - rounding] = 0.0
-    order = phases.argsort()
-    is_new = np.diff(phases[order], prepend=-np.inf) > rounding
-    phases[order] = phases[order][is_new][is_new.cumsum() - 1]
-    return phases
+    wrapped = x % period
+    wrapped[wrapped >= period - rounding] = 0.0
+    order = wrapped.argsort()
+    is_new = np.diff(wrapped[order], prepend=-np.inf) > rounding
+    wrapped[order] = wrapped[order][is_new][is_new.cumsum() - 1]
+    return wrapped
 
 
 def _unroll(x: Floats, period: float) -> tuple[Floats, Ints]:

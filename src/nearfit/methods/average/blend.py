@@ -1,0 +1,76 @@
+"""The weighted mean of the candidates at the sites, and its error."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.methods.average.ladder import MOST_LEVERAGE, Candidates, Ladder
+from nearfit.methods.average.noise import INDEPENDENT, NoiseModel, choose_noise, noise_profile
+from nearfit.methods.average.shares import prediction_cost, share_out
+from nearfit.methods.average.sites import Sites, distinct_sites
+from nearfit.model import Floats
+
+_ABSORBED_PER_EDF = 1.25  # a smoother takes 2 tr(L) - tr(L'L) degrees of freedom from the noise
+_MOST_ABSORBED = 0.95  # of one site's
+
+
+class Blend(NamedTuple):
+    weight: Floats  # of each site in the candidates
+    candidates: Candidates
+    noise: NoiseModel
+    cost: Floats
+    shares: Floats
+    values: Floats
+    leverage: Floats
+    variance: Floats  # of the noise's innovations at each site, for a weight of 1
+    freedom: float  # of that estimate
+
+    def mean(self, of_candidates: Floats) -> Floats:
+        return np.einsum("rds,rds->s", self.shares, of_candidates)
+
+    def left_over(self, sites: Sites) -> tuple[Floats, Floats]:
+        """The weighted squares of each site's residuals, and their degrees of freedom."""
+        squares = sites.weight * (sites.y - self.values) ** 2 + sites.scatter
+        absorbed = 2 * self.leverage - self.weight * self.mean(self.candidates.variance)
+        return squares, np.maximum(sites.rows - absorbed, 1 - MOST_LEVERAGE)
+
+    def bandwidths(self) -> Floats:
+        """The geometric mean at each site, with a global fit counted as the widest local one."""
+        sizes = self.candidates.bandwidth
+        logs = np.log(np.minimum(sizes, 2 * sizes[min(1, len(sizes) - 1)]))
+        return np.exp(np.einsum("rds,rs->s", self.shares, logs))
+
+
+def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) -> Blend:
+    """Choose among the kinds of noise, and average the ladder's fits under the winner."""
+    wraps = bool(ladder.period)
+    candidates = ladder.fit(sites.y, sites.weight)
+    noise = choose_noise(sites, candidates, kinds, wraps)
+    if noise.excess and np.ptp(sites.weight):  # more rows do not average away what they share
+        weight = 1 / (1 / sites.weight + noise.excess)
+        sites = distinct_sites(sites.x, sites.y, weight)
+        candidates = ladder.fit(sites.y, weight)
+        noise = choose_noise(sites, candidates, (noise.kind,), wraps)
+    is_pooled = noise.kind == INDEPENDENT
+    rows = sites.rows if is_pooled else np.ones(len(sites.x))
+    root_weight = np.sqrt(sites.weight)
+
+    def squared_residuals(values: Floats) -> Floats:
+        return noise.whiten((sites.y - values) * root_weight) ** 2
+
+    def measure_noise(values: Floats, leverage: Floats) -> tuple[Floats, float]:
+        freedom = rows - np.minimum(_ABSORBED_PER_EDF * leverage, _MOST_ABSORBED)
+        squares = squared_residuals(values) + (sites.scatter if is_pooled else 0.0)
+        return noise_profile(squares, freedom, wraps), float(freedom.sum())
+
+    variance, _ = measure_noise(candidates.values[noise.pilot], candidates.leverage[noise.pilot])
+    squares = squared_residuals(candidates.values) / variance
+    cost = prediction_cost(squares, candidates, rows, criterion)
+    shares = share_out(cost, wraps)
+    values, leverage = (
+        np.einsum("rds,rds->s", shares, part) for part in (candidates.values, candidates.leverage)
+    )
+    return Blend(
+        sites.weight, candidates, noise, cost * variance, shares, values, leverage,
+        *measure_noise(values, leverage),
+    )  # fmt: skip

@@ -1,0 +1,125 @@
+"""The average and its errors, held on knots so that it answers quickly and without its rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.methods.average.blend import Blend
+from nearfit.methods.average.ladder import Ladder
+from nearfit.methods.average.noise import INDEPENDENT, noise_profile
+from nearfit.methods.average.sites import Sites
+from nearfit.methods.average.spline import Spline, through
+from nearfit.model import Floats, Ints
+
+_KNOTS_PER_BANDWIDTH, _FEWEST_KNOTS = 3.0, 24
+_FOR_BIAS = 1.1  # squared error over variance, for the bias that all the candidates share
+_SLOPE_OF_CURVE = 0.72  # a parabola's curve wobbles more than its linear term: by this * var / h²
+_STEEPER = 1.0, 1.0, 2.0, 2.5  # each derivative's error over the one before, per ``length``
+
+
+class Errors(NamedTuple):
+    """Standard errors at knots."""
+
+    knots: Floats
+    se: Floats
+    textbook_se: Floats  # with equal noise and no bias
+    length: Floats  # se over that of the slope: the distance over which errors stay alike
+    noise_sd: Floats  # of a new row of weight 1
+    ceiling: float  # the most that a gap adds to se
+
+    def at(self, x: Floats, order: int, se: Floats) -> Floats:
+        """Carry errors at the knots to x, and to a derivative. They grow away from the knots."""
+        knots = self.knots
+        left = np.clip(knots.searchsorted(x) - 1, 0, len(knots) - 2)
+        width = np.diff(knots).take(left)
+        passed = (x - knots.take(left)) / width
+        t = np.clip(passed, 0, 1)
+
+        def between(values: Floats) -> Floats:
+            return values.take(left) + t * np.diff(values).take(left)
+
+        se, length = between(se), between(self.length)
+        # The doubt about the slope, and then about its changes, builds up with distance.
+        inside, beyond = t * (1 - t) * width / length, abs(passed - t) * width / length
+        inside *= np.sqrt(1 + inside)
+        inside /= np.hypot(1, inside * se / self.ceiling)
+        se *= np.hypot(1, inside + np.sqrt(beyond * (1 + beyond)) * np.sqrt(1 + beyond / 4))
+        for steeper in _STEEPER[1 : order + 1]:
+            se *= steeper / length
+        return se
+
+    def turning(self, order: int) -> float:
+        """The angle through which the curve's weights on the rows turn, from end to end."""
+        steps = np.diff(self.knots) * 2 / (self.length[1:] + self.length[:-1])
+        return float(np.minimum(steps * math.sqrt(2 * order + 1), math.pi).sum())
+
+
+def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
+    """The textbook errors are for a residual sd of 1."""
+    noise = blend.variance
+    if blend.noise.kind != INDEPENDENT:
+        noise = noise_profile(*blend.left_over(sites), bool(ladder.period))
+    bandwidths = np.minimum(
+        blend.bandwidths(), ladder.length * _KNOTS_PER_BANDWIDTH / _FEWEST_KNOTS
+    )
+    picked = _pick_knots(ladder.x, bandwidths / _KNOTS_PER_BANDWIDTH)
+    knots = ladder.x[picked]
+    if ladder.period or len(picked) == 1:
+        knots, picked = (
+            np.append(knots, knots[0] + (ladder.period or max(abs(knots[0]), 1))),
+            np.append(picked, 0),
+        )
+    candidates, shares, values = blend.candidates, blend.shares[..., picked], blend.values[picked]
+
+    def mean(of_candidates: Floats) -> Floats:
+        return np.einsum("rds,rds->s", shares, of_candidates)
+
+    def squared_error(variance: Floats, departures: Floats) -> Floats:
+        """The candidates' own, their disagreement, and the change under windows a rung narrower."""
+        narrower = mean(np.concatenate([departures[1:], departures[-1:]]))
+        return _FOR_BIAS * long_run * variance + mean(departures**2) + narrower**2
+
+    long_run = blend.variance[picked] / (1 - blend.noise.correlation) ** 2
+    variances = candidates.variance[..., picked]
+    wobble = np.multiply.outer(np.array(ladder.degrees) != 1, _SLOPE_OF_CURVE)[:, None]
+    per_length = (ladder.length / candidates.bandwidth[:, None, picked]) ** 2
+    slope_variance = mean(candidates.slope_variance[..., picked] + wobble * variances * per_length)
+    departures, variance = candidates.values[..., picked] - values, mean(variances)
+    se = np.sqrt(squared_error(variance, departures))
+    slope_se = np.sqrt(squared_error(slope_variance, _gradient(departures, knots, ladder.length)))
+    errors = Errors(
+        knots,
+        se,
+        np.sqrt(variance * (blend.weight / sites.weight)[picked]),
+        ladder.length * se / np.maximum(slope_se, se),
+        np.sqrt(noise[picked]),
+        math.hypot(float(np.ptp(values)) / 2, float(se.max())),
+    )
+    return through(knots, values, se / 2, ladder.period), errors
+
+
+def _pick_knots(x: Floats, spacing: Floats) -> Ints:
+    """Sites about ``spacing`` apart, with both ends and both edges of every gap."""
+    steps = np.minimum(np.diff(x) / np.minimum(spacing[1:], spacing[:-1]), 2.0).tolist()
+    picked, passed, is_edge = [0], 0.0, True
+    for site, step in enumerate([*steps, 2.0]):
+        if passed and (passed >= 1 or step >= 1):
+            if passed >= 0.4 or (is_edge and passed >= 0.05):
+                picked.append(site)
+            elif len(picked) > 1:  # too near the last knot, whose slope would be mostly rounding
+                picked[-1] = site
+            passed, is_edge = 0.0, False
+        if step >= 1 and site < len(steps):
+            picked.append(site + 1)
+            is_edge = True
+        else:
+            passed += step
+    return np.array(picked)
+
+
+def _gradient(values: Floats, knots: Floats, unit: float) -> Floats:
+    """Differences across each knot's two neighbours, along the last axis."""
+    index = np.arange(len(knots))
+    before, after = np.maximum(index - 1, 0), np.minimum(index + 1, len(knots) - 1)
+    return (values[..., after] - values[..., before]) * (unit / (knots[after] - knots[before]))

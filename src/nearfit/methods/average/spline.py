@@ -1,0 +1,138 @@
+"""A smooth curve through values at knots, which does not swing in gaps and is straight beyond."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from nearfit.model import Floats, Ints
+
+_GAP = 2.5  # an interval this many times as long as a neighbour may need taming
+_BULGE = 0.15  # of the range of its sides: how far a peak in a gap may rise, as a parabola's does
+_WRAPPED_KNOTS = 16  # repeated beyond each end of a period, after which the end's pull is rounding
+_CHUNK = 1 << 14  # queries, whose temporaries stay in the cache
+_PROBES = np.linspace(0, 1, 9)[1:-1, None]
+
+
+class Spline(NamedTuple):
+    """Cubic pieces. With a period, the last knot is the first one again."""
+
+    knots: Floats
+    values: Floats
+    slopes: Floats
+    period: float = 0.0
+
+    def at(self, x: Floats, order: int = 0) -> Floats:
+        """The values, or a derivative of order 1 to 3."""
+        x = self.wrap(x)
+        knots, slopes, widths = self.knots, self.slopes, np.diff(self.knots)
+        secants = np.diff(self.values) / widths
+        # A piece for each interval, in powers of the share of it passed, and one beyond each end.
+        pieces = np.zeros((4, len(knots) + 1))
+        pieces[2, 1:-1] = 3 * secants - 2 * slopes[:-1] - slopes[1:]
+        pieces[3, 1:-1] = slopes[:-1] + slopes[1:] - 2 * secants
+        starts, pieces[0], pieces[1] = (np.append(part[0], part) for part in self[:3])
+        widths = np.concatenate([widths[:1], widths, widths[-1:]])
+        pieces[1:] *= widths
+        for _ in range(order):
+            pieces = pieces[1:] * np.arange(1, len(pieces))[:, None] / widths
+        edges = np.append(knots[:-1], np.nextafter(knots[-1], np.inf))
+        found = np.empty(len(x))
+        for start in range(0, len(x), _CHUNK):
+            some = x[start : start + _CHUNK]
+            piece = edges.searchsorted(some, "right")
+            passed, total = (some - starts.take(piece)) / widths.take(piece), pieces[-1].take(piece)
+            for coefficients in pieces[-2::-1]:
+                total *= passed
+                total += coefficients.take(piece)
+            found[start : start + _CHUNK] = total
+        return found
+
+    def wrap(self, x: Floats) -> Floats:
+        first = self.knots[0]
+        return (x % self.period - first) % self.period + first if self.period else x
+
+
+def through(knots: Floats, values: Floats, slack: Floats, period: float) -> Spline:
+    """The cubic spline, eased in any gap where it strays more than ``slack`` past its sides."""
+    if period:
+        count = len(knots) - 1
+        turns, places = np.divmod(np.arange(-_WRAPPED_KNOTS, count + _WRAPPED_KNOTS + 1), count)
+        long = through(knots[places] + turns * period, values[places], slack[places], 0.0)
+        inside = (knots[0] <= long.knots) & (long.knots <= knots[0] + period)
+        return Spline(long.knots[inside], long.values[inside], long.slopes[inside], period)
+    widths = np.diff(knots)
+    spline = Spline(knots, values, _slopes(widths, np.diff(values) / widths))
+    shorter = np.minimum(np.append(widths[1:], np.inf), np.append(np.inf, widths[:-1]))
+    gaps = np.flatnonzero(widths > _GAP * shorter)
+    if not len(gaps):
+        return spline
+    rises, leaving, arriving = _ends(spline, gaps)
+    probes, _ = _bridge(_PROBES, rises, leaving, arriving, 0.0)
+    strays = abs(probes - rises / 2).max(axis=0) > abs(rises) / 2 + slack[gaps]
+    added = [_eased(spline, gap, float(slack[gap : gap + 2].max())) for gap in gaps[strays]]
+    if not added:
+        return spline
+    merged = np.concatenate([spline[:3], *added], axis=1)
+    return Spline(*merged[:, np.unique(merged[0], return_index=True)[1]])
+
+
+def _slopes(widths: Floats, secants: Floats) -> Floats:
+    """Those that make the second derivative continuous. Parabolas are reproduced."""
+    from scipy.linalg.lapack import dgtsv
+
+    if len(widths) == 1:
+        return secants.repeat(2)
+    before = widths[1:] / (widths[1:] + widths[:-1])
+    inner = 3 * (before * secants[:-1] + (1 - before) * secants[1:])
+    # Each end piece is a parabola; or nearly straight at a lone far knot, which has no trend.
+    first, last = (float(widths[a] < 2 * _GAP * widths[b]) for a, b in ((0, 1), (-1, -2)))
+    below, above = np.append(before, last), np.append(first, 1 - before)
+    diagonal = np.concatenate([[1.0], np.full(len(inner), 2.0), [1.0]])
+    known = np.concatenate([secants[:1] * (1 + first), inner, secants[-1:] * (1 + last)])
+    return dgtsv(below, diagonal, above, known)[3]
+
+
+def _ends(spline: Spline, gaps: Ints | int) -> tuple[Floats, Floats, Floats]:
+    """The rise over each gap, and those that the slopes at its two ends would give."""
+    knots, values, slopes, _ = spline
+    widths = knots[gaps + 1] - knots[gaps]
+    return values[gaps + 1] - values[gaps], slopes[gaps] * widths, slopes[gaps + 1] * widths
+
+
+def _bridge(
+    t: Floats, rise: Floats, leaving: Floats, arriving: Floats, tension: float
+) -> tuple[Floats, Floats]:
+    """Heights and slopes at shares t of a gap. Tension makes the slopes at its ends fade sooner."""
+
+    def fading(t: Floats) -> tuple[Floats, Floats]:
+        fade = (1 - t) / (1 + tension * t)
+        return t * (1 - t) * fade, fade * (1 - 3 * t - tension * t * fade)
+
+    level = rise / (1 + tension / 8)  # the slope that they fade to
+    (out, out_slope), (back, back_slope) = fading(t), fading(1 - t)
+    heights = level * t + (rise - level) * t * t * (3 - 2 * t)
+    slopes = level + (rise - level) * 6 * t * (1 - t)
+    leaving, arriving = leaving - level, arriving - level
+    return (
+        heights + leaving * out - arriving * back,
+        slopes + leaving * out_slope + arriving * back_slope,
+    )
+
+
+def _eased(spline: Spline, gap: int, slack: float) -> Floats:
+    """Knots inside a gap, under the least tension that keeps them in the range of its sides."""
+    knots, values = spline.knots, spline.values
+    left, width = knots[gap], knots[gap + 1] - knots[gap]
+    sides = slice(*knots.searchsorted([left - 1.5 * width, left + 2.5 * width]))
+    low, high = values[sides].min() - values[gap], values[sides].max() - values[gap]
+    filled = min((np.ptp(knots[sides]) / width - 1) / 2, 1.0)  # short sides foretell no peak
+    slack += _BULGE * filled**2 * (high - low)
+    for doublings in range(41):
+        half = 0.5 ** np.arange(doublings + 4, 1, -0.5)
+        t = np.concatenate([half, [0.5], 1 - half[::-1]])
+        heights, slopes = _bridge(t, *_ends(spline, gap), math.ldexp(1, doublings) - 1)
+        if low - slack <= heights.min() and heights.max() <= high + slack:
+            break
+    added = np.array([left + t * width, values[gap] + heights, slopes / width])
+    return added if doublings else added[:, :0]

@@ -16,7 +16,7 @@ from saved.write import ALL, DATA, FOLDER, QUERY, RECIPES, STREAMED, answers_of
 
 import nearfit as nf
 
-every_kind = pytest.mark.parametrize("kind", [kind for kind in RECIPES if kind != "automatic"])
+every_kind = pytest.mark.parametrize("kind", RECIPES)
 RELEASED = json.loads((FOLDER / "answers.json").read_text())
 quiet_about_degrees = pytest.mark.filterwarnings("ignore:.*windows:nearfit.FitWarning")
 

@@ -45,7 +45,7 @@ def test_the_default_beats_the_best_single_bandwidth_on_an_uneven_curve(n, rng):
         ladder = np.geomspace(0.005, 0.05, 8)
         fixed += min(squared_error(nf.smooth(x, y, bandwidth=h, degree=2), truth) for h in ladder)
     assert ours < 0.8 * fixed
-    assert "Varies" in fit.summary()
+    assert "Narrowest" in fit.summary()
 
 
 def test_signal_finer_than_the_first_bins_is_found(rng):

@@ -9,7 +9,7 @@ from nearfit.compiler.threads import thread_count
 from nearfit.engine.kernels import PUBLIC_KERNELS
 from nearfit.engine.sizes import fixed_window, span_window
 from nearfit.engine.terms import check_term_count
-from nearfit.errors import InputError
+from nearfit.errors import InputError, warn
 from nearfit.model import Sample
 from nearfit.options import LENGTH, about_x, is_auto, number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
@@ -37,7 +37,11 @@ class SmoothOptions:
 
 def fit_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageModel":
     model = settle_smooth(sample, options)
-    return model.warmed() if isinstance(model, LocalModel) else model
+    if isinstance(model, LocalModel):
+        return model.warmed()
+    if trouble := model.take_warning():
+        warn(trouble)
+    return model
 
 
 def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageModel":

@@ -165,6 +165,14 @@ class AverageModel:
         return lines
 
     def take_warning(self) -> str | None:
+        distinct = self.choice.distinct
+        if distinct == 1:
+            return "Every row has the same x, so the curve is their mean."
+        if distinct <= self.degree:
+            return (
+                f"x has only {distinct} distinct values, too few to determine a polynomial of "
+                f"degree {self.degree}, so the curve has a lower one. Leave out degree."
+            )
         return None
 
     def without_rows(self) -> Self:

@@ -69,7 +69,10 @@ def without_outliers(x: Floats, y: Floats, weights: Floats) -> Floats:
         middles = (ordered[starts + counts // 2] + ordered[starts + (counts - 1) // 2]) / 2
     level = _running_median(middles, _VOTERS * len(counts) // len(y) | 1)
     sizes = abs(y - level.repeat(counts)) * np.sqrt(weights)
-    limit = MEDIANS_TO_ZERO_WEIGHT * np.median(sizes[sizes > 0] if sizes.any() else sizes)
+    # On a steep slope a row is its own median, and only the bends show the noise.
+    bends = abs(np.diff(middles, 2)) * np.sqrt(sites.weight[1:-1] / counts[1:-1] / 6)
+    usual = max(np.median(sizes), np.median(bends) if len(counts) > _VOTERS else 0.0)
+    limit = MEDIANS_TO_ZERO_WEIGHT * usual
     allowed = limit * np.sqrt(counts / sites.weight)
     is_sound = abs(middles - level) <= allowed
     for _ in range(_VOTERS // 2):
@@ -84,7 +87,7 @@ def without_outliers(x: Floats, y: Floats, weights: Floats) -> Floats:
 
 def _running_median(values: Floats, width: int) -> Floats:
     """Windows stop sliding at the ends, so that each has the same number of votes."""
-    width = min(width, (len(values) - 1) | 1 if len(values) % 2 else len(values) - 1)
+    width = min(width, len(values) - 1 + len(values) % 2)
     windows = np.lib.stride_tricks.sliding_window_view(values, width)
     return np.pad(np.sort(windows, axis=1)[:, width // 2], width // 2, "edge")
 

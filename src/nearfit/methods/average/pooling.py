@@ -18,6 +18,8 @@ class Pool:
     def near(self, reach: float) -> Floats:
         """Sums with weights that fall from 1 at each site to 0 at ``reach`` sites from it."""
         count, sums = self._count, self._twice_summed
+        if count == 1:
+            return sums[..., :1].copy()
         reach = max(min(round(reach), count - 1), 1)
         left, middle, right = (
             sums[..., count - 1 + shift : 2 * count - 1 + shift] for shift in (-reach, 0, reach)

@@ -39,10 +39,12 @@ def test_an_estimator_has_the_options_of_its_record(name):
     [
         ("smooth", ["smooth", "lowess", "loess"]),
         ("fit", ["least_squares", "polynomial", "gradient_descent"]),
+        ("stl", ["stl"]),
     ],
 )
 def test_a_command_has_a_flag_for_each_option(command, names):
-    flags = parse([command, "file", "--x", "a", "--y", "b"]).flags
+    needed = {"stl": ["--period", "12"]}
+    flags = parse([command, "file", "--x", "a", "--y", "b", *needed.get(command, ())]).flags
     options = {option for name in names for option in METHODS[name]().option_names}
     assert set(flags) == options - {"method"}  # which is --solver
 

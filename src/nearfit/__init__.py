@@ -13,18 +13,21 @@ if TYPE_CHECKING:
     from nearfit.api.linear import gradient_descent, least_squares, polynomial
     from nearfit.api.local import loess, lowess, smooth
     from nearfit.api.saved import load
+    from nearfit.api.seasonal import stl
     from nearfit.api.streams import LeastSquaresStream, SmoothStream
     from nearfit.fits.base import Fit
     from nearfit.fits.grouped import GroupedFit
     from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
     from nearfit.fits.local import LocalFit, LoessFit
     from nearfit.fits.responses import MultiResponseFit
+    from nearfit.fits.seasonal import SeasonalFit
     from nearfit.ggplot import plotnine_smoother
-    from nearfit.model import Anova, Interval, Selection
+    from nearfit.model import Anova, Components, Interval, Selection
 
 __version__ = "0.1.0"
 __all__ = [
     "Anova",
+    "Components",
     "DescentFit",
     "Fit",
     "FitWarning",
@@ -37,6 +40,7 @@ __all__ = [
     "LoessFit",
     "MultiResponseFit",
     "PolynomialFit",
+    "SeasonalFit",
     "Selection",
     "SmoothStream",
     "anova",
@@ -48,6 +52,7 @@ __all__ = [
     "plotnine_smoother",
     "polynomial",
     "smooth",
+    "stl",
 ]
 
 # Each name loads on first use, so that the command's --help does not wait even for NumPy.
@@ -56,14 +61,16 @@ _EXPORTS = {
     "api.linear": ("gradient_descent", "least_squares", "polynomial"),
     "api.local": ("loess", "lowess", "smooth"),
     "api.saved": ("load",),
+    "api.seasonal": ("stl",),
     "api.streams": ("LeastSquaresStream", "SmoothStream"),
     "fits.base": ("Fit",),
     "fits.grouped": ("GroupedFit",),
     "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),
     "fits.local": ("LocalFit", "LoessFit"),
     "fits.responses": ("MultiResponseFit",),
+    "fits.seasonal": ("SeasonalFit",),
     "ggplot": ("plotnine_smoother",),
-    "model": ("Anova", "Interval", "Selection"),
+    "model": ("Anova", "Components", "Interval", "Selection"),
 }
 
 

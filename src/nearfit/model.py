@@ -33,6 +33,13 @@ class Interval(NamedTuple):
     upper: Any
 
 
+class Components(NamedTuple):
+    """The parts of a decomposition, one of each per point."""
+
+    trend: Any
+    seasonal: Any  # with a last axis if there are several periods
+
+
 class Anova(NamedTuple):
     """The F test of a simpler fit against a richer one."""
 

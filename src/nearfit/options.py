@@ -1,18 +1,28 @@
 """Fields of options records, and checks of single options, worded alike everywhere."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import field
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from nearfit.errors import InputError
 
 # What an option says about x. A method receives it in the terms of its sample.
 LENGTH = "length"  # a number or duration along x, or one for each column: in the sample's units
+LENGTHS = "lengths"  # one or more lengths along a single column: as a tuple, likewise
 COLUMNS = "columns"  # names or positions: as sorted positions
 TERM_NAMES = "term names"  # not the user's to give: the name of each column of the sample
+AXIS = "axis"  # nor is this: an Axis, with which to word errors
 PER_ROW = "per row"  # values or column names: as the slice of the sample's x that carries them
+
+
+class Axis(NamedTuple):
+    """A single column of x, and how the user would say a coded place or length along it."""
+
+    name: str = "x"
+    place: Callable[[float], str] = "{:.12g}".format
+    length: Callable[[float], str] = "{:.6g}".format
 
 
 def about_x(role: str, default: Any = None, *, along: str | None = None) -> Any:

@@ -7,7 +7,7 @@ from nearfit.api.registry import METHODS, Method
 from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings, InputError, NotFiniteError
 from nearfit.fits.base import warn_once
-from nearfit.inputs.dataset import clean_dataset, read_observations
+from nearfit.inputs.dataset import clean_dataset, over_its_index, read_observations
 from nearfit.inputs.layout import Policy
 
 
@@ -23,6 +23,8 @@ def fit_data(
 ) -> Any:
     """One fit by the named method, or one for each group or response, with at most one warning."""
     method = METHODS[name]()
+    if y is None:
+        x, y = over_its_index(x, data)
     options = method.record(**given)
     policy = method.policy_for(options)
     try:

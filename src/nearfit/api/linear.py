@@ -69,7 +69,7 @@ def least_squares(
 
 def polynomial(
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
     degree: int | str = "auto",
     ridge: float | str = 0.0,

@@ -8,7 +8,7 @@ from nearfit.fits.local import LocalFit, LoessFit
 
 def smooth(
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
     bandwidth: Any = None,
     span: float | str | None = None,
@@ -39,6 +39,7 @@ def smooth(
         Shape (n,) or (n, d): numbers, dates or durations. With ``data``, column names.
     y
         Shape (n,), or (n, k) to fit k responses at once. With ``data``, column names.
+        Left out, the first argument is a pandas series or frame, and is fitted over its index.
     bandwidth
         A fixed size in x's units: a number, a duration such as "30d" for dates, one for each
         column, or "auto". Gaussian weights are ``exp(-distance**2 / (2 * bandwidth**2))``; for
@@ -92,7 +93,7 @@ def smooth(
 
 def lowess(
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
     span: float = 2 / 3,
     iterations: int = 3,
@@ -133,7 +134,7 @@ def lowess(
 
 def loess(
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
     span: float = 0.75,
     degree: int = 2,

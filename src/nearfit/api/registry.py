@@ -10,17 +10,20 @@ from typing import Any, Generic, TypeVar
 
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
 from nearfit.fits.local import LocalFit, LoessFit
+from nearfit.fits.seasonal import SeasonalFit
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.layout import Layout, Policy
-from nearfit.inputs.sizes import column_positions, size_in_x
+from nearfit.inputs.sizes import axis_of, column_positions, lengths_along_x, size_in_x
 from nearfit.lazy import lazy
 from nearfit.model import Sample
-from nearfit.options import COLUMNS, LENGTH, PER_ROW, TERM_NAMES
+from nearfit.options import AXIS, COLUMNS, LENGTH, LENGTHS, PER_ROW, TERM_NAMES
 
 Options = TypeVar("Options")
 
 _IN_SAMPLE_TERMS: dict[str, Callable[[str, Any, Layout], Any]] = {
     LENGTH: size_in_x,
+    LENGTHS: lengths_along_x,
+    AXIS: lambda _option, _value, layout: axis_of(layout),
     COLUMNS: column_positions,
     TERM_NAMES: lambda _option, _value, layout: layout.terms,
     PER_ROW: lambda option, _value, layout: layout.place_of(option),
@@ -43,7 +46,7 @@ class Method(Generic[Options]):
     @lazy
     def option_names(self) -> tuple[str, ...]:
         """What a user may pass, beside the data."""
-        return tuple(name for name, role in self._roles.items() if role != TERM_NAMES)
+        return tuple(name for name, role in self._roles.items() if role not in (TERM_NAMES, AXIS))
 
     def options_naming_columns(self) -> list[str]:
         return [name for name, role in self._roles.items() if role == COLUMNS]
@@ -119,6 +122,14 @@ def loess() -> Method[Any]:
     advice = f"The span of loess counts neighbours among all rows at once. {_FIXED_GAUSSIAN}"
     policy = Policy(keeps_zero_weights=True)
     return Method(LoessOptions, LoessFit, fit_loess, loess_many, policy, streaming_advice=advice)
+
+
+@_entry
+def stl() -> Method[Any]:
+    from nearfit.methods.stl.fit import StlOptions, fit_stl, stl_many
+
+    advice = "stl needs the whole series at once."
+    return Method(StlOptions, SeasonalFit, fit_stl, stl_many, streaming_advice=advice)
 
 
 @_entry

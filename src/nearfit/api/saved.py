@@ -12,6 +12,7 @@ from nearfit.fits.grouped import GroupedFit
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
 from nearfit.fits.local import LocalFit, LoessFit, StreamedLocalFit
 from nearfit.fits.responses import MultiResponseFit
+from nearfit.fits.seasonal import SeasonalFit
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.groups import Grouping, Partition
 from nearfit.inputs.rows import RowUse
@@ -22,7 +23,15 @@ from nearfit.storage.models import read_model, warn_of_drift
 
 _FITS: dict[str, type[SingleFit[Any]]] = {
     fit._SAVED_AS: fit
-    for fit in (LocalFit, LoessFit, StreamedLocalFit, LinearFit, PolynomialFit, DescentFit)
+    for fit in (
+        LocalFit,
+        LoessFit,
+        StreamedLocalFit,
+        LinearFit,
+        PolynomialFit,
+        DescentFit,
+        SeasonalFit,
+    )
 }
 
 

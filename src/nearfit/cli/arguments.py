@@ -19,6 +19,9 @@ _EXAMPLES = {
     "fit": """\
   nearfit fit houses.csv --y price --x area rooms town --save houses.nearfit
   nearfit fit census.csv --y people --x year --degree auto --json""",
+    "stl": """\
+  nearfit stl co2.csv --x date --y co2 --period 1y --plot parts.png -o parts.csv
+  nearfit stl load.parquet --x time --y load --by site --period 1d 1w --robust""",
     "predict": """\
   nearfit predict houses.nearfit listings.csv --level 0.9 --interval prediction""",
 }
@@ -33,7 +36,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     )
     top.add_argument("--version", action="version", version=f"nearfit {__version__}")
     commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for add_command in (_smooth, _fit, _predict):
+    for add_command in (_smooth, _fit, _stl, _predict):
         add_command(commands)
     arguments, unknown = top.parse_known_args(argv)
     command = commands.choices.get(arguments.command, top)
@@ -63,8 +66,9 @@ def _finish(command: Parser, arguments: Namespace) -> None:
         if arguments.stream is False:
             command.error("--scheduler streams the file, so it cannot go with --no-stream")
         arguments.stream = True
-    if getattr(arguments, "bandwidth", None):
-        arguments.bandwidth = types.sizes(arguments.bandwidth)
+    for name in ("bandwidth", "period", "seasonal", "trend", "low_pass"):
+        if isinstance(words := getattr(arguments, name, None), list):
+            setattr(arguments, name, types.sizes(words))
     given = ((name, getattr(arguments, name)) for name in arguments.flags)
     arguments.options = {name: value for name, value in given if value is not None}
 
@@ -203,6 +207,37 @@ def _fit(commands: Any) -> None:
     add_reading(command)
 
 
+def _stl(commands: Any) -> None:
+    command = _command(
+        commands,
+        "stl",
+        "FILE --x COL --y COL --period P",
+        "split a time series into trend, seasons and remainder",
+        "Writes the input's rows as CSV with a column for each part, and a summary to standard\n"
+        "error. Times must lie on even steps; values and whole rows may be missing.",
+    )
+    command.set_defaults(needed=("x", "y", "period"), stream=False)
+    _add_columns(command, "dates, times or numbers")
+    add = _passed_on(command, "decomposition")
+    add("--period", "in x's units, such as 12 or 1y; or several", action=Several, metavar="P")
+    for name, text in {
+        "seasonal": "cycles behind each seasonal value: odd (default 7, or 11 15 ...)",
+        "trend": "steps in the trend's window: odd (default: about 1.9 periods)",
+        "low-pass": "steps in the low-pass window: odd (default: just over a period)",
+    }.items():
+        add(f"--{name}", text, action=Several, metavar="N")
+        add(f"--{name}-deg", "its degree: 0 or 1 (default)", type=types.whole, metavar="D")
+    add("--robust", "reweight so that outliers go to the remainder", action="store_true")
+    count = {"type": types.whole, "metavar": "N"}
+    add("--inner-iter", "passes between trend and season (default 5; 2 if robust)", **count)
+    add("--outer-iter", "robust refits (default 0; 15 if robust)", **count)
+    add("--iterate", "rounds over several periods (default 2)", **count)
+    add("--jobs", "threads (default: all cores)", dest="n_jobs", **count)
+    where = "(default: CSV to standard output)"
+    _add_results(command, where, derivatives=False, fits=True, bands=False)
+    add_reading(command)
+
+
 def _predict(commands: Any) -> None:
     command = _command(
         commands,
@@ -235,7 +270,9 @@ def _add_columns(command: Parser, x: str) -> Any:
     return group
 
 
-def _add_results(command: Parser, default: str, derivatives: bool, fits: bool) -> Any:
+def _add_results(
+    command: Parser, default: str, derivatives: bool, fits: bool, bands: bool = True
+) -> Any:
     group = command.add_argument_group("results")
     add = group.add_argument
     add(
@@ -245,12 +282,10 @@ def _add_results(command: Parser, default: str, derivatives: bool, fits: bool) -
         metavar="OUT",
         help=f"rows as .csv, .tsv, .parquet or .xlsx {default}",
     )
-    add("--level", type=types.level, metavar="L", help="add 'lower' and 'upper', such as at 0.95")
-    add(
-        "--interval",
-        choices=["confidence", "prediction", "simultaneous"],
-        help="what the band covers: the curve at each point (default), a new y, or the whole curve",
-    )
+    if bands:
+        _add_bands(group)
+    else:
+        command.set_defaults(level=None, interval=None)
     if derivatives:
         add(
             "--band",
@@ -271,6 +306,16 @@ def _add_results(command: Parser, default: str, derivatives: bool, fits: bool) -
     if fits:
         _add_fit_results(group)
     return group
+
+
+def _add_bands(group: Any) -> None:
+    add = group.add_argument
+    add("--level", type=types.level, metavar="L", help="add 'lower' and 'upper', such as at 0.95")
+    add(
+        "--interval",
+        choices=["confidence", "prediction", "simultaneous"],
+        help="what the band covers: the curve at each point (default), a new y, or the whole curve",
+    )
 
 
 def _add_fit_results(group: Any) -> None:

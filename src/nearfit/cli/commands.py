@@ -116,6 +116,8 @@ def _recalling_the_default_x(arguments: Namespace, is_reading: bool = False) -> 
 
 def _choose_function(arguments: Namespace) -> str:
     """The name of the library's function, once it is known to take every option that was given."""
+    if arguments.command == "stl":
+        return "stl"
     if arguments.command == "smooth":
         name = "smooth" if arguments.method == "local" else arguments.method
         choice = f"--method {arguments.method}"
@@ -157,7 +159,7 @@ def _rows_destination(arguments: Namespace) -> str | None:
     asks_for_rows = arguments.at is not None or arguments.grid is not None
     if _is_json_file(arguments.output) and not asks_for_rows:
         return None
-    if arguments.command == "smooth":
+    if arguments.command in ("smooth", "stl"):
         asks_for_rows |= not arguments.json
     else:
         asks_for_rows |= arguments.level is not None and arguments.plot is None
@@ -205,6 +207,8 @@ def _deliver(fit: Any, pages: Pages, extent: Arrays | None, arguments: Namespace
 
 
 def _summary(fit: Any, arguments: Namespace) -> str:
+    if arguments.command == "stl":
+        return report.as_text(fit, in_full=False)
     if arguments.command == "fit" or arguments.summary:
         return report.as_text(fit, in_full=True)
     is_brief = arguments.level is None and report.is_costly(fit)  # a band has done that work

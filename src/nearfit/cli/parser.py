@@ -71,7 +71,7 @@ def whole_or_auto(word: str) -> int | str:
 def size(word: str) -> float | str:
     """A number, or text for the fit to judge: "auto" or a duration."""
     try:
-        return float(word)
+        return int(word) if word.isdecimal() and len(word) < 16 else float(word)
     except ValueError:
         return word
 

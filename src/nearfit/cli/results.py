@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from nearfit.cli.columns import group_names
 from nearfit.errors import InputError
 from nearfit.fits.responses import MultiResponseFit
+from nearfit.fits.seasonal import SeasonalFit
 from nearfit.plot.grids import evenly_spaced
 
 MOST_GRID_ROWS = 10_000_000
@@ -21,6 +22,8 @@ def results_at(fit: Any, query: Any, arguments: Namespace) -> Arrays:
     if isinstance(fit, MultiResponseFit):
         return _of_each_response(fit, query, arguments)
     results = {"fitted": fit.fitted if query is None else fit.predict(query)}
+    if isinstance(fit._first_fit, SeasonalFit):
+        results |= _parts(fit, query)
     if arguments.level is not None:
         band = _band(fit, query, arguments)
         results |= {"lower": band.lower, "upper": band.upper}
@@ -39,6 +42,17 @@ def _of_each_response(fit: Any, query: Any, arguments: Namespace) -> Arrays:
         for key in fit._keys
         for name, values in found.get(key, empty).items()
     }
+
+
+def _parts(fit: Any, query: Any) -> Arrays:
+    """At the query's rows; or for None at the training rows, with their remainder."""
+    trend, seasonal = (fit.trend, fit.seasonal) if query is None else fit.components(query)
+    parts = {"trend": trend}
+    if seasonal.ndim == 1:
+        parts["seasonal"] = seasonal
+    else:
+        parts |= zip(fit._first_fit._season_names, seasonal.T, strict=True)
+    return parts | {"remainder": fit.residuals} if query is None else parts
 
 
 def _band(fit: Any, query: dict[str, Any] | None, arguments: Namespace, **options: Any) -> Any:
@@ -60,8 +74,9 @@ def _derivatives(fit: Any, query: dict[str, Any] | None, arguments: Namespace) -
 
 
 def _require_local(fit: Any, option: str) -> None:
-    if fit._first_fit._IS_LINEAR:
-        raise InputError(f"{option} applies to fits from 'nearfit smooth', and this one is linear.")
+    if fit._first_fit._IS_LINEAR or isinstance(fit._first_fit, SeasonalFit):
+        kind = "linear" if fit._first_fit._IS_LINEAR else "a decomposition"
+        raise InputError(f"{option} applies to fits from 'nearfit smooth', and this one is {kind}.")
 
 
 def grid(fit: Any, steps: int, extent: Arrays | None = None) -> Arrays:

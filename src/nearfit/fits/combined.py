@@ -14,7 +14,7 @@ from nearfit.fits.base import Fit, given_per_row, warn_once
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import plain_label
 from nearfit.inputs.tables import Table
-from nearfit.model import Floats, Interval
+from nearfit.model import Components, Floats, Interval
 from nearfit.wording import listed
 
 # From a fit and some rows of a query (None for its training rows), one or more arrays.
@@ -102,6 +102,11 @@ class CombinedFit(Fit):
             x, by, ["coefficients"], lambda fit, rows: [fit.coefficients(rows, per=per)]
         )[0]
 
+    def components(self, x: Any = None, *, by: Any = None) -> Components:
+        """The trend and the seasons of a decomposition at each row of x."""
+        parts = self._answer(x, by, Components._fields, lambda fit, rows: fit.components(rows))
+        return Components(*parts)
+
     @property
     def cooks_distance(self) -> Any:
         """How far leaving out each row would move a linear fit."""
@@ -120,6 +125,8 @@ class CombinedFit(Fit):
         """Any other member of the fits, such as ``coef`` or ``bandwidth``, gathered from all."""
         if name.startswith("_") or hasattr(type(self), name):
             raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+        if name in self._first_fit._PER_ROW:
+            return self._present(self._per_row(name), name)
         values = {key: getattr(fit, name) for key, fit in self._members.items()}
         if not callable(next(iter(values.values()))):
             return self._gathered(values)

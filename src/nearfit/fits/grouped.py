@@ -65,7 +65,7 @@ class GroupedFit(CombinedFit):
     def sigma(self) -> float:
         """The residual standard deviation, pooled over groups by their degrees of freedom."""
         fits = list(self._members.values())
-        freedom = np.array([fit.n_used - fit.edf for fit in fits])
+        freedom = np.array([fit.n_used - np.nan_to_num(fit.edf) for fit in fits])
         sigmas = np.array([fit.sigma for fit in fits])
         known = np.isfinite(sigmas) & (freedom > 0)
         if not known.any():
@@ -117,7 +117,10 @@ class GroupedFit(CombinedFit):
         return values
 
     def _figures(self) -> dict[str, str]:
-        return {"groups": f"{len(self):,}", "edf": f"{self.edf:.4g}", "sigma": f"{self.sigma:.4g}"}
+        figures = {"groups": f"{len(self):,}"}
+        if not np.isnan(self.edf):
+            figures |= {"edf": f"{self.edf:.4g}", "sigma": f"{self.sigma:.4g}"}
+        return figures
 
     def _used_rows(self) -> Ints:
         """The input row of each row of the models, group after group."""
@@ -126,7 +129,7 @@ class GroupedFit(CombinedFit):
         return (self._partition if used is None else self._partition.keeping(used)).order
 
     def _scattered(self, values: NDArray[Any], rows: Ints) -> NDArray[Any]:
-        full = np.full(self._kept_rows.total, gap_for(values), values.dtype)
+        full = np.full((self._kept_rows.total, *values.shape[1:]), gap_for(values), values.dtype)
         full[rows] = values
         return full
 
@@ -167,7 +170,7 @@ class GroupedFit(CombinedFit):
         return arrays
 
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
-        return labelled(values, index, name, None if name == "coefficients" else self.x_names)
+        return labelled(values, index, name, self._first_fit._columns_of(name))
 
     def _without_rows(self) -> "GroupedFit":
         rowless = self._kind._rowless_model

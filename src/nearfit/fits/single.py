@@ -38,6 +38,7 @@ class SingleFit(Fit, Generic[M]):
     _REPORTED: ClassVar[tuple[str, ...]]  # the members that the command gives as JSON
     _SAVES_ROWS: ClassVar[bool] = False
     _HAS_BANDS: ClassVar[bool] = True
+    _PER_ROW: ClassVar[tuple[str, ...]] = ()  # further members that many fits lay out by row
 
     @property
     @abstractmethod
@@ -153,10 +154,17 @@ class SingleFit(Fit, Generic[M]):
         else:
             positions, points = self._weightless_points()
             with HeldWarnings():  # reading a fit's values again and again must stay quiet
-                fitted = self._ask(lambda x: [self._model.predict(x)], points)[0]
-            y = self._per_row("y")[positions]
-            values[positions] = fitted if member == "fitted" else y - fitted
+                y = self._per_row("y")[positions]
+                values[positions] = self._at_weightless(member, points, y)
         return values
+
+    def _at_weightless(self, member: str, points: Floats, y: Floats) -> Floats:
+        fitted = self._ask(lambda x: [self._model.predict(x)], points)[0]
+        return fitted if member == "fitted" else y - fitted
+
+    def _columns_of(self, member: str) -> Sequence[str] | None:
+        """The names of a result's columns, should it have several."""
+        return None if member == "coefficients" else self.x_names
 
     @staticmethod
     @abstractmethod

@@ -179,6 +179,20 @@ def read_observations(
     )
 
 
+def over_its_index(y: Any, data: Any) -> tuple[Any, Any]:
+    """x and y for a pandas series given alone, or for columns of a frame with an index."""
+    source = y if data is None else data
+    index = getattr(source, "index", None)
+    # A frame that only numbers its rows more likely holds x as a column.
+    is_numbered = type(index).__name__ == "RangeIndex" and index.name is None  # type: ignore[union-attr]
+    if not hasattr(index, "nlevels") or (is_numbered and source.ndim > 1):
+        raise InputError(
+            "Give both x and y. Only a pandas series, or a frame with an index of its own, can be "
+            "fitted alone, over that index."
+        )
+    return source.index.to_frame() if source.index.nlevels > 1 else source.index, y
+
+
 def _refuse_labels(option: str, table: Table) -> None:
     for column in table.columns:
         if column.is_label and not column.gaps().all():

@@ -8,8 +8,9 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.inputs import dates
 from nearfit.inputs.codings import Coding, Time
+from nearfit.inputs.columns import WALL_CLOCK
 from nearfit.inputs.layout import Layout
-from nearfit.options import is_auto, whole_number
+from nearfit.options import Axis, is_auto, whole_number
 from nearfit.wording import listed
 
 
@@ -24,7 +25,7 @@ def size_in_x(option: str, value: Any, layout: Layout) -> Any:
             raise InputError(f"{option} needs an entry for each of {listed(layout.names)}.")
         by_name = {str(name): size for name, size in value.items()}
         value = [by_name[name] for name in layout.names]
-    if isinstance(value, list | tuple) or np.ndim(value) > 0:
+    if _is_several(value):
         if len(value) != len(layout.codings):
             raise InputError(
                 f"{option} must be one size, or one for each of x's {len(layout.codings)} "
@@ -33,6 +34,35 @@ def size_in_x(option: str, value: Any, layout: Layout) -> Any:
         sizes = [_size(option, v, coding) for v, coding in zip(value, layout.codings, strict=True)]
         return sizes[0] if len(sizes) == 1 else tuple(sizes)
     return [_size(option, value, coding) for coding in layout.codings][0]  # noqa: RUF015 (checks all)
+
+
+def lengths_along_x(option: str, value: Any, layout: Layout) -> tuple[Any, ...]:
+    """One or several lengths along the first column."""
+    given = () if value is None else value if _is_several(value) else [value]
+    return tuple(_size(option, length, layout.codings[0]) for length in given)
+
+
+def axis_of(layout: Layout) -> Axis:
+    coding = layout.codings[0]
+    if not isinstance(coding, Time):
+        return Axis(coding.name, lambda x: f"{coding.decode(np.array([[x]]))[0]:.12g}")
+    zone = "" if coding.zone in (None, WALL_CLOCK) else " UTC"
+    return Axis(
+        coding.name,
+        lambda x: f"{coding.decode(np.array([[x]]))[0]}{zone}",
+        lambda length: _time_in_words(length * coding.unit),
+    )
+
+
+def _time_in_words(nanoseconds: float) -> str:
+    months = nanoseconds / (dates.YEAR / 12)
+    if 0.5 < months < 11.5 and abs(months - round(months)) < 1e-9:
+        return f"{round(months)} month{'s' * (months > 1.5)}"
+    return dates.in_words(round(min(nanoseconds, 1e300)))
+
+
+def _is_several(value: Any) -> bool:
+    return isinstance(value, list | tuple) or np.ndim(value) > 0
 
 
 def _size(option: str, value: Any, coding: Coding) -> Any:

@@ -26,6 +26,7 @@ MOST_COLOURS = 10
 _LABELLED = "nearfit"
 _SIZE = (7.0, 4.3)
 _PANEL_SIZE = (3.7, 2.9)
+_STRIP_HEIGHT = 1.6
 _LONGEST_LABEL = 40
 _MOST_TICKS = 25
 _DENSITY_CELLS = (260, 160)
@@ -40,13 +41,28 @@ def panels(target: Any, count: int) -> list[Axes]:
     if isinstance(target, Axes) and count == 1:
         return [target]
     across = count if count <= 3 else 2 if count == 4 else 3
+    size = _SIZE if count == 1 else np.multiply(_PANEL_SIZE, (across, math.ceil(count / across)))
+    return _laid_out(target, count, across, size)
+
+
+def stack(target: Any, count: int) -> list[Axes]:
+    """Panels one above the other, which share the x axis of the last."""
+    axes = _laid_out(target, count, 1, (_SIZE[0] + 1, _STRIP_HEIGHT * count))
+    for ax in axes[:-1]:
+        ax.sharex(axes[-1])
+        ax.tick_params(labelbottom=False)
+        ax.xaxis.offsetText.set_visible(False)
+    return axes
+
+
+def _laid_out(target: Any, count: int, across: int, size: Any) -> list[Axes]:
     down = math.ceil(count / across)
     if isinstance(target, Axes) and (place := target.get_subplotspec()) is not None:
         figure: Any = target.figure
         grid = place.subgridspec(down, across)
         target.set_subplotspec(grid[0])
         return [target, *(figure.add_subplot(grid[i]) for i in range(1, count))]
-    figure = _figure(target, _SIZE if count == 1 else np.multiply(_PANEL_SIZE, (across, down)))
+    figure = _figure(target, size)
     axes = [figure.add_subplot(down, across, i + 1) for i in range(count)]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
@@ -122,6 +138,12 @@ def _date_scale(axis: Any, zone_name: str | None) -> Scale:
     axis.set_major_locator(locator)
     axis.set_major_formatter(dates.ConciseDateFormatter(locator, tz=zone))
     return dates.date2num
+
+
+def leave_out_years(axis: Any) -> None:
+    """For an axis of dates that stands for every year."""
+    formatter = axis.get_major_formatter()
+    formatter.show_offset, formatter.zero_formats[1] = False, "%b"
 
 
 def _label_scale(axis: Any, levels: NDArray[Any]) -> Scale:

@@ -99,8 +99,9 @@ def _by_member(fit: Any, measure: Callable[[Any], Any]) -> Floats:
 def _standardised(fit: Any) -> Floats:
     """One model's residuals in units of their standard deviation, as in R's ``rstandard``."""
     weights = np.where(fit.weights > 0, fit.weights, np.nan)
+    leverage = 0.0 if np.isnan(fit.edf) else _flat(fit.leverage)
     with np.errstate(all="ignore"):  # a row that a fit passes through has no residual to judge
-        return _flat(fit.residuals) * np.sqrt(weights / (1 - _flat(fit.leverage))) / fit.sigma
+        return _flat(fit.residuals) * np.sqrt(weights / (1 - leverage)) / fit.sigma
 
 
 def _cloud_with_trend(ax: Axes, x: Floats, y: Floats, style: Style) -> None:

@@ -6,16 +6,20 @@ from matplotlib.axes import Axes
 
 from nearfit.errors import InputError
 from nearfit.inputs.codings import Category
+from nearfit.methods.stl.model import SeasonalModel
 from nearfit.plot.canvas import MOST_COLOURS
 from nearfit.plot.coefficients import draw_coefficients
 from nearfit.plot.curves import draw_curves
 from nearfit.plot.diagnostics import draw_observed
 from nearfit.plot.effects import draw_effects
+from nearfit.plot.seasons import draw_decomposition
 from nearfit.plot.subjects import Drawable, Style, count_members
 from nearfit.plot.surfaces import MOST_SURFACES, draw_surfaces
 
 
 def draw_fit(fit: Drawable, target: Any, style: Style) -> Any:
+    if isinstance(fit._first_fit._model, SeasonalModel):
+        return draw_decomposition(fit, target, style)
     count, codings = count_members(fit), fit._any_layout.codings
     if style.derivative and (len(codings) > 1 or fit._first_fit._IS_LINEAR):
         raise InputError("Only a local fit on one column can plot its derivative.")

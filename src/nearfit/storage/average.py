@@ -14,14 +14,15 @@ from nearfit.storage.entries import (
     Entry,
     Schema,
     array,
+    read_sample,
     read_selection,
     real,
     require,
     typed,
     within,
+    write_sample,
     write_selection,
 )
-from nearfit.storage.local import read_sample, write_sample
 
 # The keys in a file, in the order of each record's fields.
 _ERRORS = "se", "textbook_se", "error_length", "noise_sd"

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearfit.model import Floats, Selection
+from nearfit.model import Floats, Sample, Selection
 from nearfit.options import whole_number
 
 Entry: TypeAlias = dict[str, Any]
@@ -78,6 +78,22 @@ def untagged(item: Entry) -> Any:
         case [("microseconds", int(count))]:
             return dt.timedelta(microseconds=count)
     return item
+
+
+def write_sample(sample: Sample) -> Entry:
+    return {"x": sample.x, "y": sample.y, "weights": sample.weights}
+
+
+def read_sample(entry: Entry, columns: int, zero_weights: bool = False) -> Sample:
+    x = array(entry, "x", None, columns)
+    y, weights = array(entry, "y", len(x)), array(entry, "weights", len(x), optional=True)
+    require(x.size and np.isfinite(x).all() and np.isfinite(y).all(), "values of x and y")
+    if weights is not None:
+        require(
+            within(weights, np.inf) and (weights.any() if zero_weights else weights.all()),
+            "weights",
+        )
+    return Sample(x, y, weights)
 
 
 def write_selection(selection: Selection | None) -> Entry | None:

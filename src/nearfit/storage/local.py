@@ -15,19 +15,21 @@ from nearfit.methods.loess.model import LoessModel
 from nearfit.methods.lowess import LowessModel, LowessOptions, settle_lowess
 from nearfit.methods.stream.model import StreamModel
 from nearfit.methods.tamed import TamedSurface
-from nearfit.model import Floats, Sample
+from nearfit.model import Floats
 from nearfit.options import number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 from nearfit.storage.entries import (
     Entry,
     Schema,
     array,
+    read_sample,
     read_selection,
     real,
     require,
     several,
     typed,
     within,
+    write_sample,
     write_selection,
 )
 
@@ -40,22 +42,6 @@ _LOESS_KEYS = (
     *("span", "degree", "family", "surface", "normalize"),
     *("parametric", "drop_square", "cell", "iterations"),
 )
-
-
-def write_sample(sample: Sample) -> Entry:
-    return {"x": sample.x, "y": sample.y, "weights": sample.weights}
-
-
-def read_sample(entry: Entry, columns: int, zero_weights: bool = False) -> Sample:
-    x = array(entry, "x", None, columns)
-    y, weights = array(entry, "y", len(x)), array(entry, "weights", len(x), optional=True)
-    require(x.size and np.isfinite(x).all() and np.isfinite(y).all(), "values of x and y")
-    if weights is not None:
-        require(
-            within(weights, np.inf) and (weights.any() if zero_weights else weights.all()),
-            "weights",
-        )
-    return Sample(x, y, weights)
 
 
 def _some_rows(model: LocalModel | LoessModel) -> Floats:

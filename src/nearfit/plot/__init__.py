@@ -39,7 +39,8 @@ def draw(fit: Drawable, ax: Any = None, *, kind: str = "fit", **options: Any) ->
     band, points
         Whether to draw the band, and the training rows.
     x
-        Points whose range the picture covers, in place of the training x.
+        Points whose range the picture covers, in place of the training x. A periodic fit is
+        otherwise folded onto one cycle.
     color, label, linestyle, linewidth, alpha
         The look of the curve, and its name in the legend.
     """

@@ -8,6 +8,9 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from numpy.typing import NDArray
 
+from nearfit.inputs import dates
+from nearfit.inputs.codings import Time
+from nearfit.inputs.sizes import axis_of
 from nearfit.model import Floats
 from nearfit.plot import canvas, grids, subjects
 from nearfit.plot.canvas import GREY, MOST_COLOURS, MOST_DOTS, Scale
@@ -26,11 +29,36 @@ class Curve(NamedTuple):
     rows: tuple[NDArray[Any], Floats] | None
 
 
+class Cycle(NamedTuple):
+    """One turn of a periodic fit, in x's own units."""
+
+    start: Any
+    period: Any
+    words: str
+
+    @property
+    def is_within_a_year(self) -> bool:
+        return isinstance(self.start, np.datetime64) and self.period <= np.timedelta64(366, "D")
+
+    def fold(self, curve: Curve) -> Curve:
+        def wrapped(x: NDArray[Any]) -> NDArray[Any]:
+            return self.start + (x - self.start) % self.period
+
+        extent = np.append(wrapped(curve.extent), [self.start, self.start + self.period])
+        rows = curve.rows and (wrapped(curve.rows[0]), curve.rows[1])
+        return curve._replace(extent=extent, rows=rows)
+
+
 def draw_curves(fit: Drawable, target: Any, style: Style) -> Axes:
     curves, total = list(_curves(fit, style)), subjects.count_members(fit)
     name, *others = sorted(fit.x_names, key=lambda name: name in curves[0].fixed)
-    (ax,) = canvas.panels(target, 1)
-    place = canvas.scale_for(ax.xaxis, name, curves[0].extent, fit.time_zone)
+    (ax,), title = canvas.panels(target, 1), name
+    if cycle := _cycle(curves) if style.x is None else None:
+        curves = [cycle.fold(curve) for curve in curves]
+        title = f"{name}, folded onto one cycle of {cycle.words}"
+    place = canvas.scale_for(ax.xaxis, title, curves[0].extent, fit.time_zone)
+    if cycle and cycle.is_within_a_year:
+        canvas.leave_out_years(ax.xaxis)
     canvas.name_axes(ax, y=_height_name(fit, style, is_time=curves[0].extent.dtype.kind in "mM"))
     if len(curves) > MOST_COLOURS:
         _draw_crowd(ax, curves, name, place, style)
@@ -41,6 +69,20 @@ def draw_curves(fit: Drawable, target: Any, style: Style) -> Axes:
     _draw_each(ax, curves, name, place, style)
     canvas.list_labelled_lines(ax, others[0] if others else subjects.members_name(fit))
     return ax
+
+
+def _cycle(curves: list[Curve]) -> Cycle | None:
+    """The first cycle, if the fit is periodic and its rows cover more than one."""
+    fit = curves[0].fit
+    if not (length := getattr(fit._model, "period", None)):
+        return None
+    layout, x = fit._layout, np.concatenate([curve.extent for curve in curves])
+    coding, x = layout.codings[0], x[grids.is_present(x)]
+    period = dates.as_duration(length * coding.unit) if isinstance(coding, Time) else length
+    if x.max() - x.min() <= period:
+        return None
+    start = x.min() if x.dtype.kind == "M" or coding.origin else 0 * period
+    return Cycle(start, period, axis_of(layout).length(length))
 
 
 def _height_name(fit: Drawable, style: Style, is_time: bool) -> str:

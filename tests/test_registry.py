@@ -38,12 +38,13 @@ def test_an_estimator_has_the_options_of_its_record(name):
     ("command", "names"),
     [
         ("smooth", ["smooth", "lowess", "loess"]),
+        ("varying", ["varying"]),
         ("fit", ["least_squares", "polynomial", "gradient_descent"]),
         ("stl", ["stl"]),
     ],
 )
 def test_a_command_has_a_flag_for_each_option(command, names):
-    needed = {"stl": ["--period", "12"]}
+    needed = {"stl": ["--period", "12"], "varying": ["--over", "c"]}
     flags = parse([command, "file", "--x", "a", "--y", "b", *needed.get(command, ())]).flags
     options = {option for name in names for option in METHODS[name]().option_names}
     assert set(flags) == options - {"method"}  # which is --solver

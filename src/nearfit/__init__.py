@@ -15,12 +15,14 @@ if TYPE_CHECKING:
     from nearfit.api.saved import load
     from nearfit.api.seasonal import stl
     from nearfit.api.streams import LeastSquaresStream, SmoothStream
+    from nearfit.api.varying import varying
     from nearfit.fits.base import Fit
     from nearfit.fits.grouped import GroupedFit
     from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
     from nearfit.fits.local import LocalFit, LoessFit
     from nearfit.fits.responses import MultiResponseFit
     from nearfit.fits.seasonal import SeasonalFit
+    from nearfit.fits.varying import VaryingFit
     from nearfit.ggplot import plotnine_smoother
     from nearfit.model import Anova, Components, Interval, Selection
 
@@ -43,6 +45,7 @@ __all__ = [
     "SeasonalFit",
     "Selection",
     "SmoothStream",
+    "VaryingFit",
     "anova",
     "gradient_descent",
     "least_squares",
@@ -53,6 +56,7 @@ __all__ = [
     "polynomial",
     "smooth",
     "stl",
+    "varying",
 ]
 
 # Each name loads on first use, so that the command's --help does not wait even for NumPy.
@@ -63,12 +67,14 @@ _EXPORTS = {
     "api.saved": ("load",),
     "api.seasonal": ("stl",),
     "api.streams": ("LeastSquaresStream", "SmoothStream"),
+    "api.varying": ("varying",),
     "fits.base": ("Fit",),
     "fits.grouped": ("GroupedFit",),
     "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),
     "fits.local": ("LocalFit", "LoessFit"),
     "fits.responses": ("MultiResponseFit",),
     "fits.seasonal": ("SeasonalFit",),
+    "fits.varying": ("VaryingFit",),
     "ggplot": ("plotnine_smoother",),
     "model": ("Anova", "Components", "Interval", "Selection"),
 }

@@ -14,6 +14,7 @@ LENGTHS = "lengths"  # one or more lengths along a single column: as a tuple, li
 COLUMNS = "columns"  # names or positions: as sorted positions
 TERM_NAMES = "term names"  # not the user's to give: the name of each column of the sample
 AXIS = "axis"  # nor is this: an Axis, with which to word errors
+KINDS = "kinds"  # not the user's to give: "number", "date", "duration" or "category", by column
 PER_ROW = "per row"  # values or column names: as the slice of the sample's x that carries them
 
 

@@ -12,11 +12,12 @@ from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
 from nearfit.fits.local import LocalFit, LoessFit
 from nearfit.fits.seasonal import SeasonalFit
 from nearfit.fits.single import SingleFit
+from nearfit.fits.varying import VaryingFit
 from nearfit.inputs.layout import Layout, Policy
 from nearfit.inputs.sizes import axis_of, column_positions, lengths_along_x, size_in_x
 from nearfit.lazy import lazy
 from nearfit.model import Sample
-from nearfit.options import AXIS, COLUMNS, LENGTH, LENGTHS, PER_ROW, TERM_NAMES
+from nearfit.options import AXIS, COLUMNS, KINDS, LENGTH, LENGTHS, PER_ROW, TERM_NAMES
 
 Options = TypeVar("Options")
 
@@ -26,8 +27,10 @@ _IN_SAMPLE_TERMS: dict[str, Callable[[str, Any, Layout], Any]] = {
     AXIS: lambda _option, _value, layout: axis_of(layout),
     COLUMNS: column_positions,
     TERM_NAMES: lambda _option, _value, layout: layout.terms,
+    KINDS: lambda _option, _value, layout: tuple(coding.kind for coding in layout.codings),
     PER_ROW: lambda option, _value, layout: layout.place_of(option),
 }
+_NOT_OPTIONS = (TERM_NAMES, AXIS, KINDS)
 _FIXED_GAUSSIAN = "Use smooth with a numeric bandwidth and the Gaussian kernel."
 
 
@@ -46,7 +49,7 @@ class Method(Generic[Options]):
     @lazy
     def option_names(self) -> tuple[str, ...]:
         """What a user may pass, beside the data."""
-        return tuple(name for name, role in self._roles.items() if role not in (TERM_NAMES, AXIS))
+        return tuple(name for name, role in self._roles.items() if role not in _NOT_OPTIONS)
 
     def options_naming_columns(self) -> list[str]:
         return [name for name, role in self._roles.items() if role == COLUMNS]
@@ -130,6 +133,14 @@ def stl() -> Method[Any]:
 
     advice = "stl needs the whole series at once."
     return Method(StlOptions, SeasonalFit, fit_stl, stl_many, streaming_advice=advice)
+
+
+@_entry
+def varying() -> Method[Any]:
+    from nearfit.methods.varying.fit import VaryingOptions, fit_varying
+
+    advice = "Varying coefficients need the rows in memory."
+    return Method(VaryingOptions, VaryingFit, fit_varying, None, Policy(linear=True), (), advice)
 
 
 @_entry

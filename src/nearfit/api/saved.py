@@ -14,6 +14,7 @@ from nearfit.fits.local import LocalFit, LoessFit, StreamedLocalFit
 from nearfit.fits.responses import MultiResponseFit
 from nearfit.fits.seasonal import SeasonalFit
 from nearfit.fits.single import SingleFit
+from nearfit.fits.varying import VaryingFit
 from nearfit.inputs.groups import Grouping, Partition
 from nearfit.inputs.rows import RowUse
 from nearfit.storage import archive
@@ -29,6 +30,7 @@ _FITS: dict[str, type[SingleFit[Any]]] = {
         StreamedLocalFit,
         LinearFit,
         PolynomialFit,
+        VaryingFit,
         DescentFit,
         SeasonalFit,
     )

@@ -22,6 +22,9 @@ _EXAMPLES = {
     "stl": """\
   nearfit stl co2.csv --x date --y co2 --period 1y --plot parts.png -o parts.csv
   nearfit stl load.parquet --x time --y load --by site --period 1d 1w --robust""",
+    "varying": """\
+  nearfit varying sales.csv --y price --x area age --over lon lat --lonlat --plot maps.png
+  nearfit varying returns.csv --y fund --x market --over date --bandwidth 90d --side past""",
     "predict": """\
   nearfit predict houses.nearfit listings.csv --level 0.9 --interval prediction""",
 }
@@ -36,7 +39,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     )
     top.add_argument("--version", action="version", version=f"nearfit {__version__}")
     commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for add_command in (_smooth, _fit, _stl, _predict):
+    for add_command in (_smooth, _fit, _stl, _varying, _predict):
         add_command(commands)
     arguments, unknown = top.parse_known_args(argv)
     command = commands.choices.get(arguments.command, top)
@@ -238,6 +241,33 @@ def _stl(commands: Any) -> None:
     add_reading(command)
 
 
+def _varying(commands: Any) -> None:
+    command = _command(
+        commands,
+        "varying",
+        "FILE --y COL --x COL ... --over COL ...",
+        "fit coefficients that change with place or time",
+        "Writes the input's rows as CSV with 'fitted', and 'coef_' and 'se_' columns for each\n"
+        "term. Without --span or --bandwidth, the size of the window is chosen from the data.",
+    )
+    command.set_defaults(needed=("x", "y", "over"))
+    _add_columns(command, "the predictors").add_argument(
+        "--categorical", action=Several, metavar="COL", help="predictors whose numbers are labels"
+    )
+    add = _passed_on(command, "model")
+    add("--over", "one to three coordinates in one unit, or dates", action=Several, metavar="COL")
+    add("--lonlat", "--over is longitude and latitude; sizes are in km", action="store_true")
+    add("--span", "share of rows in each window, or auto", type=types.number_or_auto, metavar="S")
+    add("--bandwidth", "a distance, a duration such as 30d, or auto", action=Several, metavar="B")
+    add("--kernel", "as for nearfit smooth", metavar="NAME")
+    add("--side", "past uses only rows at or before each one", choices=["both", "past"])
+    add("--no-intercept", "leave out the constant term", dest="intercept", action="store_false")
+    add("--jobs", "threads (default: all cores)", dest="n_jobs", type=types.whole, metavar="N")
+    _add_results(command, "(default: CSV to standard output)", derivatives=False, fits=True)
+    command.set_defaults(stream=False, summary=True)
+    add_reading(command)
+
+
 def _predict(commands: Any) -> None:
     command = _command(
         commands,
@@ -323,7 +353,12 @@ def _add_fit_results(group: Any) -> None:
     where(
         "--at", type=types.path, metavar="FILE", help="write results at this table's rows instead"
     )
-    where("--grid", type=types.whole, metavar="N", help="or at N even steps along each --x")
+    where(
+        "--grid",
+        type=types.whole,
+        metavar="N",
+        help="or at N even steps along each --x (or --over)",
+    )
     add("--plot", type=types.path, metavar="IMAGE", help="draw the fit, as .png, .svg or .pdf")
     add(
         "--plot-kind",

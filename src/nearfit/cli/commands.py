@@ -116,8 +116,8 @@ def _recalling_the_default_x(arguments: Namespace, is_reading: bool = False) -> 
 
 def _choose_function(arguments: Namespace) -> str:
     """The name of the library's function, once it is known to take every option that was given."""
-    if arguments.command == "stl":
-        return "stl"
+    if arguments.command in ("stl", "varying"):
+        return arguments.command
     if arguments.command == "smooth":
         name = "smooth" if arguments.method == "local" else arguments.method
         choice = f"--method {arguments.method}"
@@ -159,7 +159,7 @@ def _rows_destination(arguments: Namespace) -> str | None:
     asks_for_rows = arguments.at is not None or arguments.grid is not None
     if _is_json_file(arguments.output) and not asks_for_rows:
         return None
-    if arguments.command in ("smooth", "stl"):
+    if arguments.command in ("smooth", "stl", "varying"):
         asks_for_rows |= not arguments.json
     else:
         asks_for_rows |= arguments.level is not None and arguments.plot is None

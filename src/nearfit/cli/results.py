@@ -10,6 +10,7 @@ from nearfit.cli.columns import group_names
 from nearfit.errors import InputError
 from nearfit.fits.responses import MultiResponseFit
 from nearfit.fits.seasonal import SeasonalFit
+from nearfit.inputs.queries import read_groups
 from nearfit.plot.grids import evenly_spaced
 
 MOST_GRID_ROWS = 10_000_000
@@ -21,6 +22,8 @@ def results_at(fit: Any, query: Any, arguments: Namespace) -> Arrays:
     """Results at the query's rows, or for None at the training rows."""
     if isinstance(fit, MultiResponseFit):
         return _of_each_response(fit, query, arguments)
+    if fit._first_fit._VARIES and query is not None and not query.keys() >= set(fit.x_names):
+        return _coefficients(fit, query)  # a grid of places
     results = {"fitted": fit.fitted if query is None else fit.predict(query)}
     if isinstance(fit._first_fit, SeasonalFit):
         results |= _parts(fit, query)
@@ -29,7 +32,25 @@ def results_at(fit: Any, query: Any, arguments: Namespace) -> Arrays:
         results |= {"lower": band.lower, "upper": band.upper}
     if arguments.derivative is not None:
         results |= _derivatives(fit, query, arguments)
-    return results
+    return results | (_coefficients(fit, query) if fit._first_fit._VARIES else {})
+
+
+def _coefficients(fit: Any, query: Arrays | None) -> Arrays:
+    """Varying coefficients and their errors. A group that lacks a term leaves its cells empty."""
+    parts, total = [(fit, np.s_[:])], len(fit.y if query is None else next(iter(query.values())))
+    if group_names(fit):
+        rows = fit._partition if query is None else read_groups(fit._grouping, query, None, total)
+        parts = [(fit[key], rows[group]) for key, group in fit._places.items()]
+    columns: Arrays = {}
+    for member, rows in parts:
+        if query is None:
+            found = member.coef, member.stderr
+        else:
+            found = member.coefficient_interval({n: query[n][rows] for n in member.over_names})[:2]
+        for prefix, values in zip(("coef", "se"), found, strict=True):
+            for name, column in zip(member.names, np.asarray(values).T, strict=True):
+                columns.setdefault(f"{prefix}_{name}", np.full(total, np.nan))[rows] = column
+    return columns
 
 
 def _of_each_response(fit: Any, query: Any, arguments: Namespace) -> Arrays:
@@ -74,8 +95,9 @@ def _derivatives(fit: Any, query: dict[str, Any] | None, arguments: Namespace) -
 
 
 def _require_local(fit: Any, option: str) -> None:
-    if fit._first_fit._IS_LINEAR or isinstance(fit._first_fit, SeasonalFit):
-        kind = "linear" if fit._first_fit._IS_LINEAR else "a decomposition"
+    is_linear = fit._first_fit._IS_LINEAR or fit._first_fit._VARIES
+    if is_linear or isinstance(fit._first_fit, SeasonalFit):
+        kind = "linear" if is_linear else "a decomposition"
         raise InputError(f"{option} applies to fits from 'nearfit smooth', and this one is {kind}.")
 
 
@@ -86,17 +108,18 @@ def grid(fit: Any, steps: int, extent: Arrays | None = None) -> Arrays:
     names = group_names(fit)
     members = _fits_by_group(fit)
     _check_size(steps * len(members))
-    parts = []
+    parts, varies = [], fit._first_fit._VARIES
+    along = fit._first_fit.over_names if varies else fit.x_names
     for key, fits in members.items():
-        covered = [extent or member.x_columns for member in fits]
-        columns = (np.concatenate([some[name] for some in covered]) for name in fit.x_names)
+        covered = [member.over_columns if varies else extent or member.x_columns for member in fits]
+        columns = (np.concatenate([some[name] for some in covered]) for name in along)
         axes = [evenly_spaced(values, steps) for values in columns]
         _check_size(len(members) * np.prod([len(axis) for axis in axes], dtype=float))
         points = [axis.ravel() for axis in np.meshgrid(*axes, indexing="ij")]
         labels = [np.full(len(points[0]), k, object) for k in ([key] if len(names) == 1 else key)]
         parts.append(labels + points)
     joined = map(np.concatenate, zip(*parts, strict=True))
-    return dict(zip((*names, *fit.x_names), joined, strict=True))
+    return dict(zip((*names, *along), joined, strict=True))
 
 
 def _fits_by_group(fit: Any) -> dict[Any, list[Any]]:

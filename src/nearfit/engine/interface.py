@@ -54,6 +54,7 @@ class Window(NamedTuple):
     factors: tuple[float, ...] = ()  # what multiplies ``size`` at each knot
     past: bool = False  # one column, with no period
     share: float = 0.0
+    sphere: float = 0.0  # three columns, no scale: the diameter of one along which distances run
 
 
 class Request(NamedTuple):
@@ -61,6 +62,10 @@ class Request(NamedTuple):
 
     Loess has two extras. Each needs the leading answers to be all the terms, in order, and a
     ``worst_condition`` of 0. One is ``minimum_norm``, and the other is an answer's partner.
+
+    With nothing ``asked``, a fixed Gaussian window gives its moments about the query, unsolved:
+    ``estimate`` is then (monomials, channels + 1, m), as ``solve.py`` describes them. They count
+    in bandwidths on one column, and in x's own units on several.
     """
 
     powers: Ints  # (terms, columns), by rising degree
@@ -140,9 +145,11 @@ def ask(columns: int, degree: int, terms: tuple[int, ...] = (0,)) -> Request:
 
 
 def empty_fits(request: Request, channels: int, queries: int) -> LocalFits:
-    count = len(request.asked)
+    count, shape = len(request.asked), (len(request.asked), request.responses)
+    if not count:
+        shape = term_count(request.powers.shape[1], 2 * int(request.powers[-1].sum())), channels + 1
     return LocalFits(
-        np.empty((count, request.responses, queries)),
+        np.empty((*shape, queries)),
         np.empty((count, queries)),
         np.empty((count, channels - 1 - request.responses, queries)),
         np.empty(queries),

@@ -27,6 +27,8 @@ class Tile(NamedTuple):
 @helper
 def solve_tile(tile: Tile, count: int, request: Request, fits: LocalFits, first: int) -> int:
     """Write the first ``count`` queries of the tile to ``fits``; return how many are UNSOLVED."""
+    if not len(request.asked):
+        return _hand_over(tile, count, fits, first)
     terms = len(tile.product)
     unsolved = 0
     for lane in range(0, count, WIDTH):
@@ -42,6 +44,19 @@ def solve_tile(tile: Tile, count: int, request: Request, fits: LocalFits, first:
         for answer in range(len(request.asked)):
             _answer(tile, lane, request, answer, fits, out, filled)
     return unsolved
+
+
+@inlined
+def _hand_over(tile: Tile, count: int, fits: LocalFits, first: int) -> int:
+    """The moments themselves. Only a query that the sums do not cover is UNSOLVED."""
+    for moment in range(fits.estimate.shape[0]):
+        for channel in range(fits.estimate.shape[1]):
+            source, target = tile.moments[channel, moment], fits.estimate[moment, channel, first:]
+            for lane in range(count):
+                target[lane] = source[lane]
+    for lane in range(count):
+        fits.degree[first + lane] = UNSOLVED if np.isnan(tile.moments[0, 0, lane]) else 0
+    return 0
 
 
 @inlined

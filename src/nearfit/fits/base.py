@@ -38,6 +38,7 @@ class Fit(ABC):
     _rows: RowUse | None
     _MEMBERS_ARE: ClassVar[str] = ""  # or "groups" or "responses"
     _IS_LINEAR: ClassVar[bool] = False
+    _VARIES: ClassVar[bool] = False
 
     @property
     def fitted(self) -> Any:

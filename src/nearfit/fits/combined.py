@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from nearfit.distributed import is_lazy
-from nearfit.errors import HeldWarnings, warn
+from nearfit.errors import HeldWarnings, InputError, warn
 from nearfit.fits.base import Fit, given_per_row, warn_once
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import plain_label
+from nearfit.inputs.layout import Layout
 from nearfit.inputs.tables import Table
 from nearfit.model import Components, Floats, Interval
 from nearfit.wording import listed
@@ -97,7 +98,17 @@ class CombinedFit(Fit):
         )[0]
 
     def coefficients(self, x: Any = None, *, by: Any = None, per: Any = None) -> Any:
-        """The local polynomial at each row of x, with zeros for terms above a fit's degree."""
+        """The local polynomial at each row of x, with zeros for terms above a fit's degree.
+
+        For varying coefficients, x holds the places.
+        """
+        if self._first_fit._VARIES:
+            if len({fit._first_fit.names for fit in self._members.values()}) > 1:
+                raise InputError("These fits differ in their terms, so ask each one: fit[key].")
+            places = self._any_layout.carried_as("over").layout
+            return self._answer(
+                x, by, ["coefficients"], lambda fit, at: [fit.coefficients(at)], layout=places
+            )[0]
         return self._answer(
             x, by, ["coefficients"], lambda fit, rows: [fit.coefficients(rows, per=per)]
         )[0]
@@ -156,9 +167,10 @@ class CombinedFit(Fit):
         names: Sequence[str],
         question: Question,
         per_row: Mapping[str, Any] | None = None,
+        layout: Layout | None = None,
     ) -> list[Any]:
         given = given_per_row(x, per_row or {})
-        query = None if x is None else self._any_layout.read(x, given)
+        query = None if x is None else (layout or self._any_layout).read(x, given)
         with HeldWarnings() as held:
             arrays = self._arrays(x, query, by, question)
         if held:

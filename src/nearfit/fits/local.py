@@ -1,19 +1,16 @@
 """Fits made by smooth, lowess and loess."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import combinations_with_replacement
 from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
 from nearfit.errors import InputError
-from nearfit.fits.base import aligned, read_only, weights_of
+from nearfit.fits.base import aligned, weights_of
 from nearfit.fits.protocols import Curve, CurveWithRows
-from nearfit.fits.single import SingleFit
-from nearfit.inputs import dates
-from nearfit.inputs.codings import Time
-from nearfit.model import Floats, Interval, Selection
+from nearfit.fits.windows import WindowFit
+from nearfit.model import Floats, Interval
 from nearfit.options import confidence_level, whole_number
 
 if TYPE_CHECKING:
@@ -21,9 +18,10 @@ if TYPE_CHECKING:
     from nearfit.methods.stream.model import StreamModel
 
 
-class LocalFit(SingleFit[Curve]):
+class LocalFit(WindowFit[Curve]):
     """A curve or surface made of local polynomials, from ``smooth`` or ``lowess``."""
 
+    _model: Curve
     _SAVED_AS = "local"
     _SAVES_ROWS = True
     _REPORTED: ClassVar[tuple[str, ...]] = ("span", "bandwidth", "degree", "kernel", "edf", "sigma")
@@ -39,23 +37,6 @@ class LocalFit(SingleFit[Curve]):
         return float(self._with_rows("sigma").sigma)
 
     @property
-    def bandwidth(self) -> Any:
-        """The fixed size in x's units, one per column if there are several; None with a span."""
-        size = self._model.bandwidth
-        if size is None or not self._has_times:
-            return read_only(size)
-        sizes = tuple(
-            dates.as_duration(value * coding.unit) if isinstance(coding, Time) else value
-            for coding, value in self._by_column(size)
-        )
-        return sizes[0] if len(sizes) == 1 else sizes
-
-    @property
-    def span(self) -> float | None:
-        """The share of rows in each neighbourhood; None with a bandwidth."""
-        return self._model.span
-
-    @property
     def degree(self) -> int:
         """The degree of the local polynomials."""
         return self._model.degree
@@ -69,15 +50,6 @@ class LocalFit(SingleFit[Curve]):
     def noise(self) -> str:
         """What the choice and the band assumed: "independent", "shared" or "autocorrelated"."""
         return self._with_rows("noise").noise
-
-    @property
-    def selection(self) -> Selection | None:
-        """The candidates of an automatic choice with their errors; sizes in time are in days."""
-        chosen = super().selection
-        if chosen is None or "bandwidth" not in chosen.candidates or len(self.x_names) > 1:
-            return chosen
-        in_days = chosen.candidates["bandwidth"] / self._steps_per(None)[0]
-        return replace(chosen, candidates={**chosen.candidates, "bandwidth": in_days})
 
     def interval(
         self,
@@ -182,30 +154,6 @@ class LocalFit(SingleFit[Curve]):
         fixed = self._model.bandwidth is not None
         size = self._size_in_words(self._model.bandwidth) if fixed else f"span {self.span:.3g}"
         return super()._figures() | {"size": size, "degree": str(self.degree)}
-
-    def _size_in_words(self, size: Any) -> str:
-        words = [
-            (dates.in_words(value * coding.unit) if isinstance(coding, Time) else f"{value:.5g}")
-            + (f" ({coding.name})" if len(self.x_names) > 1 else "")
-            for coding, value in self._by_column(size)
-        ]
-        return ", ".join(words)
-
-    def _by_column(self, size: Any) -> list[tuple[Any, float]]:
-        codings = self._layout.codings
-        return list(zip(codings, np.broadcast_to(size, len(codings)).tolist(), strict=True))
-
-    @property
-    def _has_times(self) -> bool:
-        return any(isinstance(coding, Time) for coding in self._layout.codings)
-
-    def _steps_per(self, per: Any) -> Floats:
-        """For each column, the model's units in one of the user's."""
-        if per is not None and not self._has_times:
-            raise InputError("per is a unit of time, but this fit's x holds no dates or durations.")
-        length = dates.DAY if per is None else dates.nanoseconds("per", per)
-        codings = self._layout.codings
-        return np.array([float(length / c.unit) if isinstance(c, Time) else 1.0 for c in codings])
 
     def _derivative_factor(self, order: int, per: Any) -> Floats | float:
         return self._steps_per(per) ** order if order else 1.0

@@ -2,7 +2,7 @@
 
 import datetime as dt
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nearfit.errors import InputError
 from nearfit.inputs import dates
 from nearfit.inputs.columns import (
+    CATEGORY,
     DATE,
     NUMBER,
     TEXT,
@@ -28,6 +29,7 @@ class Number:
 
     name: str
     origin: float = 0.0
+    kind: ClassVar[str] = NUMBER
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -88,6 +90,7 @@ class Category:
     name: str
     levels: tuple[Any, ...]
     has_baseline: bool  # whether the first level is left to the intercept
+    kind: ClassVar[str] = CATEGORY
 
     @property
     def terms(self) -> tuple[str, ...]:

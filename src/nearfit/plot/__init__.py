@@ -45,6 +45,8 @@ def draw(fit: Drawable, ax: Any = None, *, kind: str = "fit", **options: Any) ->
         The look of the curve, and its name in the legend.
     """
     module = KINDS[one_of("kind", kind, KINDS)]
+    if fit._first_fit._VARIES and kind in ("fit", "coefficients"):
+        module = kind = "varying"
     known = [field.name for field in fields(Style)]
     for name in options.keys() - known:
         raise InputError(f"plot has no option {name!r}. It takes kind, {', '.join(known)}.")

@@ -19,6 +19,7 @@ class Drawable(Protocol):
 
     _MEMBERS_ARE: ClassVar[str]
     _IS_LINEAR: ClassVar[bool]
+    _VARIES: ClassVar[bool]
 
     @property
     def x_names(self) -> tuple[str, ...]: ...

@@ -41,6 +41,7 @@ from nearfit.engine.space.groups import (
     move_to_queries,
 )
 from nearfit.engine.space.layout import Layout
+from nearfit.engine.space.sphere import squared_arc
 from nearfit.engine.space.tiles import empty_tile, solve_in_units
 from nearfit.engine.space.tree import CHILD, START, STOP, Tree, push_children
 from nearfit.model import Floats
@@ -58,6 +59,7 @@ class Leaves(NamedTuple):
     tree: Tree
     channels: Floats  # (channels, rows + WIDTH), in the tree's order
     heaviest: float  # the largest weight of a row
+    sphere: float  # its diameter in the tree's distances, or 0 if they are straight
 
 
 def fit_directly(
@@ -137,7 +139,7 @@ def _visit(
         _tabulate(leaves, first, count, layout, group)
         for pack in range(packs):
             if reached >> pack & 1:
-                _weigh_strip(kernel, count, group, pack)
+                _weigh_strip(leaves, kernel, count, group, pack)
                 _accumulate(count, group, pack)
                 faintest = load(group.sums, (pack, 0, 0))
                 for term in range(1, len(layout.product) if kernel.code == GAUSSIAN else 0):
@@ -193,7 +195,7 @@ def _tabulate(leaves: Leaves, start: int, count: int, layout: Layout, group: Gro
 
 
 @inlined
-def _weigh_strip(kernel: Kernel, count: int, group: Group, pack: int) -> None:
+def _weigh_strip(leaves: Leaves, kernel: Kernel, count: int, group: Group, pack: int) -> None:
     rows, weights = group.rows[DISTANCE], group.kernel
     for first in range(0, count, WIDTH):
         squares = registers(WIDTH)
@@ -204,6 +206,9 @@ def _weigh_strip(kernel: Kernel, count: int, group: Group, pack: int) -> None:
                 store(squares, (row, 0), load(squares, (row, 0)) + offset * offset)
         for row in range(WIDTH):
             store(weights, (first + row, 0), load(squares, (row, 0)))
+    diameter = leaves.sphere * group.frame[PER_SIZE, 0] / leaves.tree.metric[0]
+    for row in range(count if leaves.sphere else 0):
+        store(weights, (row, 0), squared_arc(load(weights, (row, 0)), diameter * diameter))
     narrowing = load(group.windows, (pack, NARROWING, 0))
     edge = kernel.reach * kernel.reach * CLOSED_EDGE
     if kernel.code == GAUSSIAN:

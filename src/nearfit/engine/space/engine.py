@@ -26,6 +26,7 @@ from nearfit.engine.space.labels import label
 from nearfit.engine.space.layout import lay_out
 from nearfit.engine.space.neighbours import neighbour_distances, spaced_sample
 from nearfit.engine.space.refit import refit
+from nearfit.engine.space.sphere import arcs
 from nearfit.engine.space.tree import LEAF, Tree, build_tree, split
 from nearfit.engine.terms import term_count
 from nearfit.lazy import lazy
@@ -83,7 +84,7 @@ class Sums:
         channels = np.zeros((len(self.channels), tree.x.shape[1]))
         for channel, arranged in zip(self.channels, channels, strict=True):
             channel.take(tree.order, out=arranged[:-WIDTH], mode="clip")
-        return Leaves(tree, channels, float(channels[0].max()))
+        return Leaves(tree, channels, float(channels[0].max()), self._engine.sphere)
 
 
 class SpaceEngine:
@@ -102,7 +103,7 @@ class SpaceEngine:
         extent = float((np.ptp(spaced, axis=0) / scale).max())
         unit = math.ldexp(1.0, min(max(math.frexp(extent)[1], -900), 900))
         self._metric, self._size = 1 / (scale * unit), window.size / unit
-        self._unit = unit
+        self._unit, self.sphere = unit, window.sphere / unit
         self._bandwidth = (window.size or 1.0) * scale
 
     @lazy
@@ -156,6 +157,7 @@ class SpaceEngine:
 
             def widen(start: int, stop: int) -> None:
                 radii = neighbour_distances(tree, sample, queries[start:stop], count)
+                radii = arcs(radii, self.sphere) if self.sphere else radii
                 sizes[start:stop] = np.maximum(self.window.stretch * radii, self._size)
 
             cost = 10 * min(self._rows.size, len(self._metric) * (count + 1000))
@@ -171,7 +173,8 @@ class SpaceEngine:
     def _prefers_boxes(self, queries: int) -> bool:
         """Never by what is already built, so that a result does not depend on earlier calls."""
         (sites, columns), window = self._sites.shape, self.window
-        if self._kernel.code != GAUSSIAN or window.neighbours or not window.size or columns > 3:
+        is_fixed = window.size and not window.neighbours
+        if self._kernel.code != GAUSSIAN or not is_fixed or window.sphere or columns > 3:
             return False
         if columns == 2:
             return sites > _GATHER_COST[2]

@@ -10,6 +10,7 @@ from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.kernels import GAUSSIAN, Kernel, weigh
 from nearfit.engine.qr import WindowRows, room_for, solve_rows
 from nearfit.engine.space.direct import CLOSED_EDGE, Leaves
+from nearfit.engine.space.sphere import squared_arc
 from nearfit.engine.space.tree import (
     CHILD,
     DEEPEST,
@@ -107,6 +108,8 @@ def _gather(
             continue
         start, stop = tree.nodes[node, START], tree.nodes[node, STOP]
         row_distances(tree.x, tree.metric, start, stop, point, squares)
+        for at in range(0, stop - start if leaves.sphere else 0, WIDTH):
+            store(squares, at, squared_arc(load(squares, at), leaves.sphere * leaves.sphere))
         for first in range(start, stop, WIDTH):
             if not any_lane(load(squares, first - start) <= limit):
                 continue

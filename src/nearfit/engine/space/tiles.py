@@ -7,6 +7,7 @@ from nearfit.compiler.lanes import WIDTH, aligned_zeros
 from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.solve import Tile, solve_tile
 from nearfit.engine.space.layout import Layout
+from nearfit.engine.terms import monomials
 from nearfit.model import Floats
 
 
@@ -16,7 +17,6 @@ def empty_tile(layout: Layout, channels: int, queries: int) -> Tile:
     return Tile(moments, layout.product, np.ones(lanes), aligned_zeros(terms + 3, terms, WIDTH))
 
 
-@compiled
 def solve_in_units(
     tile: Tile, count: int, per_unit: Floats, request: Request, fits: LocalFits, first: int
 ) -> None:
@@ -24,6 +24,18 @@ def solve_in_units(
 
     One unit for each column serves all the queries.
     """
+    _solve(tile, count, per_unit, request, fits, first)
+    if not len(request.asked):
+        powers = monomials(len(per_unit), 2 * int(request.powers[-1].sum()))
+        units = (per_unit[:, :count] ** powers[:, :, None]).prod(axis=1)
+        with np.errstate(invalid="ignore"):  # moments that no fit needs are left as they were
+            fits.estimate[..., first : first + count] /= units[:, None]
+
+
+@compiled
+def _solve(
+    tile: Tile, count: int, per_unit: Floats, request: Request, fits: LocalFits, first: int
+) -> None:
     solve_tile(tile, count, request, fits, first)
     for answer in range(len(request.asked)):
         for column in range(len(per_unit)):

@@ -1,0 +1,1 @@
+"""Linear models whose coefficients change from place to place (Brunsdon et al. 1996)."""

@@ -5,13 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.methods.average.ladder import MOST_LEVERAGE, Candidates, Ladder
-from nearfit.methods.average.noise import INDEPENDENT, NoiseModel, choose_noise, noise_profile
+from nearfit.methods.average.level import freedom_left, noise_profile
+from nearfit.methods.average.noise import INDEPENDENT, NoiseModel, choose_noise
 from nearfit.methods.average.shares import prediction_cost, share_out
 from nearfit.methods.average.sites import Sites, distinct_sites
 from nearfit.model import Floats
-
-_ABSORBED_PER_EDF = 1.25  # a smoother takes 2 tr(L) - tr(L'L) degrees of freedom from the noise
-_MOST_ABSORBED = 0.95  # of one site's
 
 
 class Blend(NamedTuple):
@@ -43,14 +41,13 @@ class Blend(NamedTuple):
 
 def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) -> Blend:
     """Choose among the kinds of noise, and average the ladder's fits under the winner."""
-    wraps = bool(ladder.period)
     candidates = ladder.fit(sites.y, sites.weight)
-    noise = choose_noise(sites, candidates, kinds, wraps)
+    noise = choose_noise(sites, candidates, kinds, ladder.along)
     if noise.excess and np.ptp(sites.weight):  # more rows do not average away what they share
         weight = 1 / (1 / sites.weight + noise.excess)
         sites = distinct_sites(sites.x, sites.y, weight)
         candidates = ladder.fit(sites.y, weight)
-        noise = choose_noise(sites, candidates, (noise.kind,), wraps)
+        noise = choose_noise(sites, candidates, (noise.kind,), ladder.along)
     is_pooled = noise.kind == INDEPENDENT
     rows = sites.rows if is_pooled else np.ones(len(sites.x))
     root_weight = np.sqrt(sites.weight)
@@ -59,14 +56,14 @@ def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) 
         return noise.whiten((sites.y - values) * root_weight) ** 2
 
     def measure_noise(values: Floats, leverage: Floats) -> tuple[Floats, float]:
-        freedom = rows - np.minimum(_ABSORBED_PER_EDF * leverage, _MOST_ABSORBED)
+        freedom = freedom_left(rows, leverage)
         squares = squared_residuals(values) + (sites.scatter if is_pooled else 0.0)
-        return noise_profile(squares, freedom, wraps), float(freedom.sum())
+        return noise_profile(squares, freedom, ladder.along), float(freedom.sum())
 
     variance, _ = measure_noise(candidates.values[noise.pilot], candidates.leverage[noise.pilot])
     squares = squared_residuals(candidates.values) / variance
     cost = prediction_cost(squares, candidates, rows, criterion)
-    shares = share_out(cost, wraps)
+    shares = share_out(cost, bool(ladder.period))
     values, leverage = (
         np.einsum("rds,rds->s", shares, part) for part in (candidates.values, candidates.leverage)
     )

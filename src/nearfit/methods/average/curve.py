@@ -7,13 +7,14 @@ import numpy as np
 
 from nearfit.methods.average.blend import Blend
 from nearfit.methods.average.ladder import Ladder
-from nearfit.methods.average.noise import INDEPENDENT, noise_profile
+from nearfit.methods.average.level import noise_profile
+from nearfit.methods.average.noise import INDEPENDENT
 from nearfit.methods.average.sites import Sites
-from nearfit.methods.average.spline import Spline, through
+from nearfit.methods.average.spline import Spline, monotone, through
 from nearfit.model import Floats, Ints
 
 _KNOTS_PER_BANDWIDTH, _FEWEST_KNOTS = 3.0, 24
-_FOR_BIAS = 1.1  # squared error over variance, for the bias that all the candidates share
+_FOR_BIAS = 1.2  # squared error over variance, for the bias that all the candidates share
 _SLOPE_OF_CURVE = 0.72  # a parabola's curve wobbles more than its linear term: by this * var / h²
 _STEEPER = 1.0, 1.0, 2.0, 2.5  # each derivative's error over the one before, per ``length``
 
@@ -31,23 +32,22 @@ class Errors(NamedTuple):
     def at(self, x: Floats, order: int, se: Floats) -> Floats:
         """Carry errors at the knots to x, and to a derivative. They grow away from the knots."""
         knots = self.knots
-        left = np.clip(knots.searchsorted(x) - 1, 0, len(knots) - 2)
+        inside = np.clip(x, knots[0], knots[-1])
+        left = np.minimum(knots.searchsorted(inside, "right"), len(knots) - 1) - 1
         width = np.diff(knots).take(left)
-        passed = (x - knots.take(left)) / width
-        t = np.clip(passed, 0, 1)
-
-        def between(values: Floats) -> Floats:
-            return values.take(left) + t * np.diff(values).take(left)
-
-        se, length = between(se), between(self.length)
+        t = (inside - knots.take(left)) / width
+        se, length = (monotone(knots, values).at(inside) for values in (se, self.length))
         # The doubt about the slope, and then about its changes, builds up with distance.
-        inside, beyond = t * (1 - t) * width / length, abs(passed - t) * width / length
-        inside *= np.sqrt(1 + inside)
-        inside /= np.hypot(1, inside * se / self.ceiling)
-        se *= np.hypot(1, inside + np.sqrt(beyond * (1 + beyond)) * np.sqrt(1 + beyond / 4))
+        between, beyond = t * (1 - t) * width / length, abs(x - inside) / length
+        between = between**2 * (1 + between)
+        between /= 1 + between * (se / self.ceiling) ** 2
+        se *= np.sqrt(1 + between + beyond * (1 + beyond) * (1 + beyond / 4))
         for steeper in _STEEPER[1 : order + 1]:
             se *= steeper / length
         return se
+
+    def noise_at(self, x: Floats) -> Floats:
+        return monotone(self.knots, self.noise_sd).at(np.clip(x, self.knots[0], self.knots[-1]))
 
     def turning(self, order: int) -> float:
         """The angle through which the curve's weights on the rows turn, from end to end."""
@@ -59,7 +59,7 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
     """The textbook errors are for a residual sd of 1."""
     noise = blend.variance
     if blend.noise.kind != INDEPENDENT:
-        noise = noise_profile(*blend.left_over(sites), bool(ladder.period))
+        noise = noise_profile(*blend.left_over(sites), ladder.along)
     bandwidths = np.minimum(
         blend.bandwidths(), ladder.length * _KNOTS_PER_BANDWIDTH / _FEWEST_KNOTS
     )
@@ -75,23 +75,26 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
     def mean(of_candidates: Floats) -> Floats:
         return np.einsum("rds,rds->s", shares, of_candidates)
 
-    def squared_error(variance: Floats, departures: Floats) -> Floats:
-        """The candidates' own, their disagreement, and the change under windows a rung narrower."""
+    def error(variances: Floats, departures: Floats) -> Floats:
+        """The mean of the candidates' errors about the average (Buckland et al. 1997), and the
+        change under windows a rung narrower, which shows bias that they share."""
         narrower = mean(np.concatenate([departures[1:], departures[-1:]]))
-        return _FOR_BIAS * long_run * variance + mean(departures**2) + narrower**2
+        return np.hypot(mean(np.sqrt(long_run * variances + departures**2)), narrower)
 
-    long_run = blend.variance[picked] / (1 - blend.noise.correlation) ** 2
-    variances = candidates.variance[..., picked]
+    long_run = _FOR_BIAS * blend.variance[picked] / (1 - blend.noise.correlation) ** 2
+    variances, departures = (
+        candidates.variance[..., picked],
+        candidates.values[..., picked] - values,
+    )
     wobble = np.multiply.outer(np.array(ladder.degrees) != 1, _SLOPE_OF_CURVE)[:, None]
     per_length = (ladder.length / candidates.bandwidth[:, None, picked]) ** 2
-    slope_variance = mean(candidates.slope_variance[..., picked] + wobble * variances * per_length)
-    departures, variance = candidates.values[..., picked] - values, mean(variances)
-    se = np.sqrt(squared_error(variance, departures))
-    slope_se = np.sqrt(squared_error(slope_variance, _gradient(departures, knots, ladder.length)))
+    slope_variances = candidates.slope_variance[..., picked] + wobble * variances * per_length
+    se = error(variances, departures)
+    slope_se = error(slope_variances, _gradient(departures, knots, ladder.length))
     errors = Errors(
         knots,
         se,
-        np.sqrt(variance * (blend.weight / sites.weight)[picked]),
+        mean(np.sqrt(variances)) * np.sqrt(blend.weight / sites.weight)[picked],
         ladder.length * se / np.maximum(slope_se, se),
         np.sqrt(noise[picked]),
         math.hypot(float(np.ptp(values)) / 2, float(se.max())),

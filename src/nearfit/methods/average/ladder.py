@@ -42,6 +42,10 @@ class Ladder:
     ) -> None:
         self.x, self.kernel, self.degrees, self.period = x, kernel, degrees, period
         self.length = period or float(x[-1] - x[0]) or 1.0
+        quartiles = x[np.arange(1, 4) * len(x) // 4]
+        # Like x in the bulk, and like its log in a long tail.
+        scaled = (x - quartiles[1]) / (quartiles[2] - quartiles[0] or 1.0)
+        self.along = None if period else np.arcsinh(np.clip(scaled, -10, 10))
         self._engine = engine = LineEngine(x, Window(kernel, period=period), n_jobs)
         self._bandwidths = self._rungs() if len(x) > 1 else np.ones((1, 1))
         self.sizes_per_bandwidth = sizes_per_radius("gaussian") / sizes_per_radius(kernel)

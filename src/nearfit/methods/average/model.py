@@ -140,7 +140,7 @@ class AverageModel:
         else:
             half = se * -stdtrit(freedom, band.tail)
         if kind == "prediction":
-            sd = choice.sigma if is_textbook else np.interp(along, errors.knots, errors.noise_sd)
+            sd = choice.sigma if is_textbook else errors.noise_at(along)
             half = np.hypot(half, sd * stdtrit(freedom, band.tail))
         return Interval(curve, se, curve - half, curve + half)
 

@@ -1,4 +1,4 @@
-"""Which kind of noise the data have, and how its size changes along x."""
+"""Which kind of noise the data have: independent, shared within ties, or autocorrelated."""
 
 import math
 from typing import NamedTuple
@@ -6,27 +6,27 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.methods.average.ladder import Candidates
-from nearfit.methods.average.pooling import Pool
+from nearfit.methods.average.level import ROUNDING, freedom_left, noise_profile
 from nearfit.methods.average.sites import Sites
 from nearfit.model import Floats
 
 INDEPENDENT, SHARED, AUTOCORRELATED = KINDS = ("independent", "shared", "autocorrelated")
-ROUNDING = 1e-24  # variances below it, for y of size 1, are all alike
 
-# The kinds compete on -2 log likelihood, each at its own best window, with these charges.
-_PER_EDF = 3.5  # AIC's 2 would let a narrow window pass dependent noise off as curve
+# The kinds compete on -2 log likelihood, each at its own best window, with these charges. Lower
+# ones for the curve pass dependent noise off as signal; higher ones take fast wiggles for noise.
+_PER_EDF, _PER_EDF_PER_SHARE_OF_ROWS = 3.2, 3.0
 _FOR_SHARING = 2.0
 _FOR_MEMORY, _FOR_MEMORY_TIMES_SITES = 3.0, 300.0  # in a short series, wiggles are likelier signal
 # Ties vouch for a curve through their means only slowly: this many rows count as one more site.
-# So copies and replicates are smoothed, while means of hundreds of rows are followed.
-_ROWS_PER_SITE, _SITES_GRANTED = 20.0, 8.0
+# So copies and replicates are smoothed, while a few means, or means of hundreds, are followed.
+_ROWS_PER_SITE, _SITES_GRANTED = 16.0, 9.0
 # AR(1) noise has a second partial autocorrelation of 0, or down to -0.27 if averaged over bins.
 # Residuals smoother than that are a cycle, or the bias of too wide a window.
 _SMOOTHEST_NOISE = -0.35
-_MOST_CORRELATION = 0.98
+_LAGS = 6  # at which an AR(1) is charged for the correlation that it leaves
+_MOST_CORRELATION = 0.99
 _MOST_EXCESS = 1e4  # beyond it, all sites count alike anyway
-_PROFILE_REACH = 1.1  # times rows^(-1/3), as a share of the sites
-_PROFILE_DOUBT = 1.5  # changes of level are ignored up to this many times what chance gives
+_NARROW_FIT = 0.3  # degrees of freedom per site: little bias, and most of the noise is left
 
 
 class NoiseModel(NamedTuple):
@@ -45,42 +45,33 @@ class NoiseModel(NamedTuple):
 
 
 def choose_noise(
-    sites: Sites, candidates: Candidates, kinds: tuple[str, ...], wraps: bool
+    sites: Sites, candidates: Candidates, kinds: tuple[str, ...], along: Floats | None
 ) -> NoiseModel:
-    """The best of the given kinds."""
+    """The best of the given kinds. ``along`` is as for ``noise_profile``."""
     count, rows, edf = len(sites.x), float(sites.rows.sum()), candidates.edf
-    residuals = (sites.y - candidates.values) * np.sqrt(sites.weight)
-    # Loud stretches would drown the rest, so first even out the noise that a narrow fit leaves.
-    narrow = abs(edf[:, -1] - 0.3 * count).argmin(), -1
-    freedom = sites.rows - np.minimum(1.15 * candidates.leverage[narrow], 0.97)
-    level = noise_profile(residuals[narrow] ** 2 + sites.scatter, freedom, wraps)
-    residuals /= np.sqrt(level)
-    between = _dot(residuals, residuals) + ROUNDING * float((1 / level).sum())
-    within = float((sites.scatter / level).sum()) + ROUNDING * float(
-        ((sites.rows - 1) / level).sum()
-    )
+    residuals, own = _evened_residuals(sites, candidates, along)
+    between = _dot(residuals, residuals) + ROUNDING * count
+    is_forced = len(kinds) == 1
 
     def charge(observations: float) -> Floats:
         small_sample = observations / np.maximum(observations - edf - 2, 1e-3)  # as in AICc
         return 2 * (edf + 1) * small_sample + (_PER_EDF - 2) * edf
 
     vouched = min(rows, count + _SITES_GRANTED + (rows - count) / _ROWS_PER_SITE)
-    scores = {INDEPENDENT: rows * np.log((between + within) / rows) + charge(vouched)}
-    own = within / (rows - count) if rows > count else 0.0
+    scores = {INDEPENDENT: rows * np.log((between + own * (rows - count)) / rows) + charge(vouched)}
     apart = count * np.log(between / count) + charge(count)
     if own:
         apart += (rows - count) * math.log(own) + _FOR_SHARING
-    is_forced = len(kinds) == 1
     scores[SHARED] = np.where(is_forced | ((between > count * own) & (own > 0)), apart, np.inf)
-    lag_1 = np.clip(_dot(residuals[..., 1:], residuals[..., :-1]) / between, 0, 1 - 1e-9)
-    lag_2 = _dot(residuals[..., 2:], residuals[..., :-2]) / between
-    is_rough = lag_2 - lag_1**2 > _SMOOTHEST_NOISE * (1 - lag_1**2)
-    memory = apart + (count - 1) * np.log(1 - np.minimum(lag_1, _MOST_CORRELATION) ** 2)
-    memory += _FOR_MEMORY + _FOR_MEMORY_TIMES_SITES / count
-    scores[AUTOCORRELATED] = np.where(is_forced | is_rough, memory, np.inf)
+    if AUTOCORRELATED in kinds:
+        lag_1, gain, is_rough = _autoregression(residuals, between)
+        memory = apart - gain + _FOR_MEMORY + _FOR_MEMORY_TIMES_SITES / count
+        scores[AUTOCORRELATED] = np.where(is_forced | is_rough, memory, np.inf)
 
-    kind = min(kinds, key=lambda one: scores[one].min())
-    pilot = divmod(int(scores[kind].argmin()), edf.shape[1])
+    crowding = _PER_EDF_PER_SHARE_OF_ROWS * edf**2 / rows
+    kind = min(kinds, key=lambda one: (scores[one] + crowding).min())
+    best = scores[kind] + crowding if kind == AUTOCORRELATED else scores[kind]
+    pilot = divmod(int(best.argmin()), edf.shape[1])
     correlation = excess = 0.0
     if kind == AUTOCORRELATED:  # the pilot has absorbed some of the slow noise
         seen = float(lag_1[pilot])
@@ -91,23 +82,32 @@ def choose_noise(
     return NoiseModel(kind, correlation, pilot, excess)
 
 
-def noise_profile(squares: Floats, freedom: Floats, wraps: bool) -> Floats:
-    """The variance at each site, drawn towards one common level as far as chance explains it."""
-    total = float(freedom.sum())
-    pooled = float(squares.sum()) / total
-    if not pooled > ROUNDING:
-        return np.full(len(squares), ROUNDING)
-    relative, reach = squares / pooled, _PROFILE_REACH * len(squares) * total ** (-1 / 3)
-    seen, expected = Pool(np.array([relative, freedom]), wraps).near(reach)
-    logs = np.log((np.maximum(seen, 0) + 0.5) / (expected + 0.5))
-    logs -= logs.sum() / len(logs)
-    relative -= freedom
-    kurtosis = max(float(relative @ relative) / total, 2.0)
-    chance = kurtosis * (2 / 3) / float(expected.sum())  # a triangle's squares sum to 2/3 of it
-    shape = np.exp(
-        logs * max(1 - _PROFILE_DOUBT * chance * len(logs) ** 2 / (logs @ logs + 1e-300), 0)
-    )
-    return shape * (float((squares / shape).sum()) / total)
+def _evened_residuals(
+    sites: Sites, candidates: Candidates, along: Floats | None
+) -> tuple[Floats, float]:
+    """Each candidate's residuals, and the variance within sites, with loud stretches toned down."""
+    count = len(sites.x)
+    residuals = (sites.y - candidates.values) * np.sqrt(sites.weight)
+    narrow = int(abs(candidates.edf[:, -1] - _NARROW_FIT * count).argmin()), -1
+    squares = residuals[narrow] ** 2 + sites.scatter
+    level = noise_profile(squares, freedom_left(sites.rows, candidates.leverage[narrow]), along)
+    level /= level.max()
+    residuals /= np.sqrt(level)
+    tied = float(sites.rows.sum()) - count
+    return residuals, float((sites.scatter / level).sum()) / tied + ROUNDING if tied else 0.0
+
+
+def _autoregression(residuals: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
+    """An AR(1) for each candidate: its correlation, its gain, and whether it may be noise."""
+    count = residuals.shape[-1]
+    products = [_dot(residuals[..., lag:], residuals[..., :-lag]) for lag in range(1, _LAGS + 2)]
+    seen = np.array([squares, *products]) / squares
+    r = np.clip(seen[1], 0, _MOST_CORRELATION)
+    innovations = np.maximum(1 + r * r - 2 * r * seen[1], 1 - _MOST_CORRELATION**2)
+    left = ((1 + r * r) * seen[1:-1] - r * (seen[:-2] + seen[2:])) / innovations
+    misfit = np.maximum(count * (left * left).sum(axis=0) - _LAGS, 0)  # Box and Pierce (1970)
+    is_rough = seen[2] - seen[1] ** 2 > _SMOOTHEST_NOISE * (1 - seen[1] ** 2)
+    return r, (1 - count) * np.log(1 - r * r) - misfit, is_rough
 
 
 def _dot(a: Floats, b: Floats) -> Floats:

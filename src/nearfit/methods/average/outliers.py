@@ -37,9 +37,10 @@ def tame_wild_rows(x: Floats, y: Floats, weights: Floats) -> list[int]:
 def _has_leap(y: Floats, weights: Floats) -> bool:
     """A quick test that most samples fail, and that any with a wild row passes."""
     steps = np.diff(y)
-    steps *= steps
-    steps *= np.minimum(weights[1:], weights[:-1])
-    return bool(steps.max() > steps.sum() * _WILD_SHARE / (4 * _MOST_WILD))
+    heaviest = max(steps.max(), -steps.min()) ** 2
+    if weights.min() < 1:
+        steps *= np.sqrt(np.minimum(weights[1:], weights[:-1]))
+    return bool(heaviest > np.einsum("i,i", steps, steps) * _WILD_SHARE / 5)
 
 
 def _is_wild(x: float, y: float, weight: float, rest: Sites) -> bool:

@@ -7,9 +7,9 @@ from nearfit.methods.average.pooling import Pool
 from nearfit.model import Floats
 
 _PER_EDF = 3.0  # Mallows' 2 is unbiased, but too often rewards a wiggle that fits by chance
-_TAIL = 16.0  # squared errors beyond it count ever less, so that no one row decides the window
+_TAIL = 12.0  # squared errors beyond it count ever less, so that no one row decides the window
 _FOR_THE_GLOBAL_FIT = 2.0  # log prior odds of the simplest candidate over any other
-_WIDEST_REACH, _NARROWING, _LEAST_REACH = 0.73, 3.0, 3.0  # a share of the sites; a factor; sites
+_WIDEST_REACH, _NARROWING, _LEAST_REACH = 0.73, 3.0, 5.0  # a share of the sites; a factor; sites
 _PER_NARROWING = 1.0  # log prior odds against each shorter reach
 _HOPELESS = 6.0  # the fall in log evidence after which shorter reaches are not tried
 

@@ -6,7 +6,8 @@ import numpy as np
 
 from nearfit.model import Floats, Ints
 
-_CLEAR_EXCESS = 4.0  # standard errors; a false alarm costs only time
+_CLEAR_EXCESS = 2.5  # standard errors; a false alarm costs only time
+_FEWEST_IN_BIN = 10  # sites; a line through fewer absorbs what they have in common
 
 
 class Sites(NamedTuple):
@@ -35,7 +36,7 @@ def distinct_sites(x: Floats, y: Floats, weights: Floats) -> Sites:
 def binned(sites: Sites, most: int) -> Sites:
     """About ``most`` bins, each few in sites and short in x; or the sites, if they are as few."""
     x, y, weights = sites[:3]
-    if len(x) <= 2 * most:
+    if len(x) <= 1.5 * most:
         return sites
     starts = _bin_starts(x, most)
     count = np.diff(starts, append=len(x))
@@ -76,6 +77,8 @@ def _bin_starts(x: Floats, most: int) -> Ints:
 
 def hides_structure(bins: Sites, sites: Sites) -> bool:
     """Whether y varies within bins by clearly more than it does from one site to the next."""
+    if len(sites.x) < _FEWEST_IN_BIN * len(bins.x):
+        bins = binned(sites, len(sites.x) // _FEWEST_IN_BIN)
     freedom = len(sites.x) - len(bins.x)
     within = (bins.scatter.sum() - sites.scatter.sum()) / freedom
     return bool(within > squared_steps(sites).mean() * (1 + _CLEAR_EXCESS / np.sqrt(freedom)))

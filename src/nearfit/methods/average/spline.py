@@ -77,6 +77,15 @@ def through(knots: Floats, values: Floats, slack: Floats, period: float) -> Spli
     return Spline(*merged[:, np.unique(merged[0], return_index=True)[1]])
 
 
+def monotone(knots: Floats, values: Floats) -> Spline:
+    """A curve that stays between each knot's value and the next (Fritsch and Butland 1984)."""
+    secants = np.diff(values) / np.diff(knots)
+    before, after = np.append(secants[0], secants), np.append(secants, secants[-1])
+    is_steady = np.sign(before) * np.sign(after) > 0
+    share = np.divide(after, before + after, out=np.zeros(len(knots)), where=is_steady)
+    return Spline(knots, values, 2 * before * share)
+
+
 def _slopes(widths: Floats, secants: Floats) -> Floats:
     """Those that make the second derivative continuous. Parabolas are reproduced."""
     from scipy.linalg.lapack import dgtsv

@@ -1,15 +1,19 @@
 """The weighted mean of the candidates at the sites, and its error."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from nearfit.methods.average.ladder import MOST_LEVERAGE, Candidates, Ladder
-from nearfit.methods.average.level import freedom_left, noise_profile
+from nearfit.methods.average.level import ROUNDING, freedom_left, noise_profile
 from nearfit.methods.average.noise import INDEPENDENT, NoiseModel, choose_noise
 from nearfit.methods.average.shares import prediction_cost, share_out
 from nearfit.methods.average.sites import Sites, distinct_sites
 from nearfit.model import Floats
+
+_MOST_ROUNDS, _CLEAR_FALL = 4, math.log(0.65)
+_FEWEST_TO_BOUND, _BOUND_MARGIN = 6, 4.0  # with fewer sites or less margin, chance would set it
 
 
 class Blend(NamedTuple):
@@ -61,13 +65,29 @@ def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) 
         return noise_profile(squares, freedom, ladder.along), float(freedom.sum())
 
     variance, _ = measure_noise(candidates.values[noise.pilot], candidates.leverage[noise.pilot])
-    squares = squared_residuals(candidates.values) / variance
-    cost = prediction_cost(squares, candidates, rows, criterion)
-    shares = share_out(cost, bool(ladder.period))
-    values, leverage = (
-        np.einsum("rds,rds->s", shares, part) for part in (candidates.values, candidates.leverage)
-    )
-    return Blend(
-        sites.weight, candidates, noise, cost * variance, shares, values, leverage,
-        *measure_noise(values, leverage),
-    )  # fmt: skip
+    variance *= min(_most_noise(sites) / variance.mean(), 1.0)
+    squares = squared_residuals(candidates.values)
+    # What the pilot left may be mostly its own bias. Then the average leaves less, and so on.
+    for _ in range(_MOST_ROUNDS):
+        assumed = variance
+        cost = prediction_cost(squares / assumed, candidates, rows, criterion)
+        shares = share_out(cost, bool(ladder.period))
+        values, leverage = (
+            np.einsum("rds,rds->s", shares, part)
+            for part in (candidates.values, candidates.leverage)
+        )
+        variance, freedom = measure_noise(values, leverage)
+        if np.log(variance / assumed).mean() > _CLEAR_FALL:
+            break
+    cost *= assumed
+    return Blend(sites.weight, candidates, noise, cost, shares, values, leverage, variance, freedom)
+
+
+def _most_noise(sites: Sites) -> float:
+    """A bound from how little y bends from one site to the next, however x is spaced."""
+    if len(sites.x) < _FEWEST_TO_BOUND:
+        return math.inf
+    variances = 1 / sites.weight
+    bends = np.diff(sites.y, 2) ** 2 / (variances[2:] + 4 * variances[1:-1] + variances[:-2])
+    tied = max(float(sites.rows.sum()) - len(sites.x), 1.0)
+    return _BOUND_MARGIN * max(float(bends.mean()), float(sites.scatter.sum()) / tied, ROUNDING)

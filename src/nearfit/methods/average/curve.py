@@ -16,6 +16,9 @@ from nearfit.model import Floats, Ints
 _KNOTS_PER_BANDWIDTH, _FEWEST_KNOTS = 3.0, 24
 _FOR_BIAS = 1.2  # squared error over variance, for the bias that all the candidates share
 _SLOPE_OF_CURVE = 0.72  # a parabola's curve wobbles more than its linear term: by this * var / h²
+# A slope is carried into a gap until its error adds up to this many standard errors of the curve,
+# or to this share of the curve's range if that is more.
+_CARRIED_ERRORS, _CARRIED_SHARE = 6.0, 0.25
 _STEEPER = 1.0, 1.0, 2.0, 2.5  # each derivative's error over the one before, per ``length``
 
 
@@ -91,15 +94,20 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
     slope_variances = candidates.slope_variance[..., picked] + wobble * variances * per_length
     se = error(variances, departures)
     slope_se = error(slope_variances, _gradient(departures, knots, ladder.length))
+    # However steep the candidates, the spline's slope comes from the values at its knots.
+    widths = np.diff(knots)
+    shorter = np.minimum(np.append(widths, np.inf), np.append(np.inf, widths))
+    length = np.maximum(ladder.length * se / np.maximum(slope_se, se), shorter / math.sqrt(2))
     errors = Errors(
         knots,
         se,
         mean(np.sqrt(variances)) * np.sqrt(blend.weight / sites.weight)[picked],
-        ladder.length * se / np.maximum(slope_se, se),
+        length,
         np.sqrt(noise[picked]),
         math.hypot(float(np.ptp(values)) / 2, float(se.max())),
     )
-    return through(knots, values, se / 2, ladder.period), errors
+    reach = length * np.maximum(_CARRIED_ERRORS, _CARRIED_SHARE * np.ptp(values) / se)
+    return through(knots, values, se / 2, reach, ladder.period), errors
 
 
 def _pick_knots(x: Floats, spacing: Floats) -> Ints:

@@ -10,7 +10,6 @@ from nearfit.methods.average.model import Choice, nearest_global_degree
 from nearfit.methods.average.sites import Sites
 from nearfit.model import Floats, Selection
 
-_NO_FREEDOM = 0.05
 _LEAST_BAND_DF = 3.0
 
 
@@ -21,6 +20,7 @@ def describe(found: Blend, ladder: Ladder, sites: Sites, noise: str, distinct: i
     total = float(departures**2 @ sites.weight + sites.scatter.sum())
     sizes = np.minimum(found.bandwidths(), ladder.length) * ladder.sizes_per_bandwidth
     edf, global_shares = float(found.leverage.sum()), found.shares[0] @ sites.rows / rows
+    spare = rows - min(ladder.degrees[0] + 1, distinct)  # beyond the simplest candidate's terms
     # Half: the noise is measured mostly nearby, and its memory is itself in doubt.
     band_df = found.freedom * math.sqrt((1 - correlation) / (1 + correlation)) / 2
     return Choice(
@@ -37,10 +37,10 @@ def describe(found: Blend, ladder: Ladder, sites: Sites, noise: str, distinct: i
         rows=round(rows),
         distinct=distinct,
         edf=edf,
-        sigma=math.sqrt(squares / freedom) if freedom > _NO_FREEDOM else math.nan,
+        sigma=math.sqrt(squares / freedom) if spare > 0 else math.nan,
         explained=max(1 - squares / total, 0.0) if total else math.nan,
-        residual_df=freedom,
-        band_df=max(band_df, min(freedom, _LEAST_BAND_DF)),
+        residual_df=max(freedom, 1.0),
+        band_df=max(band_df, min(spare, _LEAST_BAND_DF)),
     )
 
 

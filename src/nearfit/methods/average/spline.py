@@ -4,11 +4,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearfit.model import Floats, Ints
 
 _GAP = 2.5  # an interval this many times as long as a neighbour may need taming
 _BULGE = 0.15  # of the range of its sides: how far a peak in a gap may rise, as a parabola's does
+_MOST_TENSION = 1e9
 _WRAPPED_KNOTS = 16  # repeated beyond each end of a period, after which the end's pull is rounding
 _CHUNK = 1 << 14  # queries, whose temporaries stay in the cache
 _PROBES = np.linspace(0, 1, 9)[1:-1, None]
@@ -53,24 +55,32 @@ class Spline(NamedTuple):
         return (x % self.period - first) % self.period + first if self.period else x
 
 
-def through(knots: Floats, values: Floats, slack: Floats, period: float) -> Spline:
-    """The cubic spline, eased in any gap where it strays more than ``slack`` past its sides."""
+def through(knots: Floats, values: Floats, slack: Floats, reach: Floats, period: float) -> Spline:
+    """The cubic spline, eased in gaps.
+
+    There the slope at each edge fades within its ``reach``, and sooner if the curve would stray
+    more than ``slack`` past the range of the gap's two sides.
+    """
     if period:
         count = len(knots) - 1
-        turns, places = np.divmod(np.arange(-_WRAPPED_KNOTS, count + _WRAPPED_KNOTS + 1), count)
-        long = through(knots[places] + turns * period, values[places], slack[places], 0.0)
+        turns, at = np.divmod(np.arange(-_WRAPPED_KNOTS, count + _WRAPPED_KNOTS + 1), count)
+        long = through(knots[at] + turns * period, values[at], slack[at], reach[at], 0.0)
         inside = (knots[0] <= long.knots) & (long.knots <= knots[0] + period)
         return Spline(long.knots[inside], long.values[inside], long.slopes[inside], period)
     widths = np.diff(knots)
-    spline = Spline(knots, values, _slopes(widths, np.diff(values) / widths))
     shorter = np.minimum(np.append(widths[1:], np.inf), np.append(np.inf, widths[:-1]))
-    gaps = np.flatnonzero(widths > _GAP * shorter)
+    is_gap = widths > _GAP * shorter
+    spline = Spline(knots, values, _slopes(knots, values, is_gap))
+    gaps = np.flatnonzero(is_gap)
     if not len(gaps):
         return spline
     rises, leaving, arriving = _ends(spline, gaps)
     probes, _ = _bridge(_PROBES, rises, leaving, arriving, 0.0)
+    slack, least = np.maximum(slack[:-1], slack[1:]), widths / np.minimum(reach[:-1], reach[1:]) - 1
     strays = abs(probes - rises / 2).max(axis=0) > abs(rises) / 2 + slack[gaps]
-    added = [_eased(spline, gap, float(slack[gap : gap + 2].max())) for gap in gaps[strays]]
+    added = [
+        _eased(spline, gap, slack[gap], least[gap]) for gap in gaps[strays | (least[gaps] > 0)]
+    ]
     if not added:
         return spline
     merged = np.concatenate([spline[:3], *added], axis=1)
@@ -86,10 +96,12 @@ def monotone(knots: Floats, values: Floats) -> Spline:
     return Spline(knots, values, 2 * before * share)
 
 
-def _slopes(widths: Floats, secants: Floats) -> Floats:
+def _slopes(knots: Floats, values: Floats, is_gap: NDArray[np.bool_]) -> Floats:
     """Those that make the second derivative continuous. Parabolas are reproduced."""
     from scipy.linalg.lapack import dgtsv
 
+    widths = np.diff(knots)
+    secants = np.diff(values) / widths
     if len(widths) == 1:
         return secants.repeat(2)
     before = widths[1:] / (widths[1:] + widths[:-1])
@@ -99,6 +111,11 @@ def _slopes(widths: Floats, secants: Floats) -> Floats:
     below, above = np.append(before, last), np.append(first, 1 - before)
     diagonal = np.concatenate([[1.0], np.full(len(inner), 2.0), [1.0]])
     known = np.concatenate([secants[:1] * (1 + first), inner, secants[-1:] * (1 + last)])
+    # Between two gaps of very different widths, as on a scale of powers, a spline would ring.
+    is_lopsided = np.minimum(before, 1 - before) < 1 / (1 + _GAP)
+    if len(lone := np.flatnonzero(is_gap[1:] & is_gap[:-1] & is_lopsided) + 1):
+        below[lone - 1] = above[lone] = 0.0
+        known[lone] = 2 * monotone(knots, values).slopes[lone]
     return dgtsv(below, diagonal, above, known)[3]
 
 
@@ -118,7 +135,9 @@ def _bridge(
         fade = (1 - t) / (1 + tension * t)
         return t * (1 - t) * fade, fade * (1 - 3 * t - tension * t * fade)
 
-    level = rise / (1 + tension / 8)  # the slope that they fade to
+    # They fade to the slope nearest 0 that the three share, which keeps a line straight.
+    given = np.array([rise, leaving, arriving])
+    level = np.clip(0.0, given.min(axis=0), given.max(axis=0))
     (out, out_slope), (back, back_slope) = fading(t), fading(1 - t)
     heights = level * t + (rise - level) * t * t * (3 - 2 * t)
     slopes = level + (rise - level) * 6 * t * (1 - t)
@@ -129,19 +148,25 @@ def _bridge(
     )
 
 
-def _eased(spline: Spline, gap: int, slack: float) -> Floats:
+def _eased(spline: Spline, gap: int, slack: float, tension: float) -> Floats:
     """Knots inside a gap, under the least tension that keeps them in the range of its sides."""
     knots, values = spline.knots, spline.values
     left, width = knots[gap], knots[gap + 1] - knots[gap]
-    sides = slice(*knots.searchsorted([left - 1.5 * width, left + 2.5 * width]))
+    first, stop = knots.searchsorted([left - width, left + 2 * width])
+    sides = slice(max(first - 1, 0), stop + 1)
     low, high = values[sides].min() - values[gap], values[sides].max() - values[gap]
     filled = min((np.ptp(knots[sides]) / width - 1) / 2, 1.0)  # short sides foretell no peak
     slack += _BULGE * filled**2 * (high - low)
-    for doublings in range(41):
-        half = 0.5 ** np.arange(doublings + 4, 1, -0.5)
+    tension = min(max(tension, 0.0), _MOST_TENSION)
+    while True:
+        half = 0.5 ** np.arange(math.log2(1 + tension) + 4, 1.2, -0.5)
         t = np.concatenate([half, [0.5], 1 - half[::-1]])
-        heights, slopes = _bridge(t, *_ends(spline, gap), math.ldexp(1, doublings) - 1)
-        if low - slack <= heights.min() and heights.max() <= high + slack:
+        heights, slopes = _bridge(t, *_ends(spline, gap), tension)
+        if (
+            tension >= _MOST_TENSION
+            or low - slack <= heights.min() <= heights.max() <= high + slack
+        ):
             break
+        tension = 2 * tension + 1
     added = np.array([left + t * width, values[gap] + heights, slopes / width])
-    return added if doublings else added[:, :0]
+    return added if tension else added[:, :0]

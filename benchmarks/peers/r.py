@@ -39,12 +39,14 @@ def lowess(x, y, span, repeats=1):
     return run(code, repeats, x=x, y=y)
 
 
-def mgcv(x, y):
-    """The REML spline's fitted values, for each column of x and y."""
-    fit = 'fitted(mgcv::gam(b ~ s(a, k=40), data=data.frame(a=x[,j], b=y[,j]), method="REML"))'
-    return (
-        run(f"sapply(seq_len(ncol(x)), function(j) {fit})", x=x, y=y).result.reshape(-1, len(x)).T
-    )
+def mgcv(x, y, at):
+    """The REML spline's values and standard errors, for each column of x, y and ``at``."""
+    code = """sapply(seq_len(ncol(x)), function(j) {
+        k <- min(40, length(unique(x[,j])) %/% 2)
+        fit <- mgcv::gam(b ~ s(a, k=k), data=data.frame(a=x[,j], b=y[,j]), method="REML")
+        unlist(predict(fit, data.frame(a=at[,j]), se.fit=TRUE))
+    })"""
+    return run(code, x=x, y=y, at=at).result.reshape(-1, 2, len(at)).transpose(1, 2, 0)
 
 
 def dpill_locpoly(x, y, repeats=1):

@@ -139,6 +139,7 @@ class LocalRegressor(_Regressor):
         period: Any = None,
         criterion: str = "aicc",
         noise: str | None = None,
+        side: str = "both",
         n_jobs: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
@@ -149,6 +150,7 @@ class LocalRegressor(_Regressor):
         self.period = period
         self.criterion = criterion
         self.noise = noise
+        self.side = side
         self.n_jobs = n_jobs
 
 

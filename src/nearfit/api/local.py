@@ -18,6 +18,7 @@ def smooth(
     period: Any = None,
     criterion: str = "aicc",
     noise: str | None = None,
+    side: str = "both",
     weights: Any = None,
     by: Any = None,
     data: Any = None,
@@ -61,6 +62,10 @@ def smooth(
     noise
         "independent", "shared" by rows at the same x, or "autocorrelated" along x. By default the
         data decide, and ``fit.noise`` tells.
+    side
+        "both", or for one column "past": each value, and its band, then uses only the rows at or
+        before its x, and a span is a share of those. A size left open is chosen by one-step-ahead
+        error, and that choice does see all rows.
     weights
         Precision weights: a row's noise has variance proportional to 1 / weight. 0 removes a row.
     by

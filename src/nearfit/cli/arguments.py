@@ -143,6 +143,7 @@ def _smooth(commands: Any) -> None:
     add("--criterion", "what an automatic choice minimises", choices=["aicc", "gcv", "loo"])
     kinds = ["independent", "shared", "autocorrelated"]
     add("--noise", "what the curve and its band assume (default: chosen)", choices=kinds)
+    add("--side", "past: use only the rows at or before each x", choices=["both", "past"])
     _add_r_options(command)
     group = _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=True)
     group.add_argument(

@@ -7,7 +7,7 @@ import numpy as np
 
 from nearfit.compiler.threads import thread_count
 from nearfit.engine.kernels import PUBLIC_KERNELS
-from nearfit.engine.sizes import fixed_window, span_window
+from nearfit.engine.sizes import fixed_window, past_window, span_window
 from nearfit.engine.terms import check_term_count
 from nearfit.errors import InputError, warn
 from nearfit.model import Sample
@@ -32,6 +32,7 @@ class SmoothOptions:
     period: Any = about_x(LENGTH)
     criterion: str = "aicc"
     noise: str | None = None
+    side: str = "both"
     n_jobs: int | None = None
 
 
@@ -60,6 +61,8 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | Avera
     degree = None if options.degree is None else whole_number("degree", options.degree, high=3)
     check_term_count(columns, 1 if degree is None else degree)
     noise = None if options.noise is None else one_of("noise", options.noise, NOISES)
+    if one_of("side", options.side, ("both", "past")) == "past":
+        return _in_the_past(sample, options, kernel, degree)
     if span is None and bandwidth is None and columns == 1:
         from nearfit.methods.average.fit import Recipe, fit_average
 
@@ -80,6 +83,38 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | Avera
         span = number("span", span, high=1)
         window = span_window(kernel or "tricube", span, sample.x, period)
     return LocalModel(sample, window, 1 if degree is None else degree, span, refits, None, n_jobs)
+
+
+def _in_the_past(
+    sample: Sample, options: SmoothOptions, kernel: str | None, degree: int | None
+) -> LocalModel:
+    from nearfit.methods.past.choose import choose
+    from nearfit.methods.past.model import PastModel
+
+    obstacles = {
+        f"x has {sample.x.shape[1]} columns, which have no order. Give one.": sample.x.shape[1] > 1,
+        "a period wraps the past onto the future. Leave it out.": options.period is not None,
+        "it chooses by one-step-ahead error. Leave out criterion.": options.criterion != "aicc",
+        'it has no band for noise="shared". Average tied rows first.': options.noise == "shared",
+    }
+    for obstacle in filter(obstacles.__getitem__, obstacles):
+        raise InputError(f'side="past" cannot be used, as {obstacle}')
+    kind, size = (
+        ("bandwidth", options.bandwidth) if options.span is None else ("span", options.span)
+    )
+    is_open = size is None or is_auto(size)
+    size = 1.0 if is_open else _bandwidths(size, 1)[0] if kind == "bandwidth" else size
+    span = number("span", size, high=1) if kind == "span" else None
+    model = PastModel(
+        sample,
+        past_window(kernel or ("tricube" if span else "gaussian"), **{kind: span or size}),
+        1 if degree is None else degree,
+        span,
+        ROBUST_REFITS if options.robust else 0,
+        n_jobs=options.n_jobs,
+        assumed_noise=options.noise,
+    )
+    return choose(model, kind, degree) if is_open else model
 
 
 def _bandwidths(bandwidth: Any, columns: int) -> list[float]:

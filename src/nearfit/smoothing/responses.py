@@ -46,6 +46,7 @@ def fit_together(
         y = np.array([model.sample.y for model in models[start:stop]]).take(order, axis=1)
         spaced = np.sort(y[:, :: len(order) // 8 + 1])
         centres = spaced[:, spaced.shape[1] // 2, None]  # each one's ``typical``
+        centres = y[:, :1].copy() if smoother.window.past else centres
         y -= centres
         fits = smoother.smooth(y, at=queries, request=request)
         rows, reduced = to_rows(fits.estimate).take(unsorted, axis=1), smoother.reduced(fits)

@@ -33,6 +33,7 @@ class Pass:
         """Takes y in the order of the input."""
         ordered = y.take(smoother.order)
         centre = typical(smoother.counted(ordered) if smoother.has_zeros else y)
+        centre = float(ordered[0]) if smoother.window.past else centre  # which no later row moves
         ordered -= centre
         return cls(smoother, ordered, centre, smoother.prior)
 

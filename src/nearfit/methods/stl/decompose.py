@@ -10,11 +10,10 @@ import numpy as np
 
 from nearfit.methods.stl.convolution import moving_average
 from nearfit.methods.stl.loess import Filter, Loess
-from nearfit.methods.stl.windows import FULL_WEIGHT, NO_WEIGHT
 from nearfit.model import Floats, Ints
 from nearfit.progress import Progress
+from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, bisquare
 
-_MEDIANS_TO_ZERO_WEIGHT = 6.0
 _ROUNDING = 1e-12  # of the mean size of y
 
 
@@ -75,7 +74,7 @@ class Stl:
             for refits_left in range(passes.outer, -1, -1):
                 trend, seasonal = self._inner_loop(series, trend, weights, passes.inner)
                 if refits_left:
-                    robustness = _bisquare(y, at_rows(trend + seasonal, self._present), prior)
+                    robustness = _robustness(y, at_rows(trend + seasonal, self._present), prior)
                     weights = robustness if prior is None else robustness * prior
                 progress.advance()
         return Parts(self._at_every_step(trend), [self._at_every_step(seasonal)], robustness)
@@ -132,12 +131,11 @@ def at_rows(series: Floats, steps: Ints | None) -> Floats:
     return series if steps is None else series.take(steps, axis=-1)
 
 
-def _bisquare(y: Floats, fitted: Floats, prior: Floats | None) -> Floats:
+def _robustness(y: Floats, fitted: Floats, prior: Floats | None) -> Floats:
     """Residuals are judged in units of their own noise. If most are mere rounding, none is odd."""
     unit = 1.0 if prior is None else np.sqrt(prior)
     sizes = abs(y - fitted) * unit
-    scale = _MEDIANS_TO_ZERO_WEIGHT * np.median(sizes)
+    scale = MEDIANS_TO_ZERO_WEIGHT * np.median(sizes)
     if not scale > _ROUNDING * np.mean(abs(y) * unit):
         return np.ones(len(y))
-    u = np.minimum(sizes / scale, 1.0)
-    return np.where(u <= FULL_WEIGHT, 1.0, np.where(u <= NO_WEIGHT, (1 - u * u) ** 2, 0.0))
+    return bisquare(sizes / scale)

@@ -8,8 +8,9 @@ import numpy as np
 
 from nearfit.lazy import lazy
 from nearfit.methods.stl.convolution import convolve
-from nearfit.methods.stl.windows import Smooth, Windows, local_fits, tricube
+from nearfit.methods.stl.windows import Smooth, Windows, local_fits
 from nearfit.model import Floats, Ints
+from nearfit.smoothing.cleveland import tricube
 
 _LEAST_SD = 0.001  # Cleveland's: a window narrower than this share of its series fits no slope
 

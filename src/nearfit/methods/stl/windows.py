@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.model import Floats, Ints
+from nearfit.smoothing.cleveland import tricube
 
 Smooth = Callable[[Floats], Floats]  # of one or more series, along the last axis
 
-FULL_WEIGHT, NO_WEIGHT = 0.001, 0.999  # Cleveland's cut-offs, as shares of a radius
 _MOST_WRITTEN_OUT = 250_000  # weights; more would repay loading the compiled engine
 
 
@@ -23,15 +23,6 @@ class Windows(NamedTuple):
     first: Ints  # the first site of each
     width: int  # the most sites in any
     least_sd: Floats  # take the weighted mean where x has at most this sd
-
-
-def tricube(distances: Floats) -> Floats:
-    """Of distances in radii."""
-    base = 1 - distances * distances * distances
-    weights = base * base * base
-    weights[distances <= FULL_WEIGHT] = 1.0
-    weights[distances > NO_WEIGHT] = 0.0
-    return weights
 
 
 def local_fits(

@@ -1,0 +1,1 @@
+"""Curves that never look ahead: each value rests on the rows at or before its x."""

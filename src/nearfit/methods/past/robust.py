@@ -1,0 +1,67 @@
+"""Robust passes in which no weight, and no fallback, depends on a later row."""
+
+import numpy as np
+
+from nearfit.engine.interface import LocalFits, Request, put_fits
+from nearfit.engine.sizes import just_before
+from nearfit.model import Floats
+from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, bisquare
+from nearfit.smoothing.reweighting import Working
+from nearfit.smoothing.smoother import Queries
+from nearfit.smoothing.solution import Noise, Pass
+
+_FEWEST_TO_JUDGE = 8  # earlier errors; fewer would give too rough a scale
+_FEWEST_RECENT = 30
+_GROWTH = 1.1  # of the record, before the scale is measured again: more often costs more
+_ROUNDING = 1e-12  # of the largest y so far
+
+
+class PastPass(Pass):
+    def _keep_previous(
+        self, previous: Pass, fits: LocalFits, queries: Queries, request: Request, noise: Noise
+    ) -> None:
+        """Undo this pass where it left no weight, or at a row shoots far past the y so far."""
+        smoother, rows = self.smoother, self.smoother.points[:, 0]
+        x = rows if queries.points is None else queries.points[:, 0]
+        latest = rows.searchsorted(x, "right") - 1
+        low, high = (extreme.accumulate(self.y)[latest] for extreme in (np.minimum, np.maximum))
+        distance = abs(fits.estimate[0, 0] - (low + high) / 2)
+        is_undone = np.isnan(distance) | ((distance > high - low) & (x == rows[latest]))
+        if len(undone := np.flatnonzero(is_undone)):
+            points = smoother.points_of(queries, undone)
+            put_fits(fits, undone, previous.fit(smoother.place(points), request, noise))
+
+
+class PastRobust:
+    """Weighs each row by how well the rows before it forecast it.
+
+    At the end of a window a row pulls the fit so hard that its own residual would hide it. And as
+    rows are rejected, forecasts grow less sure, so a lasting change of level is soon accepted.
+    """
+
+    def __init__(self, first: Pass, refits: int) -> None:
+        self._y, self._smoother, self.most_refits = first.y, first.smoother, refits
+        self._ahead = first.smoother.place(just_before(first.smoother.points))
+        self._weights = first.smoother.prior
+
+    def working(self, fitted: Floats) -> Working:
+        smoother, variances = self._smoother, self._smoother.variances
+        forecasts = smoother.smooth([self._y], self._weights, self._ahead, noises=[variances])
+        errors = abs(self._y - forecasts.estimate[0, 0])
+        errors /= np.hypot(np.sqrt(variances), forecasts.se[0, 0])
+        scales = MEDIANS_TO_ZERO_WEIGHT * self._usual_before(errors)
+        self._weights = smoother.prior * bisquare(np.nan_to_num(errors / scales))
+        return Working(self._y, self._weights)
+
+    def _usual_before(self, errors: Floats) -> Floats:
+        """The median of earlier errors, or of the latest third if they are larger; else inf."""
+        x, usual, stop = self._smoother.points[:, 0], np.full(len(errors), np.inf), 0
+        rounding = _ROUNDING * np.maximum.accumulate(abs(self._y) * np.sqrt(self._smoother.prior))
+        while (start := stop) < len(x):
+            stop = x.searchsorted(x[min(int(_GROWTH * start), len(x) - 1)], "right")
+            recent = x.searchsorted(x[max(min(2 * start // 3, start - _FEWEST_RECENT), 0)])
+            known = [some[~np.isnan(some)] for some in (errors[:start], errors[recent:start])]
+            medians = [np.median(some) for some in known if len(some) >= _FEWEST_TO_JUDGE]
+            if medians and max(medians) > rounding[start - 1]:
+                usual[start:stop] = max(medians)
+        return usual

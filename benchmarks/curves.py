@@ -32,7 +32,7 @@ KINDS = (*ROWS, "long-tailed x", "a gap", "unequal noise", "heavy tails", "AR(1)
 
 
 def draw(kind, rng):
-    """Sorted x, and noise of sd about 0.3: 200 evenly spread rows, but for what the kind changes."""
+    """Sorted x, and noise of sd about 0.3. Unless the kind differs, 200 uniform rows."""
     n = ROWS.get(kind, 200)
     x, noise = np.sort(rng.uniform(size=n)), rng.normal(size=n)
     if kind == "long-tailed x":

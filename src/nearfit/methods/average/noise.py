@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearfit.methods.average.ladder import Candidates
 from nearfit.methods.average.level import ROUNDING, freedom_left, noise_profile
@@ -97,7 +98,7 @@ def _evened_residuals(
     return residuals, float((sites.scatter / level).sum()) / tied + ROUNDING if tied else 0.0
 
 
-def _autoregression(residuals: Floats, squares: Floats) -> tuple[Floats, Floats, Floats]:
+def _autoregression(residuals: Floats, squares: Floats) -> tuple[Floats, Floats, NDArray[np.bool_]]:
     """An AR(1) for each candidate: its correlation, its gain, and whether it may be noise."""
     count = residuals.shape[-1]
     products = [_dot(residuals[..., lag:], residuals[..., :-lag]) for lag in range(1, _LAGS + 2)]

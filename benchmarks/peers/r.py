@@ -43,7 +43,8 @@ def mgcv(x, y, at):
     """The REML spline's values and standard errors, for each column of x, y and ``at``."""
     code = """sapply(seq_len(ncol(x)), function(j) {
         k <- min(40, length(unique(x[,j])) %/% 2)
-        fit <- mgcv::gam(b ~ s(a, k=k), data=data.frame(a=x[,j], b=y[,j]), method="REML")
+        rows <- data.frame(a=x[,j], b=y[,j])
+        fit <- mgcv::gam(b ~ s(a, k=k, xt=list(max.knots=300)), data=rows, method="REML")
         unlist(predict(fit, data.frame(a=at[,j]), se.fit=TRUE))
     })"""
     return run(code, x=x, y=y, at=at).result.reshape(-1, 2, len(at)).transpose(1, 2, 0)

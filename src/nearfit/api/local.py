@@ -27,12 +27,13 @@ def smooth(
     """Fit a curve or surface of unknown shape by locally weighted regression.
 
     At each point x0 it fits a polynomial in x - x0 by weighted least squares, with more weight on
-    nearer rows, and returns its value at x0. With no options, the kind of window, its size and the
-    degree are all chosen from the data.
+    nearer rows, and returns its value at x0. With no size given, the smoothness comes from the
+    data: for one column, the curve is an average of many such fits, weighted along x by how well
+    they predict.
 
     Choose it first for any smooth relation in a few columns. It blurs true jumps, needs ever more
-    rows as columns are added, and knows nothing beyond the data. An automatic choice follows
-    autocorrelated noise as if it were signal: give a size to get the trend of a time series.
+    rows as columns are added, and knows nothing beyond the data. An automatic curve follows any
+    regular cycle: give a size to get the trend beneath the seasons.
 
     Parameters
     ----------

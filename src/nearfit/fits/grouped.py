@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from nearfit.errors import InputError
 from nearfit.fits.combined import CombinedFit, Failure, Members, Question, padded
+from nearfit.fits.protocols import SelfContained
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import gap_for
 from nearfit.inputs.groups import Grouping, Partition
@@ -108,7 +109,9 @@ class GroupedFit(CombinedFit):
         if with_rows and self._rows is not None and self._partition is not None:
             rows = self._rows.take(self._partition[group])
         elif with_rows and self._kind._SAVES_ROWS:  # from Dask: only the rows it used
-            rows = RowUse(len(self._models[group].sample.y))
+            model = self._models[group]
+            if not isinstance(model, SelfContained) or model.has_rows:
+                rows = RowUse(len(model.sample.y))
         layout, dropped = self._layouts[group], int(self._dropped[group])
         assert layout is not None
         return self._kind(self._models[group], layout, rows, self.y_name, dropped)

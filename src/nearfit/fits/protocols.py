@@ -61,6 +61,9 @@ class CurveWithRows(Curve, Protocol):
 class SelfContained(Protocol):
     """A model that predicts and gives bands even without its rows."""
 
+    @property
+    def has_rows(self) -> bool: ...
+
     def without_rows(self) -> Self: ...
     def extent(self) -> Floats:
         """Rows of x that span the training ones."""

@@ -63,16 +63,11 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
     noise = blend.variance
     if blend.noise.kind != INDEPENDENT:
         noise = noise_profile(*blend.left_over(sites), ladder.along)
-    bandwidths = np.minimum(
-        blend.bandwidths(), ladder.length * _KNOTS_PER_BANDWIDTH / _FEWEST_KNOTS
-    )
-    picked = _pick_knots(ladder.x, bandwidths / _KNOTS_PER_BANDWIDTH)
+    picked = _pick_knots(ladder.x, _spacing(blend, ladder))
     knots = ladder.x[picked]
-    if ladder.period or len(picked) == 1:
-        knots, picked = (
-            np.append(knots, knots[0] + (ladder.period or max(abs(knots[0]), 1))),
-            np.append(picked, 0),
-        )
+    if ladder.period or len(picked) == 1:  # the first knot again
+        knots = np.append(knots, knots[0] + (ladder.period or max(abs(knots[0]), 1)))
+        picked = np.append(picked, 0)
     candidates, shares, values = blend.candidates, blend.shares[..., picked], blend.values[picked]
 
     def mean(of_candidates: Floats) -> Floats:
@@ -108,6 +103,16 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
     )
     reach = length * np.maximum(_CARRIED_ERRORS, _CARRIED_SHARE * np.ptp(values) / se)
     return through(knots, values, se / 2, reach, ladder.period), errors
+
+
+def _spacing(blend: Blend, ladder: Ladder) -> Floats:
+    """A part of the bandwidth; or of a cluster's width, if that is all that a window holds."""
+    variance, slope_variance = blend.candidates.variance, blend.candidates.slope_variance
+    widths = ladder.length * np.exp(
+        blend.mean(-np.log(np.maximum(slope_variance / variance, 1))) / 2
+    )
+    spacing = np.minimum(blend.bandwidths(), 2 * widths) / _KNOTS_PER_BANDWIDTH
+    return np.minimum(spacing, ladder.length / _FEWEST_KNOTS)
 
 
 def _pick_knots(x: Floats, spacing: Floats) -> Ints:

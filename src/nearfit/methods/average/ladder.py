@@ -15,7 +15,7 @@ _STEP = math.sqrt(2)  # between rungs; 1.7 is a third quicker and errs 2% more
 _MOST_RUNGS = 100
 _GLOBAL = 1e6  # a bandwidth, in lengths of x, under which all rows count alike
 _FLOOR = 0.4  # of the distance to the second nearest site: the last rung all but interpolates
-_LEAST_GAIN = 1.04  # in degrees of freedom; a rung that adds less would only vote twice
+_LEAST_GAIN = 1.06  # in degrees of freedom; a rung that adds less would only vote twice
 _UNEVEN = 2.0  # the interquartile range of log spacing at which windows half follow the spacing
 MOST_LEVERAGE = 0.999
 
@@ -71,7 +71,7 @@ class Ladder:
             leverage[0] = weights / total
         elif not self.degrees[0]:
             slope_se[:] = se
-        kept = _distinct_rungs(leverage[:, -1].sum(axis=1).tolist())
+        kept = _distinct_rungs(leverage.sum(axis=(1, 2)).tolist())
         return Candidates(
             values[kept],
             se[kept] ** 2,

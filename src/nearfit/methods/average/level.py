@@ -53,5 +53,5 @@ def _trend(squares: Floats, freedom: Floats, along: Floats) -> Floats | float:
 
 
 def freedom_left(rows: Floats, leverage: Floats) -> Floats:
-    """Each site's degrees of freedom in the residuals, to a few percent for local parabolas."""
+    """Each site's degrees of freedom in the residuals: a little under, for narrow windows."""
     return rows - 1 + (1 - leverage) ** 2 * (1 + 0.75 * leverage)

@@ -18,7 +18,6 @@ from nearfit.smoothing.base import weight_unit
 from nearfit.smoothing.intervals import check_band, tube_quantile
 
 _GLOBAL_FITS = "a constant", "a straight line", "a single parabola", "a single cubic"
-_NEARLY = 0.35  # degrees of freedom, within which a curve looks like a global polynomial
 
 
 class Choice(NamedTuple):
@@ -175,6 +174,10 @@ class AverageModel:
             )
         return None
 
+    @property
+    def has_rows(self) -> bool:
+        return self.training is not None
+
     def without_rows(self) -> Self:
         return replace(self, training=None, known_fitted=None)
 
@@ -185,7 +188,7 @@ class AverageModel:
     def _curve_in_words(self) -> str:
         degree, selection = self.choice.global_degree, self.selection
         if degree is not None:
-            return "close to " * (self.edf > degree + 1 + _NEARLY / 7) + _GLOBAL_FITS[degree]
+            return "close to " * (round(self.edf, 1) > degree + 1) + _GLOBAL_FITS[degree]
         assert selection is not None
         degrees = " and ".join(map(str, np.unique(selection.candidates["degree"])))
         count = len(selection.training_error)
@@ -205,12 +208,3 @@ class AverageModel:
         if self.training is None:
             raise InputError("This fit was saved without its rows. Pass x, as in predict(x).")
         return self.training
-
-
-def nearest_global_degree(edf: float, global_shares: dict[int, float], wraps: bool) -> int | None:
-    """``global_shares`` are those of the global fits, by degree."""
-    if wraps:
-        return 0 if edf < 1 + _NEARLY else None
-    degree = round(edf) - 1
-    is_near = abs(edf - degree - 1) < _NEARLY and degree in global_shares
-    return degree if is_near and (degree < 2 or global_shares[degree] > 0.2) else None

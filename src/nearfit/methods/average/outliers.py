@@ -53,6 +53,10 @@ def _is_wild(x: float, y: float, weight: float, rest: Sites) -> bool:
     extent, alone = float(np.ptp(rest.x[near])), float(abs(rest.x[near] - x).min())
     if alone:  # far from the others, the curve itself may have gone a long way
         nearby *= max(alone * _NEARBY / extent, 1.0) ** 2 if extent else math.inf
+    for side in rest.y[place : place + _NEARBY], rest.y[:place][: -_NEARBY - 1 : -1]:
+        rises = -np.diff(side) * np.sign(y - around[0])
+        if len(side) == _NEARBY and (np.diff(rises, append=0) < 0).all():
+            return False  # the curve grows ever steeper towards it, as 1/x does
     in_all = steps.sum() + rest.scatter.sum()
     least = max(_WILD_SHARE, _LEAST_WILD_SDS**2 / rest.rows.sum()) * in_all
     return bool(excess > least and excess > _LEAST_WILD_SDS**2 * nearby)

@@ -6,11 +6,12 @@ import numpy as np
 
 from nearfit.methods.average.blend import Blend
 from nearfit.methods.average.ladder import Ladder
-from nearfit.methods.average.model import Choice, nearest_global_degree
+from nearfit.methods.average.model import Choice
 from nearfit.methods.average.sites import Sites
 from nearfit.model import Floats, Selection
 
 _LEAST_BAND_DF = 3.0
+_ALIKE = 0.6  # standard errors, within which the summary calls a curve a global polynomial
 
 
 def describe(found: Blend, ladder: Ladder, sites: Sites, noise: str, distinct: int) -> Choice:
@@ -19,7 +20,6 @@ def describe(found: Blend, ladder: Ladder, sites: Sites, noise: str, distinct: i
     departures = sites.y - sites.y @ sites.weight / sites.weight.sum()
     total = float(departures**2 @ sites.weight + sites.scatter.sum())
     sizes = np.minimum(found.bandwidths(), ladder.length) * ladder.sizes_per_bandwidth
-    edf, global_shares = float(found.leverage.sum()), found.shares[0] @ sites.rows / rows
     spare = rows - min(ladder.degrees[0] + 1, distinct)  # beyond the simplest candidate's terms
     # Half: the noise is measured mostly nearby, and its memory is itself in doubt.
     band_df = found.freedom * math.sqrt((1 - correlation) / (1 + correlation)) / 2
@@ -29,19 +29,27 @@ def describe(found: Blend, ladder: Ladder, sites: Sites, noise: str, distinct: i
         bandwidth=float(np.exp(np.log(sizes) @ sites.rows / rows)),
         narrowest=float(sizes.min()),
         widest=float(sizes.max()),
-        global_degree=nearest_global_degree(
-            edf, dict(zip(ladder.degrees, global_shares, strict=True)), bool(ladder.period)
-        ),
+        global_degree=_nearest_global_degree(found, ladder),
         noise=noise,
         correlation=correlation if len(sites.x) == distinct else math.nan,
         rows=round(rows),
         distinct=distinct,
-        edf=edf,
+        edf=float(found.leverage.sum()),
         sigma=math.sqrt(squares / freedom) if spare > 0 else math.nan,
         explained=max(1 - squares / total, 0.0) if total else math.nan,
         residual_df=max(freedom, 1.0),
         band_df=max(band_df, min(spare, _LEAST_BAND_DF)),
     )
+
+
+def _nearest_global_degree(found: Blend, ladder: Ladder) -> int | None:
+    variance = found.mean(found.candidates.variance) * found.variance
+    variance /= (1 - found.noise.correlation) ** 2
+    distances = np.mean((found.candidates.values[0] - found.values) ** 2 / variance, axis=1)
+    for degree, distance in zip(ladder.degrees, distances, strict=True):
+        if distance < _ALIKE**2:
+            return 0 if ladder.period else degree
+    return None
 
 
 def list_candidates(

@@ -11,8 +11,7 @@ import numpy as np
 import pytest
 
 import nearfit
-from nearfit.compiler import jit, lanes
-from nearfit.linear.memory import prefetch
+from nearfit.compiler import intrinsics, jit, lanes  # noqa: F401  (it teaches Numba the lanes)
 
 
 @numba.njit
@@ -58,7 +57,7 @@ def test_one_file_reaches_into_numba():
 def test_constant_arguments_share_one_version_of_a_helper():
     double = jit.helper(lambda number: 2 * number)
     assert numba.njit(lambda: double(1) + double(20))() == 42
-    assert len(double.signatures) == 1
+    assert len(double.dispatcher.signatures) == 1
 
 
 def test_only_helpers_that_say_so_can_allocate():
@@ -89,7 +88,7 @@ def test_registers_start_at_zero_each_time():
 def test_prefetching_past_the_end_changes_nothing():
     @numba.njit
     def has_negative(values):
-        prefetch(values, len(values))
+        lanes.prefetch(values, len(values))
         return lanes.any_lane(lanes.load(values, 0) < 0.0)
 
     assert has_negative(6.5 - np.arange(8)) and not has_negative(np.arange(8.0))
@@ -98,7 +97,7 @@ def test_prefetching_past_the_end_changes_nothing():
 def test_bounds_checks_cover_the_last_lane():
     code = """
 import numba, numpy as np
-from nearfit.compiler import lanes
+from nearfit.compiler import intrinsics, lanes
 total = numba.njit(lambda values, start: lanes.total(lanes.load(values, start)))
 print(total(np.ones(9), 1))
 total(np.ones(9), 2)

@@ -12,4 +12,5 @@ def route(request, monkeypatch):
         from nearfit.linear import threaded
 
         monkeypatch.setattr(passes, "_COMPILED_CELLS", 0)
+        monkeypatch.setattr(passes, "_LARGE_CELLS", 0)
         monkeypatch.setattr(threaded, "_CHUNK_CELLS", 1)

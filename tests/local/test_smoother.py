@@ -5,6 +5,7 @@ import oracle
 import pytest
 
 import nearfit as nf
+from nearfit.compiler.switch import SWITCH
 from nearfit.engine.interface import ask
 from nearfit.engine.sizes import fixed_window
 from nearfit.methods import bulk
@@ -58,6 +59,7 @@ def test_a_policy_with_a_working_y_runs_until_it_settles(rng):
 
 @pytest.mark.parametrize(("method", "options"), [(nf.lowess, {}), (nf.smooth, {"robust": True})])
 def test_the_compiled_shortcut_equals_the_loop(method, options, rng, monkeypatch):
+    SWITCH.turn_on()
     x, y, weights = rng.uniform(0, 5, 150), rng.standard_t(2, 150), rng.uniform(1, 3, 150)
     quick = method(x, y, span=0.4, weights=weights, **options)
     assert "solution" not in vars(quick._model)

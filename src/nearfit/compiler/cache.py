@@ -3,24 +3,32 @@
 import hashlib
 import os
 import re
-import uuid
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import numba
+from nearfit.lazy import lazy
 
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from (nearfit[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
 
 class Entries:
-    """One function's code, in a file for each variant: argument types, processor and Python."""
+    """One function's code, in a file for each variant: argument types, processor and versions."""
 
     def __init__(self, module: str, name: str) -> None:
         self._release = _digest(_source("nearfit.__init__").encode())  # it holds the version
         self._function = f"{self._release}-{module.removeprefix('nearfit.')}.{name}-"
         self._current = self._function + _fingerprint(module)  # now, as the source may change later
+
+    @lazy
+    def exist(self) -> bool:
+        """Whether any variant is on disk, which can be told without loading Numba."""
+        for folder in folders():
+            with suppress(OSError):
+                if any(name.startswith(self._current) for name in os.listdir(folder)):
+                    return True
+        return False
 
     def read(self, variant: str) -> bytes | None:
         for folder in folders():
@@ -32,7 +40,7 @@ class Entries:
 
     def write(self, variant: str, code: bytes) -> None:
         for folder in folders():
-            draft = folder / f"{self._name(variant)}.{uuid.uuid4().hex[:8]}"
+            draft = folder / f"{self._name(variant)}.{os.urandom(4).hex()}"
             with suppress(OSError):
                 try:
                     folder.mkdir(parents=True, exist_ok=True)
@@ -61,8 +69,8 @@ class Entries:
 def folders() -> list[Path]:
     """Where code is looked for. It is written to the first that takes it."""
     own = f"nearfit-{_digest(os.fsencode(_PACKAGE))}"  # so that installs never evict each other
-    if numba.config.CACHE_DIR:
-        return [Path(numba.config.CACHE_DIR, own)]
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        return [Path(chosen, own)]
     home = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA")
     personal = Path(home or os.path.expanduser("~/.cache"), own)
     return [_PACKAGE / "__pycache__", *([personal] if personal.is_absolute() else [])]
@@ -70,16 +78,16 @@ def folders() -> list[Path]:
 
 @cache
 def _fingerprint(module: str) -> str:
-    """A digest of a module's source, of every nearfit module that it imports, and of Numba."""
+    """A digest of a module's source, and of every nearfit module that it imports."""
     sources: dict[str, str] = {}
-    waiting = [module]
+    waiting = [module, "nearfit.compiler.intrinsics"]
     while waiting:
         name = waiting.pop()
         if name not in sources:
             sources[name] = _source(name)
             for origin, names in _IMPORT.findall(sources[name]):
                 waiting += [origin, *(f"{origin}.{part}" for part in re.findall(r"\w+", names))]
-    return _digest("".join([numba.__version__, *sources.values()]).encode())
+    return _digest("".join(sources.values()).encode())
 
 
 @cache

@@ -15,6 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.registry import cpu_target
 from numba.core.serialize import dumps
 
 from nearfit.compiler.cache import Entries
@@ -43,6 +44,17 @@ def dispatcher(
     return made
 
 
+def kind_of(made: Dispatcher) -> Kind:
+    """For ``_numba_type_``, by which any object can stand for a function in compiled code."""
+    return cpu_target.typing_context.resolve_value_type(made)
+
+
+def stand_for(function: Any, intrinsic: object) -> None:
+    """Let compiled code take a call of a Python function as a call of an intrinsic."""
+    cpu_target.typing_context.refresh()  # which takes in newly defined intrinsics
+    function._numba_type_ = kind_of(intrinsic)
+
+
 def use_cache(made: Dispatcher, entries: Entries, on_miss: Callable[[], None]) -> None:
     """In place of Numba's cache, which watches one source file and fails if the disk does."""
     made._cache = _Cache(entries, on_miss)
@@ -67,7 +79,8 @@ class _Cache(NullCache):
 
 def _variant(signature: object, context: Context) -> str:
     processor, python = context.codegen().magic_tuple(), sys.implementation.cache_tag
-    return repr((signature, processor, python, np.__version__, numba.config.BOUNDSCHECK))
+    versions = numba.__version__, np.__version__
+    return repr((signature, processor, python, versions, numba.config.BOUNDSCHECK))
 
 
 def call_llvm(builder: ir.IRBuilder, name: str, result: ir.Type, *arguments: Value) -> Value:

@@ -1,31 +1,25 @@
-"""Eight float64 values handled as one, inside compiled code.
+"""Eight float64 values handled as one.
 
 Lanes support ``+ - * /`` and comparisons, with each other and with plain numbers, and the
-functions below. LLVM maps them onto whatever vector registers the processor has. Written out
-this way, short inner loops are several times faster than when left to the auto-vectoriser, and
-compile sooner. A product and the sum it feeds may be fused; nothing is reordered.
+functions below. Compiled (see ``intrinsics.py``), they are whatever vector registers the processor
+has. Written out this way, short inner loops are several times faster than when left to the
+auto-vectoriser, and compile sooner. A product and the sum it feeds may be fused; nothing is
+reordered.
+
+Uncompiled, they are NumPy arrays of any length, so the same source can take many values at once.
 """
 
 import math
-import operator
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from nearfit.compiler import internals
-from nearfit.compiler.jit import inlined
+from nearfit.compiler.jit import inlined, twin_of
 from nearfit.model import Floats
 
 WIDTH = 8
-Lanes: TypeAlias = Any  # exists only in compiled code
-
-_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
-_INTEGERS = ir.VectorType(ir.IntType(64), WIDTH)
-_INDEX, _BITS = ir.IntType(32), ir.IntType(WIDTH)
+Lanes: TypeAlias = Any
 
 
 def aligned_zeros(*shape: int) -> Floats:
@@ -36,186 +30,92 @@ def aligned_zeros(*shape: int) -> Floats:
     return room[start : start + size].reshape(shape)
 
 
-class _VectorType(types.Type):
-    def __init__(self, name: str, llvm_type: Any) -> None:
-        super().__init__(name)
-        self.llvm_type = llvm_type
-
-
-register_model(_VectorType)(
-    lambda manager, kind: models.PrimitiveModel(manager, kind, kind.llvm_type)
-)
-_lanes = _VectorType("Lanes", _DOUBLES)
-_mask = _VectorType("Mask", ir.VectorType(ir.IntType(1), WIDTH))
-
-
-def _operands(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    """The values as vectors, with plain numbers repeated in every lane."""
-    vectors = []
-    for kind, value in zip(kinds, values, strict=True):
-        if not isinstance(kind, _VectorType):
-            number = context.cast(builder, value, kind, types.float64)
-            first = builder.insert_element(_DOUBLES(ir.Undefined), number, _INDEX(0))
-            value = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
-        vectors.append(value)
-    return vectors
-
-
-def _define_operator(function: Any, result: Any, emit: Callable[..., Any]) -> None:
-    def typer(left: Any, right: Any) -> Any:
-        return result if _lanes in (left, right) else None
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *_operands(context, builder, signature.args, values))
-
-    type_callable(function)(lambda _context: typer)
-    for pair in (_lanes, _lanes), (_lanes, types.Number), (types.Number, _lanes):
-        lower_builtin(function, *pair)(lower)
-
-
-def _arithmetic(instruction: str) -> Callable[..., Any]:
-    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=("contract",))
-
-
-def _comparison(symbol: str) -> Callable[..., Any]:
-    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
-
-
-for _name, _instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
-    _define_operator(getattr(operator, _name), _lanes, _arithmetic(_instruction))
-    _define_operator(getattr(operator, "i" + _name), _lanes, _arithmetic(_instruction))
-for _name, _symbol in {"lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
-    _define_operator(getattr(operator, _name), _mask, _comparison(_symbol))
-
-
-def _on_vectors(result: Any, kinds: tuple[Any, ...], emit: Callable[..., Any]) -> Any:
-    """The signature and code of an intrinsic whose arguments are all taken as vectors."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return emit(builder, *_operands(context, builder, signature.args, values))
-
-    return result(*kinds), lower
-
-
-def _llvm_function(name: str) -> Callable[..., Any]:
-    return lambda builder, vector: internals.call_llvm(
-        builder, f"llvm.{name}.v{WIDTH}f64", _DOUBLES, vector
-    )
-
-
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    """A pointer to eight consecutive items of a C-order array, from an index or a tuple of them."""
-    array_kind, index_kind = signature.args[:2]
-    if isinstance(index_kind, types.BaseTuple):
-        parts = list(zip(internals.unpack(builder, values[1]), index_kind, strict=True))
-    else:
-        parts = [(values[1], index_kind)]
-    index = [context.cast(builder, value, kind, types.intp) for value, kind in parts]
-    item = internals.items_at(context, builder, array_kind, values[0], index, WIDTH)
-    return builder.bitcast(item, _DOUBLES.as_pointer())
-
-
-def _holds_lanes(array: Any) -> bool:
-    return array.dtype == types.float64 and array.layout == "C"
-
-
-@intrinsic
-def load(_typing: Any, array: Any, index: Any) -> Any:
+def load(array: Floats, index: Any) -> Lanes:
     """``array[index]`` and the seven items after it."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=8)
-
-    return (_lanes(array, index), lower) if _holds_lanes(array) else None
+    return array[_items(index)].copy()
 
 
-@intrinsic
-def store(_typing: Any, array: Any, index: Any, lanes: Any) -> Any:
+def store(array: Floats, index: Any, lanes: Lanes) -> None:
     """Write ``array[index]`` and the seven items after it."""
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        [vector] = _operands(context, builder, signature.args[2:], values[2:])
-        builder.store(vector, _address(context, builder, signature, values), align=8)
-        return context.get_dummy_value()
-
-    return (types.none(array, index, lanes), lower) if _holds_lanes(array) else None
+    array[_items(index)] = lanes
 
 
-@intrinsic
-def scratch(_typing: Any, shape: Any) -> Any:
-    """``np.empty`` for a tuple, aligned so that no lanes straddle two cache lines."""
-    kind = types.Array(types.float64, len(shape), "C")
-
-    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return internals.heap_array(
-            context, builder, internals.unpack(builder, values[0]), 8 * WIDTH
-        )
-
-    return kind(types.UniTuple(types.intp, len(shape))), lower
+@inlined
+def strides(count: int) -> Iterable[Any]:
+    """The indices at which to load ``count`` items. Uncompiled, one index stands for them all."""
+    return range(0, count, WIDTH)
 
 
-@intrinsic(prefer_literal=True)
-def registers(_typing: Any, count: Any) -> Any:
+@twin_of(strides)
+def _one_stride(count: int) -> Iterable[Any]:
+    return [_Stride(0, count + -count % WIDTH)] if count > 0 else []
+
+
+class _Stride:
+    __array_ufunc__ = None  # so that NumPy's integers leave the addition to this class
+
+    def __init__(self, start: int, length: int) -> None:
+        self.start, self.length = start, length
+
+    def __radd__(self, offset: int) -> "_Stride":
+        return _Stride(offset + self.start, self.length)
+
+
+def _items(index: Any) -> Any:
+    if type(index) is tuple:
+        return (*index[:-1], _items(index[-1]))
+    if type(index) is _Stride:
+        return slice(index.start, index.start + index.length)
+    return slice(index, index + WIDTH)
+
+
+def scratch(shape: tuple[int, ...]) -> Floats:
+    """``np.empty``; compiled, it is aligned so that no lanes straddle two cache lines."""
+    return np.empty(shape)
+
+
+def registers(count: int) -> Floats:
     """Zeros of shape (count, WIDTH), held in registers if loops over them have constant bounds."""
-    if not isinstance(count, types.IntegerLiteral):
-        return None
-    kind, rows = types.Array(types.float64, 2, "C"), count.literal_value
-
-    def lower(context: Any, builder: Any, _signature: Any, _values: Any) -> Any:
-        return internals.stack_array(context, builder, rows, _DOUBLES)
-
-    return kind(count), lower
+    return np.zeros((count, WIDTH))
 
 
-@intrinsic
-def splat(_typing: Any, number: Any) -> Any:
+def splat(number: float) -> Lanes:
     """One number in every lane."""
-    return _on_vectors(_lanes, (number,), lambda _builder, vector: vector)
+    return np.float64(number)
 
 
-@intrinsic
-def where(_typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
-    return _on_vectors(_lanes, (mask, chosen, otherwise), lambda b, *vectors: b.select(*vectors))
+def where(mask: Lanes, chosen: Lanes, otherwise: Lanes) -> Lanes:
+    return np.where(mask, chosen, otherwise)
 
 
-@intrinsic
-def any_lane(_typing: Any, mask: Any) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
-        return builder.icmp_unsigned("!=", builder.bitcast(vector, _BITS), _BITS(0))
-
-    return _on_vectors(types.boolean, (mask,), emit)
+def any_lane(mask: Lanes) -> bool:
+    return bool(mask.any())
 
 
-@intrinsic
-def absolute(_typing: Any, lanes: Any) -> Any:
-    return _on_vectors(_lanes, (lanes,), _llvm_function("fabs"))
+def absolute(lanes: Lanes) -> Lanes:
+    return np.abs(lanes)
 
 
-@intrinsic
-def sqrt(_typing: Any, lanes: Any) -> Any:
-    return _on_vectors(_lanes, (lanes,), _llvm_function("sqrt"))
+def sqrt(lanes: Lanes) -> Lanes:
+    return np.sqrt(lanes)
 
 
-@intrinsic
-def total(_typing: Any, lanes: Any) -> Any:
+def total(lanes: Lanes) -> float:
     """The sum of the lanes, added in pairs."""
-
-    def emit(builder: Any, vector: Any) -> Any:
-        for step in 4, 2, 1:
-            swap = ir.VectorType(_INDEX, WIDTH)([_INDEX(lane ^ step) for lane in range(WIDTH)])
-            vector = builder.fadd(vector, builder.shuffle_vector(vector, vector, swap))
-        return builder.extract_element(vector, _INDEX(0))
-
-    return _on_vectors(types.float64, (lanes,), emit)
+    return lanes.sum() if lanes.ndim else WIDTH * lanes
 
 
-@intrinsic
-def _low_bits_as_exponent(_typing: Any, lanes: Any) -> Any:
-    def emit(builder: Any, vector: Any) -> Any:
-        bits = builder.shl(builder.bitcast(vector, _INTEGERS), _INTEGERS([52] * WIDTH))
-        return builder.bitcast(bits, _DOUBLES)
+def transposed(square: Any) -> Any:
+    """A tuple of eight lanes, with rows and columns exchanged."""
+    return tuple(np.transpose(square))
 
-    return _on_vectors(_lanes, (lanes,), emit)
+
+def prefetch(array: Floats, position: int) -> None:
+    """Compiled, start fetching the cache line at a flat position. One past the end is harmless."""
+
+
+def low_bits_as_exponent(lanes: Lanes) -> Lanes:
+    return (lanes.view(np.int64) << 52).view(np.float64)
 
 
 @inlined
@@ -243,4 +143,12 @@ def exp(x: Lanes) -> Lanes:
     c, r2 = _TAYLOR, r * r
     even = ((((c[12] * r2 + c[10]) * r2 + c[8]) * r2 + c[6]) * r2 + c[4]) * r2 + c[2]
     odd = ((((c[11] * r2 + c[9]) * r2 + c[7]) * r2 + c[5]) * r2 + c[3]) * r2 + c[1]
-    return where(x > -700.0, (even * r2 + odd * r + 1.0) * _low_bits_as_exponent(rounded), 0.0)
+    return where(x > -700.0, (even * r2 + odd * r + 1.0) * low_bits_as_exponent(rounded), 0.0)
+
+
+@twin_of(exp)
+def _exp(x: Lanes) -> Lanes:
+    return np.exp(np.fmax(x, -700.0)) * (x > -700.0)
+
+
+twin_of(maximum)(np.fmax)

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import allocating, helper
-from nearfit.compiler.lanes import WIDTH, load, splat, store, total
+from nearfit.compiler.jit import allocating, helper, inlined, twin_of
+from nearfit.compiler.lanes import absolute, load, splat, store, strides, total, where
 from nearfit.engine.interface import EXACT, LOST, LocalFits, Request
 from nearfit.engine.solve import term_degree
 from nearfit.model import Floats
@@ -61,7 +61,10 @@ def solve_rows(
 
     ``peak`` is the kernel's value at the query itself, on the scale of ``rows.kernel``.
     """
-    heaviest = _heaviest(rows, count)
+    weight = rows.basis[len(rows.norms)]
+    for row in strides(count):
+        store(weight, row, load(rows.kernel, row) * load(rows.channels, (0, row)))
+    heaviest = _largest(weight, count)
     if heaviest < 0:
         degree, trusted = LOST, False
         for term in range(len(rows.norms)):
@@ -78,16 +81,19 @@ def solve_rows(
     return trusted
 
 
-@helper
-def _heaviest(rows: WindowRows, count: int) -> int:
-    """Put each row's whole weight in the last row of the basis, and find the largest."""
-    weight = rows.basis[len(rows.norms)]
-    heaviest, most = -1, 0.0
+@inlined
+def _largest(values: Floats, count: int) -> int:
+    """Where the largest value first occurs, or -1 if none is positive."""
+    largest, most = -1, 0.0
     for row in range(count):
-        weight[row] = rows.kernel[row] * rows.channels[0, row]
-        if weight[row] > most:
-            heaviest, most = row, weight[row]
-    return heaviest
+        if values[row] > most:
+            largest, most = row, values[row]
+    return largest
+
+
+@twin_of(_largest)
+def _argmax(values: Floats, count: int) -> int:
+    return int(np.fmax(values[:count], 0.0).argmax()) if (values[:count] > 0).any() else -1
 
 
 @helper
@@ -98,29 +104,28 @@ def _lay_out_terms(rows: WindowRows, count: int, centre: int, request: Request) 
     """
     terms, answers, per_unit = len(request.powers), len(request.asked), 1.0
     for term in range(terms):
-        for row in range(0, count, WIDTH):
+        for row in strides(count):
             store(rows.basis, (term, row), 1.0)
         for answer in range(answers + 1):
             rows.functionals[answer, term] = 1.0
     for column in range(len(rows.query)):
-        origin, extent = rows.x[column, centre], 0.0
-        for row in range(count):
-            if rows.basis[terms, row] != 0:
-                extent = max(extent, abs(rows.x[column, row] - origin))
-            else:
-                rows.x[column, row] = origin
+        origin = rows.x[column, centre]
+        for row in strides(count):
+            has_weight = absolute(load(rows.basis, (terms, row))) > 0.0
+            store(rows.x, (column, row), where(has_weight, load(rows.x, (column, row)), origin))
+        extent = _farthest(rows.x[column], count, origin)
         offset = rows.query[column] - origin
         per_unit = 1 / (extent or abs(offset) or 1.0)
         if 0 < extent < _TIED * abs(offset):
             per_unit = 1 / abs(offset)
-            for row in range(0, count, WIDTH):
+            for row in strides(count):
                 store(rows.x, (column, row), origin)
-        for row in range(0, count, WIDTH):
+        for row in strides(count):
             store(rows.x, (column, row), (load(rows.x, (column, row)) - origin) * per_unit)
         for term in range(terms):
             power = request.powers[term, column]
             for _ in range(power):
-                for row in range(0, count, WIDTH):
+                for row in strides(count):
                     value = load(rows.basis, (term, row)) * load(rows.x, (column, row))
                     store(rows.basis, (term, row), value)
             for answer in range(answers + 1):
@@ -129,6 +134,17 @@ def _lay_out_terms(rows: WindowRows, count: int, centre: int, request: Request) 
                 )
                 rows.functionals[answer, term] *= _taylor(power, order, offset * per_unit, per_unit)
     return per_unit
+
+
+@inlined
+def _farthest(values: Floats, count: int, origin: float) -> float:
+    extent = 0.0
+    for row in range(count):
+        extent = max(extent, abs(values[row] - origin))
+    return extent
+
+
+twin_of(_farthest)(lambda values, count, origin: abs(values[:count] - origin).max())
 
 
 @helper
@@ -154,8 +170,8 @@ def _orthogonalise(
     basis, norms, functionals = rows.basis, rows.norms, rows.functionals
     terms, value = len(norms), len(request.asked)
     weight = basis[terms]
-    for row in range(count):
-        rows.rounding[row] *= rows.kernel[row]
+    for row in strides(count):
+        store(rows.rounding, row, load(rows.rounding, row) * load(rows.kernel, row))
     determined, trusted, degree, first_of_degree = -1, True, 0, 0
     for a in range(terms):
         if term_degree(request, a) > degree:
@@ -165,7 +181,7 @@ def _orthogonalise(
             for b in range(a):
                 if norms[b] > 0:
                     share = _inner(weight, basis[a], basis[b], count) / norms[b]
-                    for row in range(0, count, WIDTH):
+                    for row in strides(count):
                         store(
                             basis, (a, row), load(basis, (a, row)) - share * load(basis, (b, row))
                         )
@@ -190,7 +206,7 @@ def _measure_terms(rows: WindowRows, count: int, request: Request) -> None:
     terms = len(rows.norms)
     for term in range(terms):
         length = splat(0.0)
-        for row in range(0, count, WIDTH):
+        for row in strides(count):
             square = load(rows.basis, (terms, row))
             for column in range(len(rows.query)):
                 for _ in range(2 * request.powers[term, column]):
@@ -231,7 +247,7 @@ def _answer(
         for a in range(terms):
             if norms[a] != 0:
                 share = _inner(rows.kernel, basis[a], remainder, count) / norms[a]
-                for row in range(0, count, WIDTH):
+                for row in strides(count):
                     explained = share * load(basis, (a, row)) * load(channels, (0, row))
                     store(remainder, row, load(remainder, row) - explained)
                 for answer in range(answers):
@@ -241,13 +257,13 @@ def _answer(
     dual = basis[terms]
     for answer in range(answers):
         influence, other = 0.0, request.asked[answer]["partner"]
-        for row in range(0, count, WIDTH):
+        for row in strides(count):
             store(dual, row, 0.0)
         for a in range(request.asked[answer]["leading"]):
             if norms[a] != 0:
                 share = functionals[answer, a] / norms[a]
                 influence += share * functionals[other, a] * peak
-                for row in range(0, count if fits.se.shape[1] else 0, WIDTH):
+                for row in strides(count if fits.se.shape[1] else 0):
                     part = load(rows.kernel, row) * load(basis, (a, row)) * share
                     store(dual, row, load(dual, row) + part)
         fits.influence[answer, query] = influence
@@ -259,6 +275,9 @@ def _answer(
 @helper
 def _inner(weight: Floats, a: Floats, b: Floats, count: int) -> float:
     partial = splat(0.0)
-    for row in range(0, count, WIDTH):
+    for row in strides(count):
         partial += load(weight, row) * load(a, row) * load(b, row)
     return total(partial)
+
+
+twin_of(_inner)(lambda weight, a, b, count: (weight[:count] * a[:count]) @ b[:count])

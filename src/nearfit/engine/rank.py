@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfit.compiler.jit import helper, inlined
+from nearfit.compiler.jit import helper, inlined, twin_of
 from nearfit.model import Floats
 
 
@@ -25,6 +25,12 @@ def select(values: Floats, count: int, rank: int) -> float:
             low = _partition(values, low, high, pivot, True)
             if rank < low or low == split:
                 return pivot
+    return values[rank]
+
+
+@twin_of(select)
+def _select(values: Floats, count: int, rank: int) -> float:
+    values[:count].partition(rank)
     return values[rank]
 
 

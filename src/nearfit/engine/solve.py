@@ -46,6 +46,25 @@ def solve_tile(tile: Tile, count: int, request: Request, fits: LocalFits, first:
     return unsolved
 
 
+def solve_at_once(
+    moments: Floats, product: Ints, inverse_size: Floats, request: Request, fits: LocalFits
+) -> None:
+    """``solve_tile`` in NumPy. An axis of one item takes the place of the lanes, and the queries
+    trail it, so that each load fetches them all.
+    """
+    if not len(request.asked):
+        fits.estimate[:], fits.degree[:] = moments.swapaxes(0, 1), 0
+        return
+    terms = len(product)
+    work = np.empty((terms + 3, terms, 1, len(inverse_size)))
+    tile = Tile(moments[..., None, :], product, inverse_size[None], work)
+    lanes = LocalFits(*(part[..., None, :] for part in fits))
+    is_sound = _orthogonalise(tile, 0, request.least_sd) < request.worst_condition
+    lanes.degree[:] = np.where(is_sound, term_degree(request, terms - 1), UNSOLVED)
+    for answer in range(len(request.asked)):
+        _answer(tile, 0, request, answer, lanes, 0, WIDTH)
+
+
 @inlined
 def _hand_over(tile: Tile, count: int, fits: LocalFits, first: int) -> int:
     """The moments themselves. Only a query that the sums do not cover is UNSOLVED."""

@@ -9,9 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearfit.compiler.jit import compiled, helper, inlined
-from nearfit.compiler.lanes import WIDTH, Lanes, load, splat, sqrt, store, total
+from nearfit.compiler.lanes import (
+    WIDTH,
+    Lanes,
+    load,
+    prefetch,
+    splat,
+    sqrt,
+    store,
+    total,
+    transposed,
+)
 from nearfit.linear import arithmetic
-from nearfit.linear.memory import prefetch, transposed
 from nearfit.model import Floats, Ints
 
 _TILE = 4

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nearfit.compiler.jit import meter_for
 from nearfit.linear.arithmetic import on_grid, two_sum
 from nearfit.linear.basis import Basis, Design
 from nearfit.linear.matrices import qr_triangle
@@ -16,7 +17,9 @@ from nearfit.model import Floats, Sample
 from nearfit.progress import Progress
 
 _BLOCK_CELLS = 2**15  # 256 kB, which stays in cache
-_COMPILED_CELLS = 2**18  # below this, loading the compiler would cost more than any fit
+_COMPILED_CELLS = 2**18  # below this, NumPy is about as quick
+_LARGE_CELLS = 2**20  # from this, a job is compiled without waiting for that to pay
+_CELL_SECONDS = 1e-8  # of one pass in NumPy
 _COMPILED_TERMS = 640  # wider designs are left to BLAS
 _COMPILED_QR_TERMS = 160  # from here LAPACK's blocked reflections win
 
@@ -117,6 +120,7 @@ def _kernels_for(design: Design, most_terms: int = _COMPILED_TERMS) -> Any:
     rows, size = len(design.sample.x), design.basis.size
     if rows * size < _COMPILED_CELLS or size > most_terms or not design.basis.degree:
         return None
-    from nearfit.linear import threaded
+    from nearfit.linear import kernels, threaded
 
-    return threaded
+    meter = meter_for(kernels.sweep, is_large=rows * size >= _LARGE_CELLS)
+    return None if meter.allows(rows * size * _CELL_SECONDS) else threaded

@@ -6,11 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, inlined
-from nearfit.compiler.lanes import WIDTH, aligned_zeros, load, scratch, splat, store, total
+from nearfit.compiler.jit import inlined, tiered, twin_of
+from nearfit.compiler.lanes import (
+    WIDTH,
+    aligned_zeros,
+    load,
+    prefetch,
+    scratch,
+    splat,
+    store,
+    total,
+)
 from nearfit.compiler.threads import run_chunks
 from nearfit.linear.landscape import Landscape
-from nearfit.linear.memory import prefetch
 from nearfit.linear.threaded import read_only
 from nearfit.model import Floats, Ints, Sample
 
@@ -136,7 +144,7 @@ def _prefetch_row(rows: _Standardised, row: int, with_y: bool) -> None:
         prefetch(rows.weights, row)
 
 
-@compiled
+@tiered(lambda rows, start, stop: 2e-5 * (stop - start))
 def _steepest(rows: _Standardised, start: int, stop: int) -> float:
     fetched, steepest = scratch((_RING, len(rows.node))), 0.0
     for ahead in range(start, stop + _LAG):
@@ -153,7 +161,7 @@ def _steepest(rows: _Standardised, start: int, stop: int) -> float:
     return steepest
 
 
-@compiled
+@tiered(lambda rows, order, size, *_: 3e-6 * len(order) / size + 1e-8 * len(order) * len(rows.node))
 def _descend(
     rows: _Standardised,
     order: Ints,
@@ -192,3 +200,27 @@ def _descend(
             moved = load(theta, j) - rate * pull - step * load(pending, j)
             store(theta, j, moved - step * error * load(fetched, (slot, j)))
             store(pending, j, 0.0)
+
+
+@twin_of(_descend)
+def _descend_by_batches(
+    rows: _Standardised,
+    order: Ints,
+    batch_size: int,
+    rate: float,
+    response: _Response,
+    damping: Floats,
+    drift: Floats,
+    theta: Floats,
+) -> None:
+    (level, y_scale, lift), x = response, np.zeros((len(order), len(theta)))
+    x[:, : rows.x.shape[1]] = rows.x[order]
+    x = (x - rows.node) * rows.stretch - rows.shift
+    y = (rows.y[order] - level) * y_scale + lift if y_scale else np.zeros(len(order))
+    in_batch = np.minimum(len(order) - np.arange(len(order)) // batch_size * batch_size, batch_size)
+    pulls = x * (rate / in_batch * (rows.weights[order] if rows.weights.size else 1.0))[:, None]
+    kept, fall, moving = 1 - rate * damping, rate * drift, theta
+    for start in range(0, len(order), batch_size):
+        batch = slice(start, start + batch_size)
+        moving = kept * moving - fall - (x[batch].dot(moving) - y[batch]).dot(pulls[batch])
+    theta[:] = moving

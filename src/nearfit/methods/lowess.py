@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled
+from nearfit.compiler.jit import tiered
 from nearfit.compiler.threads import thread_count
 from nearfit.engine.interface import LOST, Line, LocalFits, Request, Window, ask
 from nearfit.engine.line.windows import search
@@ -119,7 +119,7 @@ def _line(smoother: Smoother) -> Line:
     return smoother.engine.line
 
 
-@compiled
+@tiered(lambda sites, _: 2e-6 * len(sites))
 def _anchors(sites: Floats, delta: float) -> Floats:
     """The sites that are fitted: from each, the last within delta, or else the next."""
     anchors, count, site = np.empty(len(sites)), 0, 0

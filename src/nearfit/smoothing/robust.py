@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper
+from nearfit.compiler.jit import helper, tiered
 from nearfit.engine.rank import median, select
 from nearfit.model import Floats
 from nearfit.smoothing.reweighting import Working
@@ -32,7 +32,7 @@ class Robust:
         return Working(self._y, prior * found if self._smoother.is_weighted else found)
 
 
-@compiled
+@tiered(lambda y, *_: 4e-6 * len(y))
 def bisquare_weights(
     y: Floats, fitted: Floats, prior: Floats, standardise: bool, along: Floats, out: Floats
 ) -> bool:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearfit.compiler.jit import compiled, linked
+from nearfit.compiler.jit import compiled, linked, repays
 from nearfit.compiler.lanes import scratch
 from nearfit.compiler.threads import run_chunks
 from nearfit.engine.interface import EXACT, LocalFits, Request, Window, ask
@@ -24,6 +24,7 @@ from nearfit.smoothing.smoother import typical
 
 MOST_ROWS = 256  # beyond it, shared sums save more time than Python costs
 _FITS_IN_CHUNK = 64  # about a millisecond's work
+_PASS_SECONDS = 5e-4  # the least that NumPy takes over one pass of one fit
 _ONES = np.ones(MOST_ROWS)
 
 _reach_neighbours, _plan_runs = linked(reach_neighbours), linked(plan_runs)
@@ -44,7 +45,9 @@ def is_small(sample: Sample, window: Window) -> bool:
 
 
 def fit_small(sample: Sample, window: Window, degree: int, rules: Rules) -> Floats | None:
-    """The fitted values, or None if any window needs special care."""
+    """The fitted values, or None if any window needs special care or NumPy is still in use."""
+    if not repays(_fit):
+        return None
     x, fitted = sample.x.ravel(), np.empty(len(sample.y))
     sizes = window.size, window.neighbours, window.stretch, KERNELS[window.kernel]
     data = x, sample.y, _prior(sample), fitted
@@ -60,6 +63,8 @@ def fit_many_small(
     n_jobs: int | None,
 ) -> list[Floats | None]:
     """The same for each sample, on several threads. Windows may differ only in their neighbours."""
+    if not repays(_fit_each, len(samples) * (1 + rules.refits) * _PASS_SECONDS):
+        return [None] * len(samples)
     bounds = np.cumsum([0, *(len(sample.y) for sample in samples)])
     x = np.concatenate([sample.x for sample in samples]).ravel()
     y, fitted = np.concatenate([sample.y for sample in samples]), np.empty(len(x))

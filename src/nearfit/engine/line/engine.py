@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled
+from nearfit.compiler.jit import meter_for, tiered, twin_of, uncompiled
 from nearfit.compiler.threads import run_chunks
+from nearfit.engine.dense import MOST_ROWS, qr_seconds
 from nearfit.engine.interface import (
     LOST,
     UNSOLVED,
@@ -19,6 +20,7 @@ from nearfit.engine.interface import (
     take_fits,
 )
 from nearfit.engine.kernels import GAUSSIAN, KERNELS
+from nearfit.engine.line.dense import Stretches
 from nearfit.engine.line.refit import refit
 from nearfit.engine.line.sums import fit_runs
 from nearfit.engine.line.tree import LEAF, Tree, build_blocks, chebyshev_nodes, node_count
@@ -38,7 +40,7 @@ class Places(NamedTuple):
     queries: Floats  # sorted
     sizes: Floats
     chunk: int
-    plans: list[Ints]  # one for each chunk of queries
+    plans: list[Ints]  # one for each chunk of queries; none while NumPy takes the sums
     position: Ints | None  # where each query as given stands among the sorted ones
 
 
@@ -63,6 +65,7 @@ class LineEngine:
         if window.period:
             self._rows, _ = _unroll(self.rows, window.period)
             self._sites, self._repeats = _unroll(self.sites, window.period)
+        self._meter = meter_for(fit_runs, is_large=len(x) > MOST_ROWS)
 
     def is_quick(self, request: Request) -> bool:
         return True
@@ -78,6 +81,9 @@ class LineEngine:
         self, queries: Floats, sizes: Floats | None = None, position: Ints | None = None
     ) -> Places:
         """Place sorted queries, with windows of the given sizes or else the engine's own."""
+        if not self._meter.is_compiled:
+            sizes = self.sizes(queries, self.window) if sizes is None else sizes
+            return Places(queries, sizes, 0, [], position)
         count, sharing = len(queries), len(self._sites) >= _FEWEST_FOR_TREE
         chunk = min(max(count // 16 + 1, _LEAST_CHUNK), _MOST_CHUNK)
         chunk = max(count, 1) if count <= _MOST_UNTHREADED else chunk
@@ -115,10 +121,13 @@ class LineEngine:
             channels = _sum_ties(channels, self.site_of_row)
         if self._repeats is not None:
             channels = channels.take(self._repeats, axis=1)
+        return self._grow_tree(channels, request)
+
+    def _grow_tree(self, channels: Floats, request: Request) -> Tree:
         sites, squared = self._sites, len(channels) > 1 + request.responses
         nodes = chebyshev_nodes(node_count(self._kernel, len(request.powers) - 1, squared))
         weight = float(channels[0].sum()) if self._kernel.code == GAUSSIAN else 0.0
-        if len(sites) < _FEWEST_FOR_TREE:
+        if len(sites) < _FEWEST_FOR_TREE or not self._meter.is_compiled:
             return Tree(sites, channels, nodes, *_NO_BLOCKS, weight)
         blocks = 2 * (len(sites) // LEAF) - 1
         weights = np.empty((blocks, len(channels), nodes.shape[1]))
@@ -130,8 +139,31 @@ class LineEngine:
         return tree
 
     def fit(self, places: Places, sums: Tree, request: Request) -> LocalFits:
-        queries, sizes, chunk, plans, position = places
-        fits = empty_fits(request, len(sums.channels), len(queries))
+        fits = empty_fits(request, len(sums.channels), len(places.queries))
+        if self._meter.is_compiled or not self._fit_in_numpy(places, sums, request, fits):
+            self._fit_compiled(places, sums, request, fits)
+        return fits if places.position is None else take_fits(fits, places.position)
+
+    def _fit_in_numpy(self, places: Places, sums: Tree, request: Request, fits: LocalFits) -> bool:
+        """Or return False, if the work proves to be worth compiled code."""
+        (queries, sizes, *_), period = places, self.window.period
+        stretches = Stretches(sums.sites, queries, sizes, self._kernel, period)
+        if not self._meter.allows(stretches.seconds(len(sums.channels), request)):
+            return False
+        stretches.fit(sums.channels, request, fits)
+        left = self._unsolved(queries, fits)
+        if not self._meter.allows(len(left) * qr_seconds(request)):
+            return False
+        if len(left):
+            uncompiled(refit, sums, queries, sizes, left, self._kernel, period, request, fits)
+        return True
+
+    def _fit_compiled(self, places: Places, sums: Tree, request: Request, fits: LocalFits) -> None:
+        if not places.plans:  # placed before the switch to compiled code
+            places = self.place_sorted(places.queries, places.sizes)
+        if len(sums.sites) >= _FEWEST_FOR_TREE and not len(sums.weights):
+            sums = self._grow_tree(sums.channels, request)
+        queries, sizes, chunk, plans, _ = places
         rest = self._kernel, self.window.period, request, fits
 
         def by_moments(start: int, _stop: int) -> int:
@@ -141,11 +173,14 @@ class LineEngine:
             refit(sums, queries, sizes, left[start:stop], *rest)
 
         if any(run_chunks(by_moments, len(queries), chunk, self._n_jobs)):
-            if self.window.past:
-                _lose(fits, int(queries.searchsorted(self.sites[0])))
-            left = np.flatnonzero(fits.degree == UNSOLVED)
+            left = self._unsolved(queries, fits)
             run_chunks(by_qr, len(left), _QR_CHUNK, self._n_jobs)
-        return fits if position is None else take_fits(fits, position)
+
+    def _unsolved(self, queries: Floats, fits: LocalFits) -> Ints:
+        """The queries for the QR fallback, once any with no past are marked as LOST."""
+        if self.window.past:
+            _lose(fits, int(queries.searchsorted(self.sites[0])))
+        return np.flatnonzero(fits.degree == UNSOLVED)
 
     def _wrap(self, x: Floats) -> Floats:
         period = self.window.period
@@ -193,7 +228,7 @@ def _distinct(rows: Floats) -> tuple[Floats, Ints]:
     return rows[is_new], is_new.cumsum() - 1
 
 
-@compiled
+@tiered(lambda channels, _: 5e-9 * channels.size)
 def _sum_ties(channels: Floats, site_of_row: Ints) -> Floats:
     sums = np.empty((len(channels), site_of_row[-1] + 1))
     for channel in range(len(channels)):
@@ -203,3 +238,6 @@ def _sum_ties(channels: Floats, site_of_row: Ints) -> Floats:
             site = site_of_row[row]
             sums[channel, site] = running
     return sums
+
+
+twin_of(_sum_ties)(lambda channels, site: np.array([np.bincount(site, row) for row in channels]))

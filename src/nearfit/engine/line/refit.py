@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nearfit.compiler.jit import compiled, helper, inlined
-from nearfit.compiler.lanes import WIDTH, absolute, exp, load, store
+from nearfit.compiler.lanes import WIDTH, absolute, exp, load, store, strides
 from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.kernels import GAUSSIAN, GAUSSIAN_REACH, UNIFORM, Kernel, weigh
 from nearfit.engine.line.tree import GAUSSIAN_BLOCK_WIDTH, LOOSE, Batch, Tree, gather, next_block
@@ -128,8 +128,8 @@ def _gather_window(
                 stand_ins = True
                 for row in range(count, after):
                     weight += rows.channels[0, row]
-            for row in range(count, after, WIDTH):
-                store(rows.rounding, row, abs(weight) / nodes)
+            for row in strides(after - count):
+                store(rows.rounding, count + row, abs(weight) / nodes)
             first, count = end, after
     store(rows.x, (0, count), rows.x[0, 0])
     store(rows.rounding, count, 0.0)
@@ -143,7 +143,7 @@ def _weigh_rows(
     rows: WindowRows, count: int, query: float, code: int, inverse: float, nearest: float
 ) -> None:
     rows.query[0] = query
-    for row in range(0, count, WIDTH):
+    for row in strides(count):
         distance = absolute(load(rows.x, (0, row)) - query)
         if code == GAUSSIAN:  # relative to the nearest row, so that nothing underflows
             excess = (distance - nearest) * inverse * ((distance + nearest) * inverse)

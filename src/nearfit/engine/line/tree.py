@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.compiler.jit import allocating, compiled, helper, inlined
-from nearfit.compiler.lanes import WIDTH, load, scratch, splat, store, total
+from nearfit.compiler.lanes import WIDTH, load, scratch, splat, store, strides, total
 from nearfit.engine.kernels import GAUSSIAN, Kernel
 from nearfit.model import Floats
 
@@ -118,7 +118,7 @@ def gather(
     """Append a block's stand-ins, or LOOSE sites, to a batch; return its new length."""
     if block == LOOSE:
         whole = (end - first) & -WIDTH
-        for i in range(0, whole, WIDTH):
+        for i in strides(whole):
             store(batch.offsets, count + i, load(tree.sites, first + i) - origin)
             for channel in range(len(tree.channels)):
                 store(

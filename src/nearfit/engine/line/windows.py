@@ -7,7 +7,7 @@ stretch the kernel is one smooth formula for every query of the run, so stand-in
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.jit import compiled, helper, inlined, tiered
 from nearfit.compiler.lanes import WIDTH
 from nearfit.engine.kernels import GAUSSIAN, GAUSSIAN_REACH, Kernel
 from nearfit.model import Floats, Ints
@@ -72,7 +72,7 @@ def search(sites: Floats, value: float, guess: int) -> int:
     return low
 
 
-@compiled
+@tiered(lambda rows, queries, *_: 4e-6 * len(queries))
 def reach_neighbours(
     rows: Floats, queries: Floats, sizes: Floats, neighbours: int, stretch: float
 ) -> None:

@@ -85,12 +85,12 @@ def fit_directly(
     for first in range(start, stop, batch):
         chosen = slice(first, min(first + batch, stop))
         windows = queries[chosen], sizes[chosen], kernel, slack
-        _sum_groups(leaves, *windows, layout, group, tile.moments, per_unit)
+        sum_groups(leaves, *windows, layout, group, tile.moments, per_unit)
         solve_in_units(tile, chosen.stop - first, per_unit, request, fits, first)
 
 
 @compiled
-def _sum_groups(
+def sum_groups(
     leaves: Leaves,
     queries: Floats,
     sizes: Floats,

@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nearfit.compiler.jit import meter_for
 from nearfit.compiler.lanes import WIDTH
 from nearfit.compiler.threads import run_chunks, thread_count
+from nearfit.engine.dense import MOST_ROWS, qr_seconds, sum_seconds
 from nearfit.engine.interface import (
     UNSOLVED,
     LocalFits,
@@ -19,7 +21,8 @@ from nearfit.engine.interface import (
 )
 from nearfit.engine.kernels import GAUSSIAN, KERNELS
 from nearfit.engine.space.boxes import Boxes, dense_boxes
-from nearfit.engine.space.direct import Leaves, fit_directly
+from nearfit.engine.space.dense import Rows, distances_to, fit_densely
+from nearfit.engine.space.direct import Leaves, fit_directly, sum_groups
 from nearfit.engine.space.gather import fit_from_grids
 from nearfit.engine.space.grid import Grid, bin_points
 from nearfit.engine.space.labels import label
@@ -38,6 +41,7 @@ _LEAST_CHUNK, _MOST_CHUNK = 3e6, 3e8  # enough to repay a thread, and little eno
 # What box sums cost, in rows of a direct sum: for each query by columns, and for each row of three.
 _GATHER_COST = {2: 1000, 3: 8000}
 _SPREAD_COST = 3000
+_DISTANCE_SECONDS = 4e-9  # in NumPy, for one column of one row
 _LENIENCE = 10.0  # both kinds of sum overstate their rounding errors by about this factor
 _MOST_SCRATCH = 1 << 31  # bytes for all threads, which matters only at a thousand terms or so
 
@@ -105,6 +109,7 @@ class SpaceEngine:
         self._metric, self._size = 1 / (scale * unit), window.size / unit
         self._unit, self.sphere = unit, window.sphere / unit
         self._bandwidth = (window.size or 1.0) * scale
+        self._meter = meter_for(sum_groups, is_large=len(x) > MOST_ROWS)
 
     @lazy
     def tree(self) -> Tree:
@@ -142,18 +147,44 @@ class SpaceEngine:
     def fit(self, places: Places, sums: Sums, request: Request) -> LocalFits:
         if not len(places.queries):
             return empty_fits(request, len(sums.channels), 0)
-        request = request._replace(worst_condition=_LENIENCE * request.worst_condition)
-        if request.worst_condition and self._prefers_boxes(len(places.queries)) and sums.grids:
-            fits = self._fit_by_boxes(places.queries, sums, request)
-        else:
-            fits = self._fit_directly(places.windows, sums.leaves, request)
+        fits = None if self._meter.is_compiled else self._fit_in_numpy(places, sums, request)
+        fits = fits or self._fit_compiled(places, sums, request)
         return fits if places.index is None else take_fits(fits, places.index)
 
+    def _fit_in_numpy(self, places: Places, sums: Sums, request: Request) -> LocalFits | None:
+        """None if the work proves to be worth compiled code."""
+        count, channels = len(places.queries), sums.channels
+        pairs = count * len(self._sites) if request.worst_condition else 0
+        if not self._meter.allows(sum_seconds(pairs, count, len(channels), request)):
+            return None
+        (queries, sizes, position), kernel = places.windows, self._kernel
+        rows = Rows(self._sites, self._metric, self.sphere)
+        fits = fit_densely(rows, channels, queries, sizes, kernel, request)
+        left = np.flatnonzero(fits.degree == UNSOLVED)
+        if not self._meter.allows(len(left) * qr_seconds(request)):
+            return None
+        if len(left):
+            refit(sums.leaves, queries, sizes, left, kernel, request, fits, is_compiled=False)
+        return take_fits(fits, position)
+
+    def _fit_compiled(self, places: Places, sums: Sums, request: Request) -> LocalFits:
+        request = request._replace(worst_condition=_LENIENCE * request.worst_condition)
+        if request.worst_condition and self._prefers_boxes(len(places.queries)) and sums.grids:
+            return self._fit_by_boxes(places.queries, sums, request)
+        return self._fit_directly(places.windows, sums.leaves, request)
+
     def find_windows(self, queries: Floats) -> _Windows:
+        count = self.window.neighbours
+        if self._meter.allows(_DISTANCE_SECONDS * len(queries) * self._rows.size if count else 0):
+            sizes = np.full(len(queries), self._size)
+            if count:
+                radii = distances_to(count, Rows(self._rows, self._metric, self.sphere), queries)
+                sizes = np.maximum(self.window.stretch * radii, sizes)
+            return _Windows(queries, sizes, np.arange(len(queries)))
         order, _ = split(queries, self._metric, WIDTH)
         queries, sizes = queries.take(order, axis=0), np.full(len(order), self._size)
-        if self.window.neighbours:
-            (tree, sample), count = self._neighbour_tree, self.window.neighbours
+        if count:
+            tree, sample = self._neighbour_tree
 
             def widen(start: int, stop: int) -> None:
                 radii = neighbour_distances(tree, sample, queries[start:stop], count)
@@ -250,8 +281,11 @@ def _merge_ties(points: Floats) -> tuple[Floats, Ints | None]:
         return points, None
     # An irrational stride falls out of step with any repeating pattern of rows.
     count = min(len(points), 8 * math.isqrt(len(points)))
-    picked = np.unique((np.arange(count) * 0.6180339887498949 % 1 * len(points)).astype(np.int64))
-    if len(picked) - len(label(points.take(picked, axis=0))[0].keys) < count // 50 + 1:
+    is_picked = np.zeros(len(points), dtype=bool)
+    is_picked[(np.arange(count) * 0.6180339887498949 % 1 * len(points)).astype(np.int64)] = True
+    picked = points[is_picked]
+    picked = picked[np.lexsort(picked.T)]
+    if np.count_nonzero((picked[1:] == picked[:-1]).all(axis=1)) < count // 50 + 1:
         return points, None
     labels, index = label(points)
     return labels.keys, index

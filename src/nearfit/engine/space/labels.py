@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, inlined
+from nearfit.compiler.jit import inlined, tiered
 from nearfit.model import Floats, Ints
 
 ABSENT = -1
@@ -28,7 +28,7 @@ def label(rows: Floats) -> tuple[Labels, Ints]:
         room = min(16 * room, len(rows))
 
 
-@compiled
+@tiered(lambda labels, rows, _: 4e-6 * rows.size)
 def _insert(labels: Labels, rows: Floats, numbers: Ints) -> int:
     count = 0
     for row in range(len(rows)):

@@ -1,11 +1,23 @@
 """For the QR fallback: gathers the window of each query whose moments could not be trusted."""
 
 import math
+from functools import partial
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, inlined
-from nearfit.compiler.lanes import WIDTH, any_lane, exp, load, splat, sqrt, store, total, where
+from nearfit.compiler.jit import compiled, inlined, twin_of, uncompiled
+from nearfit.compiler.lanes import (
+    WIDTH,
+    any_lane,
+    exp,
+    load,
+    splat,
+    sqrt,
+    store,
+    strides,
+    total,
+    where,
+)
 from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.kernels import GAUSSIAN, Kernel, weigh
 from nearfit.engine.qr import WindowRows, room_for, solve_rows
@@ -39,9 +51,11 @@ def refit(
     kernel: Kernel,
     request: Request,
     fits: LocalFits,
+    is_compiled: bool = True,
 ) -> None:
     stack, squares = np.empty(DEEPEST, dtype=np.int64), np.empty(LEAF)
-    _refit(leaves, queries, sizes, chosen, kernel, request, fits, stack, squares)
+    run = _refit if is_compiled else partial(uncompiled, _refit)
+    run(leaves, queries, sizes, chosen, kernel, request, fits, stack, squares)
 
 
 @compiled
@@ -125,22 +139,52 @@ def _gather(
                         rows.x[column, to] = tree.x[column, row]
                     for channel in range(len(channels)):
                         rows.channels[channel, to] = channels[channel, row]
+    return _pad(rows, count, point, nearest), nearest
+
+
+@twin_of(_gather)
+def _gather_at_once(
+    leaves: Leaves,
+    point: Floats,
+    code: int,
+    width: float,
+    _stack: Ints,
+    _squares: Floats,
+    rows: WindowRows,
+) -> tuple[int, float]:
+    x, has_weight = leaves.tree.x[:, :-WIDTH], leaves.channels[0, :-WIDTH] > 0
+    squares = np.square((x - point[:, None]) * leaves.tree.metric[:, None]).sum(axis=0)
+    squares = np.minimum(squares, FARTHEST)
+    squares = squared_arc(squares, leaves.sphere**2) if leaves.sphere else squares
+    nearest = squares.min(where=has_weight if code == GAUSSIAN else True, initial=FARTHEST)
+    limit = (nearest + width if code in (GAUSSIAN, _NEAREST) else width) * CLOSED_EDGE
+    inside = np.flatnonzero((squares <= limit) & has_weight)
+    count = len(inside)
+    if count <= len(rows.kernel):
+        rows.kernel[:count], rows.x[:, :count] = squares[inside], x[:, inside]
+        rows.channels[:, :count] = leaves.channels[:, inside]
+    return _pad(rows, count, point, nearest), nearest
+
+
+@inlined
+def _pad(rows: WindowRows, count: int, point: Floats, nearest: float) -> int:
+    """Fill the last lanes with rows of no weight, and return the room needed."""
     if count + WIDTH > len(rows.kernel):
-        return count + WIDTH, nearest
+        return count + WIDTH
     store(rows.kernel, count, nearest)
     for column in range(len(point)):
         rows.query[column] = point[column]
         store(rows.x, (column, count), point[column])
-    for channel in range(len(channels)):
+    for channel in range(len(rows.channels)):
         store(rows.channels, (channel, count), 0.0)
-    return (count + WIDTH - 1) & -WIDTH, nearest
+    return (count + WIDTH - 1) & -WIDTH
 
 
 @inlined
 def _weigh_rows(rows: WindowRows, count: int, code: int, size: float, nearest: float) -> float:
     """Turn squared distances into the kernel, and return its value at the query itself."""
     inverse = min(1 / size, FARTHEST)
-    for row in range(0, count, WIDTH):
+    for row in strides(count):
         square = load(rows.kernel, row)
         if code == GAUSSIAN:  # relative to the nearest row, so that nothing underflows
             weight = exp((nearest - square) * inverse * inverse * 0.5)
@@ -164,7 +208,7 @@ def _next_reach(
     sites, faintest = len(leaves.tree.order), np.inf
     for term in range(len(rows.norms)):
         length = splat(0.0)
-        for row in range(0, 0 if rows.norms[term] > 0 else count, WIDTH):
+        for row in strides(0 if rows.norms[term] > 0 else count):
             square = load(rows.kernel, row) * load(rows.channels, (0, row))
             for column in range(len(rows.query)):
                 for _ in range(2 * request.powers[term, column]):

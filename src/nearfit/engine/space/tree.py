@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.jit import helper, inlined, tiered
 from nearfit.compiler.lanes import WIDTH, load, minimum, splat, store
 from nearfit.engine.rank import select
 from nearfit.model import Floats, Ints
@@ -46,7 +46,7 @@ def split(points: Floats, metric: Floats, leaf: int) -> tuple[Ints, Ints]:
     return order, nodes[: _split(points, metric, leaf, order, nodes, sample)]
 
 
-@compiled
+@tiered(lambda points, *_: 1e-5 * len(points))
 def _split(
     points: Floats, metric: Floats, leaf: int, order: Ints, nodes: Ints, sample: Floats
 ) -> int:
@@ -93,7 +93,7 @@ def _choose_cut(
     return widest, cut, cut == least
 
 
-@compiled
+@tiered(lambda tree, points: 1e-6 * points.size)
 def _fill(tree: Tree, points: Floats) -> None:
     for node in range(len(tree.nodes) - 1, -1, -1):
         child = tree.nodes[node, CHILD]

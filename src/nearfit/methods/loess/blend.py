@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.jit import helper, inlined, tiered
 from nearfit.compiler.lanes import WIDTH, load, splat, store, where
 from nearfit.methods.loess.cells import Cells, find_leaves
 from nearfit.model import Floats, Ints
@@ -94,7 +94,12 @@ def _layout(columns: int) -> tuple[Ints, Ints]:
     return np.array(along), np.array(factors)
 
 
-@compiled
+def _seconds(points: Floats) -> float:
+    """What blending takes, uncompiled."""
+    return (2e-5, 1.3e-4, 8e-5, 2e-4)[points.shape[1] - 1] * len(points)
+
+
+@tiered(lambda cells, knowns, points, *_: _seconds(points))
 def _blend(cells: Cells, knowns: Floats, points: Floats, stencil: _Stencil, out: Floats) -> None:
     for first in range(0, len(points), WIDTH):
         _weigh(cells, points, first, stencil)
@@ -108,7 +113,7 @@ def _blend(cells: Cells, knowns: Floats, points: Floats, stencil: _Stencil, out:
             out[first + lane] = value
 
 
-@compiled
+@tiered(lambda cells, points, *_: _seconds(points))
 def _fill_matrix(
     cells: Cells, points: Floats, stencil: _Stencil, places: Ints, vertices: Ints, matrix: Floats
 ) -> int:

@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.jit import helper, inlined, tiered
 from nearfit.engine.line.windows import search
 from nearfit.engine.rank import select
 from nearfit.engine.sizes import column_ranges
@@ -77,7 +77,7 @@ def _number_vertices(nodes: Ints, bounds: Floats) -> tuple[Ints, Floats]:
     return corners, places[is_new]
 
 
-@compiled
+@tiered(lambda rows, local, *_: 1e-4 if local is None else 2e-5 * rows.points.size)
 def _cut_cells(
     rows: _Points, local: _Local, leaf: int, pile: int, nodes: Ints, bounds: Floats
 ) -> int:
@@ -223,7 +223,7 @@ def leaf_order(cells: Cells, points: Floats) -> Ints:
     return cells.nodes[:, START].take(_leaves(cells, points)).argsort()
 
 
-@compiled
+@tiered(lambda cells, points: 1e-5 * len(points))
 def _leaves(cells: Cells, points: Floats) -> Ints:
     leaves = np.empty(len(points), dtype=np.int64)
     find_leaves(cells, points, leaves)

@@ -9,8 +9,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, inlined
-from nearfit.compiler.lanes import WIDTH, any_lane, load, scratch, splat, sqrt, store, where
+from nearfit.compiler.jit import inlined, tiered
+from nearfit.compiler.lanes import (
+    WIDTH,
+    any_lane,
+    load,
+    scratch,
+    splat,
+    sqrt,
+    store,
+    strides,
+    where,
+)
 from nearfit.engine.interface import ANSWER, Request
 from nearfit.engine.kernels import KERNELS, TRICUBE, weigh
 from nearfit.methods.loess.cells import Cells, block_starts
@@ -71,7 +81,7 @@ def blocks(windows: Windows, functionals: Functionals, cells: Cells) -> Iterator
             progress.advance()
 
 
-@compiled
+@tiered(lambda points, prior, metric, functionals: 5e-5 * len(functionals.radii))
 def _flat_windows(points: Floats, prior: Floats, metric: Floats, functionals: Functionals) -> Ints:
     """1 where no row lies inside the radius: the engine then weighs those on it equally."""
     is_flat = np.empty(len(functionals.radii), dtype=np.int64)
@@ -99,7 +109,7 @@ def _row_inside(
     return row, True
 
 
-@compiled
+@tiered(lambda *given: 2e-5 * len(given[4]) * len(given[-1]))  # by terms and active functionals
 def _weigh_rows(
     points: Floats,
     prior: Floats,
@@ -123,7 +133,7 @@ def _weigh_rows(
     for index in active:
         centre, radius = functionals.centres[index], functionals.radii[index]
         kernels = splat(0.0)
-        for place in range(0, padded, WIDTH):
+        for place in strides(padded):
             square = polynomial = splat(0.0)
             for column in range(columns):
                 offset = load(table, (column, place)) - centre[column]

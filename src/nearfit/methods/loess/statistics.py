@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled
+from nearfit.compiler.jit import tiered, twin_of
 from nearfit.compiler.lanes import WIDTH, load, registers, store, total
 from nearfit.methods.loess.blend import blending_matrix
 from nearfit.methods.loess.cells import Cells
@@ -98,7 +98,7 @@ def _inner_products(a: Floats, b: Floats) -> Floats:
     return a @ b.T if len(a) * len(b) > _LARGE_PRODUCT else _four_by_four(a, b)
 
 
-@compiled
+@tiered(lambda a, b: 2e-10 * a.size * len(b))
 def _four_by_four(a: Floats, b: Floats) -> Floats:
     products, last_a, last_b = np.empty((len(a), len(b))), len(a) - 1, len(b) - 1
     for first_a in range(0, len(a), 4):
@@ -114,6 +114,9 @@ def _four_by_four(a: Floats, b: Floats) -> Floats:
                 i, j = min(first_a + cell // 4, last_a), min(first_b + cell % 4, last_b)
                 products[i, j] = total(load(sums, (cell, 0)))
     return products
+
+
+twin_of(_four_by_four)(lambda a, b: a @ b.T)
 
 
 def _overlap(windows: Windows) -> float:

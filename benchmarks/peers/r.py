@@ -53,3 +53,10 @@ def mgcv(x, y, at):
 def dpill_locpoly(x, y, repeats=1):
     code = "locpoly(x, y, bandwidth=dpill(x, y))$y"
     return Timed(run(code, repeats, "suppressMessages(library(KernSmooth))", x=x, y=y).seconds)
+
+
+def stl(y, period, repeats=1):
+    """Trend plus season, with R's defaults: two passes, and a fit at every tenth of a window."""
+    code = f"stl(ts(y, frequency={period}), s.window=7)$time.series"
+    timing = run(code, repeats, y=y)
+    return Timed(timing.seconds, timing.result.reshape(3, -1)[:2].sum(axis=0))

@@ -5,6 +5,7 @@ from statsmodels.nonparametric import smoothers_lowess
 from statsmodels.nonparametric.kernel_regression import KernelReg
 from statsmodels.regression.linear_model import OLS
 from statsmodels.tools import add_constant
+from statsmodels.tsa.seasonal import MSTL, STL
 
 
 def standard_errors(x, y):
@@ -30,3 +31,9 @@ def lowess(x, y, span, delta=0.0):
 
 def cross_validated(x, y):
     return KernelReg(y, x, "c", reg_type="ll", bw="cv_ls").bw
+
+
+def stl(y, period, **options):
+    """Trend plus seasons."""
+    model = MSTL(y, periods=period) if np.ndim(period) else STL(y, period=period, **options)
+    return y - model.fit().resid

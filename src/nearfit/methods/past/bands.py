@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import special
 
-from nearfit.engine.interface import Window, ask
+from nearfit.engine.interface import ROUGH, LocalFits, Window, ask
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Interval, Ints
 from nearfit.smoothing.intervals import Band, tube_quantile
@@ -15,6 +15,7 @@ from nearfit.smoothing.solution import Solution
 # Recent rows set the noise: more would be steadier, and slower to follow a change.
 _RECENT = Window("uniform", neighbours=40, past=True, share=0.1)
 _LEAST_FREEDOM = 1.0
+_NOISIEST_PILOT = 1.8  # its standard error over the curve's; beyond it, it is trusted less
 _CHANCE = 2.5  # standard errors of a correlation that is still taken for none
 _MOST_CORRELATION = 0.98
 
@@ -56,7 +57,7 @@ class PastBands:
             r = self.correlations[latest]
             memory = np.clip(rows, 1, (1 + r) / (1 - r))
             freedom = np.maximum(freedom / np.sqrt(memory), _LEAST_FREEDOM)
-            se = np.hypot(se * np.sqrt(memory), self._lag(at, order, fits.estimate[1, 0]))
+            se = np.hypot(se * np.sqrt(memory), self._lag(at, order, fits))
         se *= math.factorial(order)
         spread = np.hypot(se, sd * math.sqrt(heaviest)) if band.kind == "prediction" else se
         tail = self._tail_everywhere(band.tail) if band.kind == "simultaneous" else band.tail
@@ -77,11 +78,15 @@ class PastBands:
         ratios = products.cumsum() / np.maximum(np.square(series).cumsum(), 1e-300)
         return np.minimum(is_real * ratios, _MOST_CORRELATION)[site]
 
-    def _lag(self, at: Queries, order: int, found: Floats) -> Floats:
+    def _lag(self, at: Queries, order: int, fits: LocalFits) -> Floats:
         """How far the fit trails one of the next degree, which follows a bend sooner."""
-        request = ask(1, self._smoother.degree + 1, (order,))
-        pilot = self._smoother.smooth([self._last.y], self._last.weights, at, request)
-        return np.nan_to_num(np.where(pilot.degree >= order, found - pilot.estimate[0, 0], 0))
+        smoother, last = self._smoother, self._last
+        request = ask(1, smoother.degree + 1, (order,))._replace(worst_condition=ROUGH)
+        pilot = smoother.smooth([last.y], last.weights, at, request, [smoother.variances])
+        se, pilot_se = fits.se[1, 0], pilot.se[0, 0]
+        trust = np.divide(se, pilot_se, out=np.zeros(len(se)), where=pilot_se > 0)
+        trust = np.minimum(_NOISIEST_PILOT * trust, 1) ** 2
+        return np.nan_to_num(trust * (fits.estimate[1, 0] - pilot.estimate[0, 0]))
 
     @lazy
     def _recent(self) -> tuple[Floats, Floats]:

@@ -16,6 +16,7 @@ from nearfit.progress import Progress
 _LADDER = 1.25  # from one size to the next; the error is flat on a finer scale
 _MOST_SIZES = 60
 _MOST_SCORED = 10_000  # rows, evenly spread; more would hardly change the choice
+_RUN = 32  # neighbouring rows are scored together, since they share their sums
 _WARM_UP = 10  # times that are not scored, as any line through so few is wild
 _ROBUST_ROUNDS = 2  # further choices, each with the robustness weights of the one before
 
@@ -50,7 +51,8 @@ def _score(blank: PastModel, kind: str, degrees: tuple[int, ...], weights: Float
     )
     sums, sites = engine.load(stack_channels(weights, [y]), request), engine.sites
     first = int(engine.rows.searchsorted(sites[min(_WARM_UP, len(sites) // 2)]))
-    scored = slice(first, None, (len(y) - first) // _MOST_SCORED + 1)
+    scored = np.arange(first, len(y))
+    scored = scored[(scored - first) // _RUN % (len(scored) // _MOST_SCORED + 1) == 0]
     sizes, x = _sizes(engine, kind), engine.rows[scored]
     errors = np.empty((2, len(degrees), len(sizes)))
     with Progress(len(sizes)) as progress:

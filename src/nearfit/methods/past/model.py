@@ -8,7 +8,7 @@ import numpy as np
 
 from nearfit.engine.interface import LOST, LocalFits, Request, take_fits
 from nearfit.lazy import lazy
-from nearfit.methods.past.robust import PastPass, PastRobust
+from nearfit.methods.past.robust import PastPass, robust_pass
 from nearfit.model import Floats, Interval
 from nearfit.smoothing.base import weight_unit
 from nearfit.smoothing.intervals import Band
@@ -54,7 +54,7 @@ class PastModel(LocalModel):
 
     def _solve(self) -> Solution:
         first = PastPass.first(self.smoother, self.sample.y)
-        return Solution(first, PastRobust(first, self.refits) if self.refits else None)
+        return Solution(robust_pass(first, self.refits) if self.refits else first)
 
     def _band(self, curve: Floats, x: Floats, band: Band, corrected: bool, term: int) -> Interval:
         return self._past_bands.around(curve, x, band, corrected, weight_unit(self.sample))

@@ -1,12 +1,14 @@
 """Robust passes in which no weight, and no fallback, depends on a later row."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nearfit.engine.interface import LocalFits, Request, put_fits
 from nearfit.engine.sizes import just_before
 from nearfit.model import Floats
+from nearfit.progress import Progress
 from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, bisquare
-from nearfit.smoothing.reweighting import Working
 from nearfit.smoothing.smoother import Queries
 from nearfit.smoothing.solution import Noise, Pass
 
@@ -32,36 +34,35 @@ class PastPass(Pass):
             put_fits(fits, undone, previous.fit(smoother.place(points), request, noise))
 
 
-class PastRobust:
-    """Weighs each row by how well the rows before it forecast it.
+def robust_pass(first: PastPass, refits: int) -> PastPass:
+    """The last of some passes that weigh each row by how well the rows before it forecast it.
 
     At the end of a window a row pulls the fit so hard that its own residual would hide it. And as
     rows are rejected, forecasts grow less sure, so a lasting change of level is soon accepted.
     """
+    last, smoother, y = first, first.smoother, first.y
+    x, ahead = smoother.points[:, 0], smoother.place(just_before(smoother.points))
+    rounding = _ROUNDING * np.maximum.accumulate(abs(y) * np.sqrt(smoother.prior))
+    with Progress(refits) as progress:
+        for _ in range(refits):
+            forecasts = smoother.smooth([y], last.weights, ahead, noises=[smoother.variances])
+            errors = abs(y - forecasts.estimate[0, 0])
+            errors /= np.hypot(np.sqrt(smoother.variances), forecasts.se[0, 0])
+            scales = MEDIANS_TO_ZERO_WEIGHT * _usual_before(x, errors, rounding)
+            robustness = bisquare(np.nan_to_num(errors / scales))
+            last = replace(last, weights=smoother.prior * robustness, previous=last)
+            progress.advance()
+    return last
 
-    def __init__(self, first: Pass, refits: int) -> None:
-        self._y, self._smoother, self.most_refits = first.y, first.smoother, refits
-        self._ahead = first.smoother.place(just_before(first.smoother.points))
-        self._weights = first.smoother.prior
 
-    def working(self, fitted: Floats) -> Working:
-        smoother, variances = self._smoother, self._smoother.variances
-        forecasts = smoother.smooth([self._y], self._weights, self._ahead, noises=[variances])
-        errors = abs(self._y - forecasts.estimate[0, 0])
-        errors /= np.hypot(np.sqrt(variances), forecasts.se[0, 0])
-        scales = MEDIANS_TO_ZERO_WEIGHT * self._usual_before(errors)
-        self._weights = smoother.prior * bisquare(np.nan_to_num(errors / scales))
-        return Working(self._y, self._weights)
-
-    def _usual_before(self, errors: Floats) -> Floats:
-        """The median of earlier errors, or of the latest third if they are larger; else inf."""
-        x, usual, stop = self._smoother.points[:, 0], np.full(len(errors), np.inf), 0
-        rounding = _ROUNDING * np.maximum.accumulate(abs(self._y) * np.sqrt(self._smoother.prior))
-        while (start := stop) < len(x):
-            stop = x.searchsorted(x[min(int(_GROWTH * start), len(x) - 1)], "right")
-            recent = x.searchsorted(x[max(min(2 * start // 3, start - _FEWEST_RECENT), 0)])
-            known = [some[~np.isnan(some)] for some in (errors[:start], errors[recent:start])]
-            medians = [np.median(some) for some in known if len(some) >= _FEWEST_TO_JUDGE]
-            if medians and max(medians) > rounding[start - 1]:
-                usual[start:stop] = max(medians)
-        return usual
+def _usual_before(x: Floats, errors: Floats, rounding: Floats) -> Floats:
+    """The median of earlier errors, or of the latest third if they are larger; inf if unknown."""
+    usual, stop = np.full(len(x), np.inf), 0
+    while (start := stop) < len(x):
+        stop = int(x.searchsorted(x[min(int(_GROWTH * start), len(x) - 1)], "right"))
+        recent = x.searchsorted(x[max(min(2 * start // 3, start - _FEWEST_RECENT), 0)])
+        known = [some[~np.isnan(some)] for some in (errors[:start], errors[recent:start])]
+        medians = [np.median(some) for some in known if len(some) >= _FEWEST_TO_JUDGE]
+        if medians and max(medians) > rounding[start - 1]:
+            usual[start:stop] = max(medians)
+    return usual

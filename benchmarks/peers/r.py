@@ -56,7 +56,7 @@ def dpill_locpoly(x, y, repeats=1):
 
 
 def stl(y, period, repeats=1):
-    """Trend plus season, with R's defaults: two passes, and a fit at every tenth of a window."""
-    code = f"stl(ts(y, frequency={period}), s.window=7)$time.series"
+    """Trend plus season, with R's two passes, and a fit at every tenth of a window."""
+    code = f"stl(ts(y, frequency={period}), s.window=7, s.degree=1)$time.series"
     timing = run(code, repeats, y=y)
     return Timed(timing.seconds, timing.result.reshape(3, -1)[:2].sum(axis=0))

@@ -69,10 +69,23 @@ def test_automatic_degree_scores_equal_refits(rng, route, ridge, width):
         validation = leave_one_out(monomials(x, degree), y, penalty, weights)
         assert selection.training_error[degree] == pytest.approx(training, rel=1e-9)
         assert selection.validation_error[degree] == pytest.approx(validation, rel=1e-8)
-    assert fit.degree == selection.validation_error.argmin() == selection.chosen
+    errors = selection.validation_error
+    assert fit.degree == selection.chosen <= errors.argmin()
+    assert errors[fit.degree] <= 1.5 * errors.min()
     alone = nf.polynomial(x, y, degree=fit.degree, ridge=fit.ridge, weights=weights)
     assert_close(fit.coef, alone.coef)
     assert_close(fit.stderr, alone.stderr)
+
+
+def test_a_degree_must_clearly_beat_the_lower_ones(rng):
+    chosen, least = [], []
+    for _ in range(60):
+        x = rng.lognormal(0, 0.5, 150)
+        fit = nf.polynomial(x, x + 0.2 * x * rng.normal(size=150))
+        chosen.append(fit.degree)
+        least.append(fit.selection.validation_error.argmin())
+    assert np.mean(np.equal(chosen, 1)) > 0.9 > 0.8 > np.mean(np.equal(least, 1))
+    assert nf.polynomial(x, x**3 + 0.1 * rng.normal(size=150)).degree == 3
 
 
 def test_automatic_degree_stays_within_the_distinct_values(rng):

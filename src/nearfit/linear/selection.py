@@ -7,6 +7,7 @@ One pass over the rows scores many candidates at once.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearfit.engine.terms import term_count
 from nearfit.linear import passes
@@ -20,6 +21,9 @@ _HIGHEST_DEGREE = 20  # tried unasked; a curve that needs more is better served 
 _MOST_TERMS = 300  # tried unasked, as the cost grows with their square
 _MOST_RIDGES = 40  # on the first grid: two in each decade, as far as this allows
 _FINE_RIDGES = 14  # between the neighbours of the best of those
+# A higher degree predicts worse beyond the rows, which leaving one out hardly shows. So it must
+# gain this many standard errors, or else this share of its own error.
+_CLEAR_GAIN, _MOST_FORGONE = 1.5, 0.5
 _NO_FREEDOM = 1e-12  # a leverage this near 1 is 1
 
 
@@ -48,24 +52,34 @@ def choose_ridge(design: Design, factor: Factor) -> tuple[float, Selection]:
 def choose_degree(
     design: Design, factor: Factor, ridge: float | None
 ) -> tuple[int, float, Selection]:
-    """The best degree up to the factor's, and its ridge, which is chosen too if None."""
+    """The lowest degree about as good as the best, and its ridge, which is chosen too if None."""
     degrees = np.arange(factor.basis.first, factor.basis.degree + 1)
     settings: dict[str, np.ndarray] = {"degree": degrees}
     line = int(np.abs(degrees - 1).argmin())
+    products = np.zeros((len(degrees), len(degrees)))
     if ridge is None:
         lower = [factor.up_to(degree) for degree in degrees.tolist()]
         paths = [_ridge_path(design._replace(basis=f.basis), f) for f in lower]
         settings["ridge"] = np.array([ridges[errors[1].argmin()] for ridges, errors in paths])
         errors = np.column_stack([errors[:, errors[1].argmin()] for _, errors in paths])
     else:
-        errors = _errors(design, _degree_candidates(factor, degrees, ridge), judge=line)
+        errors = _errors(design, _degree_candidates(factor, degrees, ridge), line, products)
     y = design.sample.y
     # Once a degree fits to rounding, higher ones only differ in their rounding.
     rounding = EPSILON * (2 * np.abs(y).max() + 16 * np.ptp(y)) * design.y_scale
     good = errors[1] <= max(errors[1].min() * (1 + 1e-9), rounding**2)
-    chosen = int(good.argmax()) if good.any() else line
+    chosen = int((good | _is_about_as_good(errors[1], products)).argmax()) if good.any() else line
     ridge = float(settings["ridge"][chosen]) if ridge is None else ridge
     return int(degrees[chosen]), ridge, _selection(design, settings, errors, chosen)
+
+
+def _is_about_as_good(errors: Floats, products: Floats) -> NDArray[np.bool_]:
+    """Whether chance could explain each error's excess over the least, judged row by row."""
+    best = np.where(np.isnan(errors), np.inf, errors).argmin()
+    with np.errstate(invalid="ignore"):
+        variance = products.diagonal() - 2 * products[best] + products[best, best]
+        allowed = _CLEAR_GAIN * np.sqrt(np.maximum(variance, 0))
+        return errors - errors[best] < np.minimum(allowed, _MOST_FORGONE * errors[best])
 
 
 def _degree_candidates(factor: Factor, degrees: np.ndarray, ridge: float) -> _Candidates:
@@ -112,11 +126,17 @@ def _ridge_path(design: Design, factor: Factor) -> tuple[Floats, Floats]:
     return 10 ** coarse[order], errors[:, order]
 
 
-def _errors(design: Design, candidates: _Candidates, judge: int | None = None) -> Floats:
+def _errors(
+    design: Design,
+    candidates: _Candidates,
+    judge: int | None = None,
+    products: Floats | None = None,
+) -> Floats:
     """The weighted mean squares of the training and the leave-one-out residuals.
 
     A row that the judge cannot predict from the others, such as the only one of its category,
     counts for no candidate. If that is every row, the validation errors are NaN.
+    ``products`` gains the sums of products of each row's parts in two validation errors.
     """
     _, y, weights = design.sample
     weights = np.broadcast_to(1.0, y.shape) if weights is None else weights
@@ -135,8 +155,13 @@ def _errors(design: Design, candidates: _Candidates, judge: int | None = None) -
         with np.errstate(all="ignore"):
             residuals /= free
             left_out = np.vecdot(residuals, residuals)
+            if products is not None:
+                products += np.square(residuals, out=residuals) @ residuals.T
         sums[1] += np.where(free.min(axis=1) < _NO_FREEDOM, np.inf, left_out)
-    return sums / np.where(totals > EPSILON * totals[0], totals, np.nan)
+    totals = np.where(totals > EPSILON * totals[0], totals, np.nan)
+    if products is not None:
+        products /= totals[1] ** 2
+    return sums / totals
 
 
 def _selection(

@@ -12,7 +12,7 @@ KERNELS = {
     "biweight": lambda u: np.clip(1 - u**2, 0, None) ** 2,
     "triweight": lambda u: np.clip(1 - u**2, 0, None) ** 3,
     "triangular": lambda u: np.clip(1 - u, 0, None),
-    "uniform": lambda u: 1.0 * (u <= 1),
+    "uniform": lambda u: 1.0 * (u <= 1 + 2**-30),  # the edge, whichever way it rounds
 }
 
 

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
+INDEPENDENT, SHARED, AUTOCORRELATED = NOISES = ("independent", "shared", "autocorrelated")
+
 
 class Sample(NamedTuple):
     """Rows ready for fitting: at least one, all finite, float64.

@@ -1,9 +1,12 @@
 """Bands: the textbook one exactly, the default one by small seeded simulations."""
 
+from pathlib import Path
+
 import numpy as np
 import oracle
+import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, stats
 
 import nearfit as nf
 
@@ -47,14 +50,24 @@ def test_the_textbook_band_is_the_textbook_formula(columns, derivative, rng):
     np.testing.assert_allclose(band.upper - band.fit, stats.t.ppf(0.95, freedom) * se, rtol=1e-8)
 
 
-def test_the_corrected_error_is_the_sandwich_of_the_next_degree(rng):
-    x, y = rng.uniform(size=500), rng.normal(size=500)
-    options = {"kernel": "gaussian", "bandwidth": 0.1}
-    smoother = np.array([oracle.operator(x, x0, degree=2, **options)[0] for x0 in x])
-    variances = (y - smoother @ y) ** 2 / ((np.eye(500) - smoother) ** 2).sum(axis=1)
-    fit = nf.smooth(x, y, **options)
-    np.testing.assert_allclose(fit.interval(x).se, np.sqrt(smoother**2 @ variances), rtol=1e-8)
-    np.testing.assert_allclose(fit.interval(x[:300]).upper, fit.interval(x).upper[:300], atol=1e-6)
+def test_the_corrected_error_is_a_sandwich_and_the_bias_against_the_next_degree(rng):
+    x, y = rng.uniform(size=(400, 2)), rng.normal(size=400)
+    size = {"kernel": "gaussian", "bandwidth": 0.2}
+    own, pilot = (
+        np.array([oracle.operator(x, x0, degree=degree, **size)[0] for x0 in x])
+        for degree in (1, 2)
+    )
+    variances = (y - pilot @ y) ** 2 / ((np.eye(400) - pilot) ** 2).sum(axis=1)
+    rows = 1 / (own**2).sum(axis=1)
+    variance = (rows * (own**2 @ variances) + 6 * variances.mean() / rows) / (rows + 6)
+    trust = np.minimum(2 / np.sqrt(rows * (pilot**2).sum(axis=1)), 1)
+    se = np.sqrt(variance + (trust * ((own - pilot) @ y)) ** 2)
+    fit = nf.smooth(x, y, bandwidth=0.2)
+    band = fit.interval(x)
+    np.testing.assert_allclose(band.se, se, rtol=1e-7)
+    np.testing.assert_allclose(band.upper - band.fit, stats.t.ppf(0.975, rows + 6) * se, rtol=1e-4)
+    np.testing.assert_allclose(band.upper + band.lower, 2 * band.fit, atol=1e-12)
+    np.testing.assert_allclose(fit.interval(x[:200]).upper, band.upper[:200], atol=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -132,12 +145,67 @@ def test_impossible_bands_are_refused(columns, options, message, rng):
         nf.smooth(x, x[:, 0], span=0.9).interval(x, **options)
 
 
-def test_a_short_cycle_widens_the_band_less_than_slow_noise_would(rng):
-    x = np.arange(2000.0)
-    fit = nf.smooth(x, 3 * np.sin(x / 8) + 0.4 * rng.normal(size=2000), span=0.2)
-    ratio = fit.interval([1000]).se / fit.interval([1000], method="textbook").se
-    assert 2 < ratio < 5
-    assert "autocorrelated" in fit.summary()
+def test_a_short_cycle_widens_the_band_far_less_than_slow_noise_does(rng):
+    def widening(y):
+        fit = nf.smooth(np.arange(2000.0), y, span=0.2)
+        assert fit.noise == "autocorrelated"
+        return np.median(fit.interval().se / fit.interval(method="textbook").se)
+
+    noise = rng.normal(size=2000)
+    assert 0.9 < widening(3 * np.sin(np.arange(2000) / 8) + 0.4 * noise) < 1.5
+    assert 3 < widening(signal.lfilter([1], [1, -0.9], noise)) < 6  # the root of 19, in theory
+
+
+def test_the_growth_of_co2_is_clear_despite_its_seasons():
+    data = pd.read_csv(Path(__file__).parents[2] / "examples" / "co2.csv", parse_dates=["date"])
+    band = nf.smooth("date", "co2", data=data.dropna(), span=0.15).interval(derivative=1)
+    assert np.mean(band.lower < 0) < 0.05
+
+
+@pytest.mark.parametrize("columns", [1, 2])
+def test_copies_do_not_narrow_the_band(columns, rng):
+    x, y = rng.uniform(size=(200, columns)), rng.normal(size=200)
+    once, copies = nf.smooth(x, y, bandwidth=0.2), (x.repeat(4, axis=0), y.repeat(4))
+    copied, told = (nf.smooth(*copies, bandwidth=0.2, noise=kind) for kind in (None, "independent"))
+    assert (once.noise, copied.noise, told.noise) == ("independent", "shared", "independent")
+    se = once.interval(x).se
+    np.testing.assert_allclose(copied.interval(x).se, se, rtol=0.05)
+    assert np.median(told.interval(x).se / se) < 0.7
+
+
+@pytest.mark.parametrize("method", [nf.smooth, nf.lowess])
+def test_bands_cover_when_ties_share_noise(method, rng):
+    x, covered = np.linspace(0, 1, 60).repeat(8), []
+    for _ in range(40):
+        fit = method(x, x + rng.normal(size=60).repeat(8) + rng.normal(size=480), span=0.4)
+        covered.append(covers(fit.interval(GRID), GRID))
+    assert 0.92 < np.mean(covered) < 0.99
+
+
+@pytest.mark.parametrize("method", [nf.smooth, nf.lowess])
+@pytest.mark.parametrize("noise", ["independent", "shared", "autocorrelated"])
+def test_a_given_noise_is_told_and_saved(method, noise, rng, tmp_path):
+    x = np.arange(100.0).repeat(2)
+    fit = method(x, signal.lfilter([1], [1, -0.8], rng.normal(size=200)), span=0.4, noise=noise)
+    fit.save(tmp_path / "fit")
+    loaded = nf.load(tmp_path / "fit")
+    assert fit.noise == loaded.noise == noise
+    assert noise in fit.summary()
+    np.testing.assert_allclose(loaded.interval(), fit.interval())
+
+
+def test_several_columns_have_no_order_for_a_memory(rng):
+    with pytest.raises(nf.InputError, match="one column"):
+        nf.smooth(rng.random((50, 2)), rng.random(50), span=0.5, noise="autocorrelated")
+
+
+def test_bands_neither_vanish_nor_explode(rng):
+    x = rng.lognormal(0, 1, 300)
+    grid = np.linspace(x.min(), x.max(), 500)
+    band = nf.smooth(x, np.log(x) + rng.normal(size=300), span=0.3).interval(grid)
+    assert (band.upper - band.lower).max() < 15
+    events = 1.0 * ((x > 2) & (rng.random(300) < 0.5))
+    assert nf.smooth(x, events, span=0.1).interval(grid).se.min() > 1e-3
 
 
 def test_automatic_bands_cover_a_gentle_curve_and_its_slope(rng):

@@ -161,3 +161,25 @@ def test_whole_periods_apart_are_ties_in_any_unit(options, rng):
 def test_values_that_differ_by_rounding_give_no_slope():
     fit = nf.smooth([0.3, 0.1 + 0.2, 5.0], [1.0, 2.0, 9.0], bandwidth=1, kernel="tricube")
     assert fit.predict(0.6) == pytest.approx(1.5)
+
+
+def test_the_uniform_kernel_keeps_its_edge_on_a_decimal_grid(rng):
+    y = rng.normal(size=500)
+    fit = nf.smooth(np.arange(500) / 10, y, bandwidth=0.5, kernel="uniform", degree=0)
+    np.testing.assert_allclose(fit.fitted[5:-5], np.convolve(y, np.ones(11) / 11, "valid"))
+    assert fit.bandwidth == 0.5
+
+
+@pytest.mark.parametrize("n", [200, 1000])
+@pytest.mark.parametrize("degree", [1, 2])
+def test_a_narrow_robust_window_drops_a_spike_and_keeps_a_peak(n, degree, rng):
+    x, options = np.arange(float(n)), {"bandwidth": 2, "degree": degree}
+    clean = 1000 / (1 + ((x - 100) / 5) ** 2) + rng.normal(size=n)
+    fit = nf.smooth(x, clean + 3000 * (x == 30), robust=True, **options)
+    np.testing.assert_allclose(fit.fitted, nf.smooth(x, clean, **options).fitted, atol=15)
+
+
+def test_a_wide_robust_window_still_drops_a_run_of_outliers(rng):
+    x = np.arange(1000.0)
+    y = rng.normal(size=1000) + 50 * (abs(x - 500) < 5)
+    assert abs(nf.smooth(x, y, bandwidth=30, robust=True).predict(500.0)) < 0.5

@@ -78,3 +78,13 @@ def test_narrow_windows_take_their_mean_but_keep_their_slope():
     fit = nf.lowess(x, 3 * x, span=0.1, iterations=0)
     assert fit.fitted[0] > 0.05
     np.testing.assert_allclose(fit.derivative([0.0, 0.5]), 3)
+
+
+def test_events_are_not_outliers_by_default(rng):
+    x = rng.random(200)
+    events, other = 1.0 * (rng.random(200) < 0.2 * x), rng.standard_cauchy(200)
+    plain, robust = nf.lowess(x, events, iterations=0), nf.lowess(x, other, iterations=3)
+    np.testing.assert_array_equal(nf.lowess(x, events).fitted, plain.fitted)
+    assert nf.lowess(x, events, iterations=3).fitted.max() < plain.fitted.max() / 2
+    both = nf.lowess(x, np.column_stack([events, other])).fitted
+    np.testing.assert_allclose(both, np.column_stack([plain.fitted, robust.fitted]), atol=1e-12)

@@ -10,6 +10,13 @@ import nearfit as nf
 
 quiet = pytest.mark.filterwarnings("ignore::nearfit.FitWarning")
 both_families = pytest.mark.parametrize("family", ["gaussian", "symmetric"])
+MTCARS = """
+16.46 17.02 18.61 19.44 17.02 20.22 15.84 20 22.9 18.3 18.9 17.4 17.6 18 17.98 17.82 17.42 19.47
+18.52 19.9 20.01 16.87 17.3 15.41 17.05 18.9 16.7 16.9 14.5 15.5 14.6 18.6
+4 4 4 3 3 3 3 4 4 4 4 3 3 3 3 3 3 4 4 4 3 3 3 3 3 4 5 5 5 5 5 4
+21 21 22.8 21.4 18.7 18.1 14.3 24.4 22.8 19.2 17.8 16.4 17.3 15.2 10.4 10.4 14.7 32.4 30.4 33.9
+21.5 15.5 15.2 13.3 19.2 27.3 26 30.4 15.8 19.7 15 21.4
+"""
 
 
 @pytest.fixture(params=["interpolate", "direct"])
@@ -198,3 +205,27 @@ def test_missing_rows_and_pickling(loess, rng):
 def test_bad_options_are_named(columns, options, message, rng):
     with pytest.raises(nf.InputError, match=message):
         nf.loess(rng.normal(size=(30, columns)), rng.normal(size=30), **options)
+
+
+@quiet
+@pytest.mark.parametrize("case", ["near ties", "far x", "far x in two columns"])
+def test_the_surface_does_not_swing_between_its_rows(loess, case, rng):
+    x = np.repeat([1.0, 2, 3], 20) + 1e-12 * rng.normal(size=60)
+    if case != "near ties":
+        x = np.r_[rng.random(59), 1e6]
+    grid = np.linspace(x.min(), x.max(), 81)
+    if case == "far x in two columns":
+        x, grid = np.column_stack([x, np.linspace(0, 1, 60)]), np.c_[grid, np.full(81, 0.5)]
+    fit = loess(x, rng.uniform(-2, 1, 60))
+    assert abs(fit.predict(grid)).max() < 10
+    np.testing.assert_allclose(fit.interval(grid).fit, fit.predict(grid))
+    np.testing.assert_allclose(fit.predict(x[1:]), fit.fitted[1:], atol=1e-6)
+
+
+@quiet
+def test_a_sound_pseudoinverse_is_followed():
+    """Motor Trend's cars (Henderson and Velleman 1981). The ninth has a far quarter-mile time."""
+    seconds, gears, mpg = np.array(MTCARS.split(), dtype=float).reshape(3, -1)
+    assert nf.loess(np.c_[seconds, gears], mpg).fitted[8] == pytest.approx(
+        23.0154778, abs=1e-6
+    )  # R's

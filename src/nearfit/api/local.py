@@ -102,8 +102,9 @@ def lowess(
     y: Any = None,
     *,
     span: float = 2 / 3,
-    iterations: int = 3,
+    iterations: int | None = None,
     delta: Any = 0.0,
+    noise: str | None = None,
     weights: Any = None,
     by: Any = None,
     data: Any = None,
@@ -116,12 +117,13 @@ def lowess(
 
     Parameters
     ----------
-    x, y, weights, by, data, n_jobs
+    x, y, noise, weights, by, data, n_jobs
         As in :func:`smooth`, but x has one column. Results are in the input's order, not sorted.
     span
         The share of rows in each neighbourhood: R's ``f``.
     iterations
-        The number of robust refits after the first fit: R's ``iter``. 0 turns them off.
+        The number of robust refits after the first fit: R's ``iter``. By default 3, as in R; but
+        0 if y is all 0s and 1s, where they would discard every row of the rarer kind.
     delta
         Points nearer than this to the last one fitted are interpolated. The default is exact and
         fast at any size; R's own default is 1% of the range of x. A duration for dates.

@@ -9,19 +9,21 @@ from nearfit.engine.kernels import sizes_per_radius
 from nearfit.model import Floats
 
 SPAN_ROUNDING = 1e-5  # rows added before rounding down, so that 0.29 of 100 is 29, as in R
+_CLOSED_EDGE = 1 + 2**-30  # widens a uniform window, so that rounding drops no row on its edge
 
 
 def fixed_window(kernel: str, bandwidths: Sequence[float], period: float = 0.0) -> Window:
+    stretch = _CLOSED_EDGE if kernel == "uniform" else 1.0
     if len(bandwidths) == 1:
-        return Window(kernel, size=bandwidths[0], period=period)
-    return Window(kernel, size=1.0, scale=tuple(bandwidths))
+        return Window(kernel, size=bandwidths[0] * stretch, stretch=stretch, period=period)
+    return Window(kernel, size=stretch, stretch=stretch, scale=tuple(bandwidths))
 
 
 def span_window(kernel: str, span: float, x: Floats, period: float = 0.0) -> Window:
     return Window(
         kernel,
         neighbours=max(int(span * len(x) + SPAN_ROUNDING), 1),
-        stretch=1 / sizes_per_radius(kernel),
+        stretch=_CLOSED_EDGE if kernel == "uniform" else 1 / sizes_per_radius(kernel),
         scale=tuple(column_sds(x).tolist()) if x.shape[1] > 1 else (),
         period=period,
     )

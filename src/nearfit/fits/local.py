@@ -129,6 +129,11 @@ class LocalFit(WindowFit[Curve]):
         """The method, its settings and how well it fits, as text."""
         lines = {"Rows": self._rows_in_words()}
         sizes = {"Bandwidth": self._model.bandwidth} | self._model.lengths()
+        flat = [self.x_names[column] for column in getattr(self._model, "flat_columns", ())]
+        if len(flat) == len(self.x_names):
+            del sizes["Bandwidth"]
+        elif flat:
+            lines["Smoothed away"] = f"{', '.join(flat)} (only a broad trend, with no local detail)"
         lines |= {name: self._size_in_words(size) for name, size in sizes.items() if np.any(size)}
         lines.update(self._model.describe())
         if self._has_times:

@@ -35,9 +35,12 @@ def smooth_many(samples: Sequence[Sample], options: SmoothOptions) -> Sequence[o
 
 
 def lowess_many(samples: Sequence[Sample], options: LowessOptions) -> list[LocalModel]:
-    if not options.delta and share_x(samples):
-        return _fit_responses(settle_lowess(samples[0], options), samples)
-    return _fit_each([settle_lowess(sample, options) for sample in samples])
+    models = [settle_lowess(sample, options) for sample in samples]
+    if not options.delta and share_x(samples) and not any(model.refits for model in models):
+        return _fit_responses(models[0], samples)
+    for refits in {model.refits for model in models}:  # 0/1 y have none by default
+        _fit_each([model for model in models if model.refits == refits])
+    return models
 
 
 def _fit_each(models: list[LocalModel]) -> list[LocalModel]:

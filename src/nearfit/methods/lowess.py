@@ -10,22 +10,24 @@ from nearfit.compiler.threads import thread_count
 from nearfit.engine.interface import LOST, Line, LocalFits, Request, Window, ask
 from nearfit.engine.line.windows import search
 from nearfit.errors import InputError
-from nearfit.model import Floats, Sample
-from nearfit.options import LENGTH, about_x, number, whole_number
+from nearfit.model import NOISES, Floats, Sample
+from nearfit.options import LENGTH, about_x, number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.reweighting import Policy
 from nearfit.smoothing.small import Rules, is_small
 from nearfit.smoothing.smoother import Queries, Smoother
 from nearfit.smoothing.solution import Noise, Pass, Solution
 
+_REFITS = 3
 _LEAST_SD = 0.001  # of the range of x; a narrower window gives its weighted mean
 
 
 @dataclass(frozen=True, eq=False)
 class LowessOptions:
     span: float = 2 / 3
-    iterations: int = 3
+    iterations: int | None = None
     delta: Any = about_x(LENGTH, 0.0)
+    noise: str | None = None
     n_jobs: int | None = None
 
 
@@ -39,11 +41,18 @@ def settle_lowess(sample: Sample, options: LowessOptions) -> LocalModel:
     if columns != 1:
         raise InputError(f"lowess takes one column of x, not {columns}. Use loess or smooth.")
     span, delta = number("span", options.span), number("delta", options.delta, zero=True)
-    refits, n_jobs = whole_number("iterations", options.iterations), options.n_jobs
+    refits, n_jobs = options.iterations, options.n_jobs
+    refits = _usual_refits(sample.y) if refits is None else whole_number("iterations", refits)
+    noise = None if options.noise is None else one_of("noise", options.noise, NOISES)
     if n_jobs is not None:
         thread_count(n_jobs)
     window = Window("lowess", neighbours=min(max(int(span * rows + 1e-7), 2), rows))
-    return LowessModel(sample, window, 1, span, refits, None, n_jobs, delta)
+    return LowessModel(sample, window, 1, span, refits, None, n_jobs, delta, assumed_noise=noise)
+
+
+def _usual_refits(y: Floats) -> int:
+    """R's number; but on 0/1 y, robust passes would discard every row of the rarer kind."""
+    return 0 if y[0] in (0, 1) and ((y == 0) | (y == 1)).all() else _REFITS
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,14 +10,13 @@ from nearfit.engine.kernels import PUBLIC_KERNELS
 from nearfit.engine.sizes import fixed_window, past_window, span_window
 from nearfit.engine.terms import check_term_count
 from nearfit.errors import InputError, warn
-from nearfit.model import Sample
+from nearfit.model import NOISES, Sample
 from nearfit.options import LENGTH, about_x, is_auto, number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 
 if TYPE_CHECKING:
     from nearfit.methods.average.model import AverageModel
 
-NOISES = ("independent", "shared", "autocorrelated")
 CRITERIA = ("aicc", "gcv", "loo")
 ROBUST_REFITS = 3
 
@@ -68,21 +67,25 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | Avera
 
         recipe = Recipe(kernel, degree, period, noise, criterion, bool(options.robust), n_jobs)
         return fit_average(sample, recipe)
-    if noise not in (None, "independent"):
-        raise InputError(f"noise={noise!r} needs one column of x, and no bandwidth or span.")
+    if noise == "autocorrelated" and columns > 1:
+        raise InputError(
+            f'noise="autocorrelated" follows one column of x, and there are {columns}. '
+            "Leave out noise."
+        )
     refits = ROBUST_REFITS if options.robust else 0
 
     if is_auto(span) or is_auto(bandwidth) or (span is None and bandwidth is None):
         from nearfit.methods.auto.choose import choose
 
         kind = "span" if is_auto(span) else "bandwidth" if is_auto(bandwidth) else None
-        return choose(sample, kind, kernel, degree, period, criterion, refits, n_jobs)
+        return choose(sample, kind, kernel, degree, period, criterion, noise, refits, n_jobs)
     if span is None:
         window = fixed_window(kernel or "gaussian", _bandwidths(bandwidth, columns), period)
     else:
         span = number("span", span, high=1)
         window = span_window(kernel or "tricube", span, sample.x, period)
-    return LocalModel(sample, window, 1 if degree is None else degree, span, refits, None, n_jobs)
+    settings = window, 1 if degree is None else degree, span, refits
+    return LocalModel(sample, *settings, n_jobs=n_jobs, assumed_noise=noise)
 
 
 def _in_the_past(

@@ -94,9 +94,12 @@ class SampleModel(WarnsOnce, Generic[S]):
     def _trouble(self) -> str | None:
         return (
             f"hold too few distinct x to determine a polynomial of degree {self.degree}, so they "
-            "use the highest degree they can. "
-            f"Use a larger {'span' if self.span else 'bandwidth'} or a lower degree."
+            f"use the highest degree they can. {self._remedy()}"
         )
+
+    def _remedy(self) -> str:
+        lower = " or a lower degree" if self.degree > 1 else ""
+        return f"Use a larger {'span' if self.span else 'bandwidth'}{lower}."
 
     @property
     def _columns(self) -> int:

@@ -1,7 +1,7 @@
 """A locally weighted regression, once its window and degree are settled."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -12,8 +12,9 @@ from nearfit.model import Floats, Interval, Sample, Selection
 from nearfit.options import one_of
 from nearfit.smoothing.base import RowFits, SampleModel, prior_weights
 from nearfit.smoothing.intervals import Band, check_band
+from nearfit.smoothing.peaks import PeakKeeping
 from nearfit.smoothing.polynomials import LocalPolynomials
-from nearfit.smoothing.robust import Robust
+from nearfit.smoothing.robust import PEAK_RULE, Robust
 from nearfit.smoothing.small import Rules, fit_small, is_small
 from nearfit.smoothing.smoother import Smoother
 from nearfit.smoothing.solution import Pass, Solution
@@ -31,6 +32,8 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
     refits: int = 0  # robust passes after the first fit
     selection: Selection | None = None
     n_jobs: int | None = None
+    assumed_noise: str | None = field(default=None, kw_only=True)  # None leaves it to the bands
+    robust_rule: str = field(default=PEAK_RULE, kw_only=True)
 
     @property
     def kernel(self) -> str:
@@ -45,6 +48,8 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         if self.span is not None:
             return None
         size, scale = self.window.size, self.window.scale
+        if self.window.kernel == "uniform":
+            size /= self.window.stretch  # which widened it past rounding
         return size * np.array(scale) if scale else size
 
     @property
@@ -67,7 +72,11 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
     def bands(self) -> "Bands":
         from nearfit.smoothing.bands import Bands
 
-        return Bands(self.solution, self.sample)
+        return Bands(self.solution, self.sample, self.assumed_noise, self._pilot_window())
+
+    @property
+    def noise(self) -> str:
+        return self.assumed_noise or self.bands.noise.kind
 
     @property
     def is_fitted_unasked(self) -> bool:
@@ -120,23 +129,23 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
             ignored = np.count_nonzero(self.solution.last.weights == 0)
             lines.append(("Robust", f"{ignored:,} row(s) given no weight"))
         lines += [("Equivalent df", f"{self.edf:.4g}"), ("Residual sd", f"{self.sigma:.5g}")]
-        if self._columns == 1:
-            bands = self._bands_for(corrected=True)
-            dependence = bands.noise(bands.corrected_degree()).dependence
-            if dependence.correlation:
-                lines.append((
-                    "Dependence",
-                    f"residuals are autocorrelated ({dependence.correlation:.2f} at lag 1), so "
-                    f"bands are widened {math.sqrt(dependence.curve_factor):.1f} times",
-                ))  # fmt: skip
-        return lines
+        return [*lines, ("Noise", self._noise_in_words())]
+
+    def _noise_in_words(self) -> str:
+        if self.noise != "autocorrelated":
+            return "shared by rows at the same x" if self.noise == "shared" else self.noise
+        memory = self.bands.noise.memory
+        widened = f"so bands are widened {math.sqrt(memory.curve_factor):.1f} times"
+        return f"autocorrelated ({memory.correlation:.2f} at lag 1), {widened}"
 
     def _solve(self) -> Solution:
         first = Pass.first(self.smoother, self.sample.y)
         return Solution(first, self._policy(first))
 
     def _policy(self, first: Pass) -> Robust | None:
-        return Robust(first, self.refits, self.rules.standardise) if self.refits else None
+        standardise = self.rules.standardise
+        policy = PeakKeeping if standardise and self.robust_rule == PEAK_RULE else Robust
+        return policy(first, self.refits, standardise) if self.refits else None
 
     def _fit_rows(self) -> RowFits:
         if self.is_small:
@@ -145,8 +154,9 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
                 return RowFits(fitted)
         return super()._fit_rows()
 
-    def _bands_for(self, corrected: bool) -> "Bands":
-        return self.bands
+    def _pilot_window(self) -> Window | None:
+        """Where the bands measure the curve's bias, if not in its own windows."""
+        return None
 
     def _are_rows(self, x: Floats) -> bool:
         return np.array_equal(x, self.sample.x)
@@ -163,8 +173,8 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         return fits
 
     def _band(self, curve: Floats, x: Floats, band: Band, corrected: bool, term: int) -> Interval:
-        bands = self._bands_for(corrected)
+        around = self.bands.corrected if corrected else self.bands.textbook
         if not self._are_rows(x):
-            return bands.around(curve, x, band, corrected, term)
-        found = bands.around(curve.take(self.smoother.order), None, band, corrected, term)
+            return around(curve, x, band, term)
+        found = around(curve.take(self.smoother.order), None, band, term)
         return Interval(curve, *map(self.smoother.in_input_order, found[1:]))

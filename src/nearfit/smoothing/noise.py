@@ -1,45 +1,130 @@
-"""What the residuals of a local fit say about the noise: its size, row by row, and its memory."""
+"""What the residuals of a local fit say about the noise: its kind, and its size row by row."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from nearfit.engine.interface import ROUGH, Request, ask
 from nearfit.engine.sizes import span_window
-from nearfit.model import Floats, Ints
+from nearfit.model import AUTOCORRELATED, INDEPENDENT, SHARED, Floats, Ints
+from nearfit.smoothing.memory import Memory, has_memory, measure_memory
 from nearfit.smoothing.robust import MEDIANS_TO_ZERO_WEIGHT
 from nearfit.smoothing.smoother import Smoother
 from nearfit.smoothing.solution import Solution
 
+LEAST_FREEDOM = 2.0
+
 _NO_FREEDOM = 1e-6
-_LEAST_CORRELATION = 0.1
-_CUT_PER_EDF = 1.25  # a smoother absorbs 2 tr(L) - tr(L'L) degrees of freedom
-_MOST_ABSORBED = 0.6  # of dependent noise, by the curve; residuals cannot tell any more apart
+_FALSE_SHARING = 0.01  # the chance that independent ties are taken to share their noise
+_POOLED_ROWS = 0.5  # of the overall variance, added to each local one so that none is 0
+_LEAST_USUAL = 0.01  # of the mean variance, which rare events may hold all of
 _MEANS_TO_OUTLIER = 5.0  # mean absolute residuals: 4 standard deviations of normal noise
 
 
-class Dependence(NamedTuple):
-    """Noise with a memory along x."""
+class Residuals(NamedTuple):
+    """Those of one fit, by row. Variances are in units of ``unit`` squared."""
 
-    correlation: float = 0.0  # of neighbouring residuals; 0 if they pass for independent
-    noise_factor: float = 1.0  # the noise's variance over that seen in the residuals
-    curve_factor: float = 1.0  # the curve's variance over that under independence
+    values: Floats
+    absorbed: Floats  # by the fit, of the noise of a row there, for each unit of its weight
+    unit: float
+    pooled: float  # the variance at weight 1; NaN if no freedom is left
+    freedom: float
+    edf: float
 
 
 class Noise(NamedTuple):
-    """Rows are in the engine's order."""
+    """Variances by row, at weight 1 and in the units of the residuals."""
 
-    variances: Floats  # of each y, in units of ``unit`` squared; NaN if no freedom is left
-    pooled: float  # for a row of weight 1, in the same units
-    unit: float
+    kind: str
+    effective: Floats  # those that, if rows were independent, would give a tie's mean its variance
+    single: Floats  # of one row
+    counts: Floats  # the independent observations that each row is worth
     freedom: float
-    edf: float
-    dependence: Dependence
+    memory: Memory = Memory()
 
 
 def rough(columns: int, degree: int, terms: tuple[int, ...] = (0,)) -> Request:
     return ask(columns, degree, terms)._replace(worst_condition=ROUGH)
+
+
+def measure_residuals(smoother: Smoother, y: Floats, request: Request) -> Residuals:
+    weights = smoother.prior
+    fits = smoother.smooth([y], request=request, noises=[smoother.variances])
+    values, absorbed = y - fits.estimate[0, 0], 2 * fits.influence[0] - fits.se[0, 0] ** 2
+    unit = float(abs(values).max()) or 1.0
+    values /= unit
+    shares = 1 - weights * absorbed  # squared row norms of I - L
+    freedom = float(shares.sum(where=shares > _NO_FREEDOM))
+    pooled = float((weights * values * values).sum()) / freedom if freedom else math.nan
+    edf = float((weights * fits.influence[0]).sum())
+    return Residuals(values, absorbed, unit, pooled, freedom, edf)
+
+
+def measure_noise(smoother: Smoother, residuals: Residuals, kind: str | None) -> Noise:
+    """Scale each squared residual by its expected share of the noise. None chooses the kind."""
+    weights, line = smoother.prior, smoother.engine.line
+    by_row = _variances(weights * residuals.values**2, 1 - weights * residuals.absorbed)
+    noise = Noise(INDEPENDENT, by_row, by_row, np.ones(len(weights)), residuals.freedom)
+    if kind == INDEPENDENT or not residuals.freedom:
+        return noise._replace(kind=kind or INDEPENDENT)
+    site = line.site_of_row if line else sites_of_rows(smoother.points)
+    series = residuals.values * np.sqrt(weights)
+    if site is not None:
+        series, tied, is_shared = _by_site(site, weights, residuals)
+        if tied and (kind or is_shared):
+            noise = tied
+    if line and (kind == AUTOCORRELATED or (not kind and has_memory(series, residuals.edf))):
+        return noise._replace(kind=AUTOCORRELATED, memory=measure_memory(series, residuals.edf))
+    return noise._replace(kind=kind or noise.kind)
+
+
+def sites_of_rows(x: Floats) -> Ints | None:
+    """A number for each distinct row of x; None if no rows are tied."""
+    if not all((np.diff(np.sort(column)) == 0).any() for column in x.T):
+        return None
+    order, site = np.lexsort(x.T), np.zeros(len(x), dtype=np.int64)
+    site[order[1:]] = np.diff(x[order], axis=0).any(axis=1).cumsum()
+    return site if site[order[-1]] < len(x) - 1 else None
+
+
+def ties_share_noise(between: float, between_df: float, within: float, within_df: float) -> bool:
+    """The F test of sums of squares: whether ties differ by more than their rows explain."""
+    ratio = within * between_df / (between * within_df) if between else math.inf
+    return bool(special.fdtr(within_df, between_df, ratio) < _FALSE_SHARING)
+
+
+def _by_site(
+    site: Ints, weights: Floats, residuals: Residuals
+) -> tuple[Floats, Noise | None, bool]:
+    """Each tie as one observation: its residual, the noise if measurable, and the test of it."""
+    rows, weight = np.bincount(site), np.bincount(site, weights)
+    means = np.bincount(site, weights * residuals.values) / weight
+    scatter = np.bincount(site, weights * (residuals.values - means[site]) ** 2)
+    shares = 1.0 - np.bincount(site, weights * residuals.absorbed)
+    squares, freedom = weight * means**2, float(shares.sum(where=shares > _NO_FREEDOM))
+    series = means * np.sqrt(weight)
+    if freedom < LEAST_FREEDOM:
+        return series, None, False
+    variances = _variances(squares, shares)
+    single = (variances + scatter) / rows
+    noise = Noise(SHARED, variances[site], single[site], 1 / rows[site], freedom)
+    within = float(scatter.sum()), len(site) - len(rows)
+    return series, noise, ties_share_noise(float(squares.sum()), freedom, *within)
+
+
+def _variances(squares: Floats, shares: Floats) -> Floats:
+    """Where the fit passes through the data and tells nothing, the variance of all the rest."""
+    is_free = shares > _NO_FREEDOM
+    pooled = squares.sum() / shares.sum(where=is_free) if is_free.any() else math.nan
+    return np.divide(squares, shares, out=np.full(len(squares), pooled), where=is_free)
+
+
+def usual(variances: Floats) -> float:
+    """Their mean, unless a wild y and its neighbours have raised it above nine in ten of them."""
+    mean, high = float(variances.mean()), float(np.quantile(variances, 0.9))
+    return min(mean, max(high, _LEAST_USUAL * mean))
 
 
 class NoiseWindows:
@@ -59,6 +144,10 @@ class NoiseWindows:
             means[:, own.order] = means.copy()
         return np.maximum(means, 0)
 
+    def variance(self, variances: Floats, x: Floats | None = None) -> Floats:
+        pooled = _POOLED_ROWS / (self.neighbours + _POOLED_ROWS)
+        return (1 - pooled) * self.means([variances], x)[0] + pooled * usual(variances)
+
 
 def without_outliers(solution: Solution, windows: NoiseWindows) -> tuple[Floats, float]:
     """y with its outliers put on the robust curve, and the share of rows left as they were.
@@ -68,85 +157,9 @@ def without_outliers(solution: Solution, windows: NoiseWindows) -> tuple[Floats,
     """
     residuals = solution.y - solution.fitted
     sizes = abs(residuals) * np.sqrt(solution.smoother.prior)
-    [usual] = windows.means([np.minimum(sizes, MEDIANS_TO_ZERO_WEIGHT * np.median(sizes))])
-    is_kept = sizes <= _MEANS_TO_OUTLIER * usual
+    [level] = windows.means([np.minimum(sizes, MEDIANS_TO_ZERO_WEIGHT * np.median(sizes))])
+    is_kept = sizes <= _MEANS_TO_OUTLIER * level
     total, share = windows.means([sizes * is_kept, 1.0 * is_kept])
     share = np.maximum(share, 0.25)
     is_kept = sizes <= _MEANS_TO_OUTLIER * total / share
     return solution.fitted + residuals * is_kept / share, float(share.mean())
-
-
-def measure_noise(smoother: Smoother, y: Floats, request: Request) -> Noise:
-    """Fit y, and scale each squared residual by its expected share of the noise."""
-    weights = smoother.prior
-    fits = smoother.smooth([y], request=request, noises=[smoother.variances])
-    residuals, leverage = y - fits.estimate[0, 0], weights * fits.influence[0]
-    shares = 1 - 2 * leverage + weights * fits.se[0, 0] ** 2  # squared row norms of I - L
-    unit = float(abs(residuals).max()) or 1.0
-    residuals /= unit
-    is_free = shares > _NO_FREEDOM
-    freedom, squares = float(shares.sum(where=is_free)), residuals * residuals
-    pooled = float((weights * squares).sum()) / freedom if freedom else math.nan
-    variances = np.divide(squares, shares, out=pooled / weights, where=is_free)
-    dependence = Dependence()
-    if smoother.engine.line and freedom:
-        in_order = _by_site(smoother.engine.line.site_of_row, residuals * np.sqrt(weights))
-        dependence = _dependence(in_order, float(leverage.sum()))
-    return Noise(variances, pooled, unit, freedom, float(leverage.sum()), dependence)
-
-
-def _by_site(site: Ints | None, residuals: Floats) -> Floats:
-    """One residual for each distinct x, since tied rows have no order."""
-    return residuals if site is None else np.bincount(site, residuals) / np.bincount(site) ** 0.5
-
-
-def _dependence(residuals: Floats, edf: float) -> Dependence:
-    """Find the AR(1) noise that leaves such residuals, if neighbours agree beyond chance.
-
-    The smoother is taken to absorb the lowest frequencies, a share ``cut`` of them all. That is
-    a larger share of dependent noise, so its residuals are smaller and less alike than it is.
-    """
-    products, total = residuals[1:] * residuals[:-1], float(np.square(residuals).sum())
-    cut = _CUT_PER_EDF * edf / len(residuals)
-    if cut > 0.4 or not total or len(residuals) < 10:
-        return Dependence()
-    seen, chance = float(products.sum()) / total, math.sqrt(np.square(products).sum()) / total
-    if seen + cut < max(_LEAST_CORRELATION, 2.5 * chance):
-        return Dependence()
-    seen_long_run = _long_run_ratio(residuals)
-    if _has_cycle(residuals, 0.5 / cut):
-        # A cycle cancels within a window, unlike slow noise; but slow noise may hide beneath it.
-        return Dependence(seen, 1.0, math.sqrt(max(seen_long_run, 1.0)))
-    tangent = math.tan(math.pi * cut / 2)
-    long_run = np.geomspace(1.01, math.tan(math.pi * _MOST_ABSORBED / 2) / tangent, 200)
-    r, absorbed = (long_run - 1) / (long_run + 1), np.arctan(long_run * tangent) * 2 / np.pi
-    left_at_lag_1 = (r - ((1 + r * r) * absorbed - (1 - r * r) * cut) / (2 * r)) / (1 - absorbed)
-    share = float(np.interp(1 - 2 / (1 + seen_long_run), left_at_lag_1, absorbed))
-    noise_factor = (1 - cut) / (1 - share)
-    return Dependence(seen, noise_factor, noise_factor * share / cut)
-
-
-def _has_cycle(series: Floats, longest_lag: float) -> bool:
-    """Whether the series turns against itself at a short lag, as smoothing alone never makes it."""
-    covariances = np.fft.irfft(abs(np.fft.rfft(series, 2 << len(series).bit_length())) ** 2)
-    return bool(covariances[: int(longest_lag) + 1].min() < -0.6 * covariances[0])
-
-
-def _long_run_ratio(series: Floats) -> float:
-    """The long-run variance over the variance, from an AR(1) or, if clearly better, an AR(4).
-
-    The AR(4) may only raise it, as it mistakes what the smoother took out for a lack of slow noise.
-    """
-    count, lags = len(series), np.arange(5)
-    correlations = np.array([np.einsum("i,i", series[lag:], series[: count - lag]) for lag in lags])
-    correlations /= correlations[0]
-
-    def yule_walker(order: int) -> tuple[float, float]:
-        matrix = correlations[abs(lags[:order, None] - lags[:order])]
-        slopes = np.linalg.solve(matrix, correlations[1 : order + 1])
-        innovation = 1 - slopes @ correlations[1 : order + 1]
-        return innovation, innovation / (1 - slopes.sum()) ** 2
-
-    short, long = yule_walker(1), yule_walker(4)
-    least_gain = max(0.01, 3 * math.log(count) / count)
-    return float(max(long[1], short[1]) if long[0] < (1 - least_gain) * short[0] else short[1])

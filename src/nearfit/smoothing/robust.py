@@ -9,6 +9,9 @@ from nearfit.smoothing.reweighting import Working
 from nearfit.smoothing.solution import Pass
 
 MEDIANS_TO_ZERO_WEIGHT = 6.0  # Cleveland's: 4 standard deviations of normal noise
+REJECTED_RUN = 3  # neighbouring rows with no weight, at which ``PeakKeeping`` looks again
+# The rules of ``smooth``, as files name them. Format 1 had the first.
+PLAIN_RULE, PEAK_RULE = "bisquare by stretches", "bisquare that keeps peaks"
 _FULL_WEIGHT, _NO_WEIGHT = 0.001, 0.999  # his cut-offs, as shares of that distance
 _ROUNDING = 1e-12  # of the mean size of y
 _FEWEST_IN_STRETCH, _MOST_STRETCHES = 30, 10  # shorter stretches would judge their noise badly

@@ -19,7 +19,7 @@ from nearfit.engine.line.sums import fit_runs
 from nearfit.engine.line.tree import Tree
 from nearfit.engine.line.windows import plan_runs, reach_neighbours
 from nearfit.model import Floats, Ints, Sample
-from nearfit.smoothing.robust import bisquare_weights
+from nearfit.smoothing.robust import REJECTED_RUN, bisquare_weights
 from nearfit.smoothing.smoother import typical
 
 MOST_ROWS = 256  # beyond it, shared sums save more time than Python costs
@@ -119,7 +119,11 @@ def _fit(
     for refit in range(rules.refits + 1):
         if refit and not _bisquare_weights(y, fitted, prior, rules.standardise, along, robustness):
             break
+        rejected = 0
         for row in range(count):
+            rejected = 0 if robustness[row] else rejected + 1
+            if rules.standardise and rejected == REJECTED_RUN:
+                return False
             channels[0, row] = prior[row] * robustness[row]
             channels[1, row] = channels[0, row] * y[row]
         if _fit_runs(tree, x, sizes, plan, 0, kernel, 0.0, request, fits, None):

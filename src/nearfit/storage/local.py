@@ -1,6 +1,7 @@
 """The schemas of the local methods, whose curves are computed anew from what is saved."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,14 +11,16 @@ from nearfit.engine.kernels import PUBLIC_KERNELS
 from nearfit.engine.space.axes import axes_for, can_place
 from nearfit.engine.space.grid import MOST_COLUMNS, Grid
 from nearfit.engine.terms import check_term_count
+from nearfit.methods.auto.model import AutomaticModel
 from nearfit.methods.loess.fit import LoessOptions, settle_loess
 from nearfit.methods.loess.model import LoessModel
+from nearfit.methods.loess.swings import PLAIN_GUARD, SWING_GUARD
 from nearfit.methods.lowess import LowessModel, LowessOptions, settle_lowess
 from nearfit.methods.stream.model import StreamModel
-from nearfit.methods.tamed import TamedSurface
-from nearfit.model import Floats
+from nearfit.model import NOISES, Floats
 from nearfit.options import number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
+from nearfit.smoothing.robust import PEAK_RULE, PLAIN_RULE
 from nearfit.storage.entries import (
     Entry,
     Schema,
@@ -35,9 +38,6 @@ from nearfit.storage.entries import (
 
 _PROBES = 5  # points at which answers are stored: enough to show a changed rule, and quick
 _MOST_PASSES = 2**31  # compiled loops count them in an integer
-# A file names the rules that its curve was made by. A changed rule takes a new name, and the
-# reader passes the name on, so that older files keep their curves.
-_ROBUST_RULE, _LOESS_GUARD = "bisquare by stretches", "singular fits"
 _LOESS_KEYS = (
     *("span", "degree", "family", "surface", "normalize"),
     *("parametric", "drop_square", "cell", "iterations"),
@@ -63,8 +63,9 @@ def _write_window(model: LocalModel) -> Entry:
         "knots": window.knots,
         "factors": window.factors,
         "robust_refits": model.refits,
-        "robust_rule": _ROBUST_RULE,
-        "tamed": isinstance(model, TamedSurface),
+        "robust_rule": model.robust_rule,
+        "tamed": isinstance(model, AutomaticModel),
+        "noise": model.assumed_noise,
         "selection": write_selection(model.selection),
     }
 
@@ -92,31 +93,40 @@ def _read_window(entry: Entry, terms: tuple[str, ...]) -> LocalModel:
     check_term_count(columns, degree)
     span = None if entry["span"] is None else number("span", entry["span"])
     refits = whole_number("robust_refits", entry["robust_refits"], high=_MOST_PASSES)
-    one_of("robust_rule", entry["robust_rule"], [_ROBUST_RULE])
-    model = TamedSurface if typed(entry, "tamed", bool) else LocalModel
-    return model(sample, window, degree, span, refits, read_selection(entry["selection"]))
+    # A file names the rules that its curve was made by, so that it keeps that curve.
+    rule = one_of("robust_rule", entry["robust_rule"], (PLAIN_RULE, PEAK_RULE))
+    selection, is_tamed = read_selection(entry["selection"]), typed(entry, "tamed", bool)
+    require(selection or not is_tamed, "selection")
+    settings = sample, window, degree, span, refits, selection
+    model = AutomaticModel if is_tamed else LocalModel
+    return model(*settings, assumed_noise=_read_noise(entry), robust_rule=rule)
+
+
+def _read_noise(entry: Entry) -> str | None:
+    return None if entry.get("noise") is None else one_of("noise", entry["noise"], NOISES)
 
 
 def _write_lowess(model: LowessModel) -> Entry:
     options = {"span": model.span, "iterations": model.refits, "delta": model.delta}
-    return write_sample(model.sample) | options
+    return write_sample(model.sample) | options | {"noise": model.assumed_noise}
 
 
 def _read_lowess(entry: Entry, terms: tuple[str, ...]) -> LocalModel:
     iterations = whole_number("iterations", entry["iterations"], high=_MOST_PASSES)
-    options = LowessOptions(entry["span"], iterations, entry["delta"])
+    options = LowessOptions(entry["span"], iterations, entry["delta"], _read_noise(entry))
     return settle_lowess(read_sample(entry, len(terms)), options)
 
 
 def _write_loess(model: LoessModel) -> Entry:
     options = {key: getattr(model, key) for key in _LOESS_KEYS}
-    return write_sample(model.sample) | options | {"guard": _LOESS_GUARD}
+    return write_sample(model.sample) | options | {"guard": model.guard}
 
 
 def _read_loess(entry: Entry, terms: tuple[str, ...]) -> LoessModel:
-    one_of("guard", entry["guard"], [_LOESS_GUARD])
+    guard = one_of("guard", entry["guard"], (PLAIN_GUARD, SWING_GUARD))
     options = LoessOptions(**{key: entry[key] for key in _LOESS_KEYS})
-    return settle_loess(read_sample(entry, len(terms), zero_weights=True), options)
+    model = settle_loess(read_sample(entry, len(terms), zero_weights=True), options)
+    return replace(model, guard=guard)
 
 
 def _write_sums(model: StreamModel) -> Entry:

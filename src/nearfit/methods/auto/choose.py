@@ -1,6 +1,7 @@
 """Chooses the window and degree, for any number of columns."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,15 +9,14 @@ from nearfit.engine.sizes import column_sds, fixed_window, span_window
 from nearfit.engine.terms import term_count
 from nearfit.methods.auto.line import search_line
 from nearfit.methods.auto.model import AutomaticModel
+from nearfit.methods.auto.rows import robust_spreads
 from nearfit.methods.auto.scores import Candidate, Search, record
 from nearfit.methods.auto.space import search_space
-from nearfit.model import Floats, Ints, Sample
+from nearfit.model import Floats, Sample
 from nearfit.progress import Progress
-from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.smoother import typical
 
 _FEWEST_ROWS = 5  # with fewer, no criterion can tell two fits apart
-_FEWEST_COPIED = 20  # with fewer distinct rows, repeats are more likely a noise-free design
 _ROBUST_NEIGHBOURS = 12  # enough to outvote a few outliers
 _MOST_TERMS_TRIED = 36
 
@@ -28,14 +28,20 @@ def choose(
     degree: int | None,
     period: float,
     criterion: str,
+    noise: str | None,
     refits: int,
     n_jobs: int | None,
-) -> LocalModel:
-    """The best model of the given kind ("bandwidth" or "span"), or of any kind."""
+) -> AutomaticModel:
+    """The best model of the given kind ("bandwidth" or "span"), or of either in several columns."""
     rows, columns = sample.x.shape
-    kinds = (kind,) if kind else ("bandwidth", "span", "varying")
+    kinds = (kind,) if kind else ("bandwidth", "span")
     degrees = _degrees(rows, columns) if degree is None else (degree,)
-    search = Search(kinds, degrees, kernel, period, criterion, n_jobs)
+    search = Search(kinds, degrees, kernel, period, criterion, noise, n_jobs)
+    return replace(_settle(sample, search, refits), is_degree_given=degree is not None)
+
+
+def _settle(sample: Sample, search: Search, refits: int) -> AutomaticModel:
+    (rows, columns), period = sample.x.shape, search.period
     if rows < _FEWEST_ROWS or not np.ptp(sample.x % period if period else sample.x, axis=0).any():
         return _widest(sample, search, refits)
     if not refits:
@@ -45,7 +51,9 @@ def choose(
     search = search._replace(fewest_neighbours=_ROBUST_NEIGHBOURS)
     neighbours = max(_ROBUST_NEIGHBOURS * columns, 1.5 * math.sqrt(rows))
     pilot = span_window("tricube", min(neighbours / rows, 1), sample.x, period)
-    model = LocalModel(sample, pilot, 1, None, refits, None, n_jobs)
+    if columns > 1:
+        pilot = pilot._replace(scale=tuple(robust_spreads(sample.x).tolist()))
+    model = AutomaticModel(sample, pilot, 1, None, refits, None, search.n_jobs)
     with Progress(2) as progress:
         for _ in range(2 if columns == 1 else 1):
             model = _choose(sample, model.smoother.in_input_order(model.bands.y), search, refits)
@@ -58,39 +66,22 @@ def _degrees(rows: int, columns: int) -> tuple[int, ...]:
     return (1, *(degree for degree in (2, 3) if term_count(columns, degree) <= most))
 
 
-def _choose(sample: Sample, y: Floats, search: Search, refits: int) -> LocalModel:
+def _choose(sample: Sample, y: Floats, search: Search, refits: int) -> AutomaticModel:
     y = y - typical(y)
     unit = float(abs(y).max()) or 1.0
     weights = np.ones(len(y)) if sample.weights is None else sample.weights / sample.weights.max()
     scaled = Sample(sample.x, y / unit, weights)
-    if (once := _rows_less_copies(sample)) is not None:
-        scaled = Sample(sample.x[once], scaled.y[once], weights[once])
     find = search_line if sample.x.shape[1] == 1 else search_space
-    candidates, chosen, criterion = find(scaled, search)
+    candidates, chosen, criterion, noise = find(scaled, search)
     selection = record(candidates, chosen, criterion, unit * unit / float(weights.mean()))
     span, window = None, chosen.window
     if chosen.kind == "span":
         span, window = chosen.size, window._replace(neighbours=int(chosen.size * len(y) + 1e-5))
-    return AutomaticModel(sample, window, chosen.degree, span, refits, selection, search.n_jobs)
+    settings = window, chosen.degree, span, refits, selection, search.n_jobs
+    return AutomaticModel(sample, *settings, assumed_noise=noise or search.noise)
 
 
-def _rows_less_copies(sample: Sample) -> Ints | None:
-    """One row for each x, if rows are tied only by being exact copies, as after resampling.
-
-    Copies predict each other perfectly, so any score would choose to interpolate.
-    """
-    x, y, _ = sample
-    first = np.sort(x[:, 0])
-    if (first[1:] != first[:-1]).all():
-        return None
-    order = x[:, 0].argsort() if x.shape[1] == 1 else np.lexsort(x.T)
-    is_repeat = ~np.diff(x[order], axis=0).any(axis=1)
-    if np.diff(y[order])[is_repeat].any() or not 0 < is_repeat.sum() <= len(y) - _FEWEST_COPIED:
-        return None
-    return order[np.append(True, ~is_repeat)]
-
-
-def _widest(sample: Sample, search: Search, refits: int) -> LocalModel:
+def _widest(sample: Sample, search: Search, refits: int) -> AutomaticModel:
     """One polynomial through all the rows, when they are too few to choose from."""
     kind, degree = search.kinds[0], search.degrees[0]
     spreads = column_sds(sample.x)
@@ -100,4 +91,5 @@ def _widest(sample: Sample, search: Search, refits: int) -> LocalModel:
     span = 1.0 if kind == "span" else None
     only = Candidate(kind, span or window.size, degree, window, math.nan, math.nan, math.nan, True)
     selection = record([only], only, search.criterion, 1.0)
-    return AutomaticModel(sample, window, degree, span, refits, selection, search.n_jobs)
+    settings = window, degree, span, refits, selection, search.n_jobs
+    return AutomaticModel(sample, *settings, assumed_noise=search.noise)

@@ -1,96 +1,103 @@
 """A fit whose window was chosen from the data, and which never swings far from them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from nearfit.engine.interface import answers, ask
+from nearfit.engine.interface import Window, answers, ask
 from nearfit.engine.kernels import sizes_per_radius
 from nearfit.engine.terms import term_count
 from nearfit.lazy import lazy
-from nearfit.methods.auto.bridges import Bridges, bridge_band, build_bridges
-from nearfit.model import Floats, Interval
-from nearfit.smoothing.bands import Bands
-from nearfit.smoothing.intervals import Band
+from nearfit.methods.auto.bridges import Bridges, build_bridges
+from nearfit.methods.auto.rows import robust_spreads
+from nearfit.model import Floats
+from nearfit.smoothing.base import RowFits
 from nearfit.smoothing.model import LocalModel
+from nearfit.smoothing.robust import PLAIN_RULE
 
 # A chosen window is widest just where the noise happens to hide its bias, so bands use less of it.
 _BAND_NARROWING = 0.7
-_WIDEST_BAND_RADIUS = 0.5  # of the range of x; shrinking a far wider window would change nothing
+_WIDEST_RADIUS = 0.5  # of the range of x; shrinking a far wider window would change nothing
+_FLAT_RADIUS = 16.0  # in a column's spreads; so wide a window weighs all rows nearly alike
 _CRITERION_NAMES = {"aicc": "AICc", "gcv": "GCV", "loo": "leave-one-out", "cp": "Mallows' Cp"}
+_GLOBAL_CURVES = "constant", "straight line", "parabola", "cubic"
+_GLOBAL_SURFACES = "constant", "plane", "quadratic surface", "cubic surface"
 
 
 @dataclass(frozen=True, eq=False)
 class AutomaticModel(LocalModel):
     """It continues linearly past the data. Gaps are bridged; holes take a lower degree."""
 
+    is_degree_given: bool = field(default=False, kw_only=True)
+
+    @property
+    def flat_columns(self) -> list[int]:
+        """Those that are smoothed away: the window weighs their whole range alike."""
+        if self.bandwidth is None or self.window.period:
+            return []
+        radii = self.bandwidth * sizes_per_radius(self.kernel)
+        return np.flatnonzero(radii > _FLAT_RADIUS * robust_spreads(self.sample.x)).tolist()
+
     def describe(self) -> list[tuple[str, str]]:
         lines, selection = super().describe(), self.selection
+        if len(self.flat_columns) == self._columns:
+            shapes = _GLOBAL_CURVES if self._columns == 1 else _GLOBAL_SURFACES
+            lines.insert(0, ("Curve", f"a single {shapes[self.degree]}"))
         assert selection is not None
-        if self.window.factors:
-            low, high = min(self.window.factors), max(self.window.factors)
-            lines.insert(0, ("Varies", f"along x, from {low:.2g} to {high:.2g} times that size"))
         what = "span" if self.span else "bandwidth"
-        what += " and degree" if self._chose_degree else ""
+        what += " and degree" if np.ptp(selection.candidates["degree"]) else ""
         where = "at a bound of the search" if selection.at_bound else "not at a bound"
         how = f"by {_CRITERION_NAMES[selection.criterion]} from {len(selection.training_error)}"
         return [*lines, ("Chosen", f"{what}, {how} candidates; {where}")]
 
     def _trouble(self) -> str | None:
         """If the degree was chosen, a lower one here and there is part of the choice."""
-        return None if self._chose_degree else super()._trouble()
+        return super()._trouble() if self.is_degree_given else None
 
-    @property
-    def _chose_degree(self) -> bool:
-        return self.selection is not None and bool(np.ptp(self.selection.candidates["degree"]))
+    def _remedy(self) -> str:
+        return "Give a lower degree, or leave it out."
 
-    @lazy
-    def _narrowed_bands(self) -> Bands:
+    def _pilot_window(self) -> Window:
         window = self.window
         if self.span:
-            return self.bands.within(window._replace(stretch=window.stretch * _BAND_NARROWING))
-        sizes = _BAND_NARROWING * window.size * np.array(window.factors or 1.0, ndmin=1)
+            return window._replace(stretch=window.stretch * _BAND_NARROWING)
+        size = _BAND_NARROWING * window.size
         if self._columns == 1:
             length = window.period or float(np.ptp(self.sample.x)) or math.inf
-            widest = _WIDEST_BAND_RADIUS * length / sizes_per_radius(window.kernel)
-            sizes /= np.hypot(1, sizes / widest)
-        factors = tuple((sizes / sizes[0]).tolist()) if window.factors else ()
-        return self.bands.within(window._replace(size=float(sizes[0]), factors=factors))
+            size /= math.hypot(1, size * sizes_per_radius(window.kernel) / _WIDEST_RADIUS / length)
+        return window._replace(size=size)
 
-    def _bands_for(self, corrected: bool) -> Bands:
-        return self._narrowed_bands if corrected else self.bands
+    def _fit_rows(self) -> RowFits:
+        """A row holds its own fit, unless robust passes took its weight."""
+        plain = super()._fit_rows()
+        if self._columns == 1 or not self.refits or self.robust_rule == PLAIN_RULE:
+            return plain  # under that rule, rows are left untamed
+        return plain._replace(fitted=self._tamed(self.sample.x, (0,), warns=False)[0])
 
     @lazy
     def _bridges(self) -> Bridges:
-        return build_bridges(self.solution, self.window, self.degree)
+        return build_bridges(self.solution)
 
     def _polynomials(self, x: Floats, terms: tuple[int, ...]) -> Floats:
         if self._columns > 1:
-            return self._tame_surface(x, terms)
-        bridges = self._bridges
-        rows, bridge, along = bridges.find(x[:, 0])
-        is_held = np.ones(len(x), dtype=bool)
-        is_held[rows] = False
-        coefficients = np.zeros((len(terms), len(x)))
-        coefficients[:, is_held] = super()._polynomials(x[is_held], terms)
-        coefficients[0, rows] = bridges.values[bridge] + bridges.slopes[bridge] * along
-        if 1 in terms:
-            coefficients[terms.index(1), rows] = bridges.slopes[bridge]
+            return self._tamed(x, terms)
+        is_bridged, coefficients = self._bridges.holds(x[:, 0]), np.empty((len(terms), len(x)))
+        coefficients[:, ~is_bridged] = super()._polynomials(x[~is_bridged], terms)
+        if is_bridged.any():
+            for row, power in zip(coefficients, terms, strict=True):
+                row[is_bridged] = self._bridges.coefficient(x[is_bridged, 0], power)
         return coefficients
 
-    @lazy
-    def _box(self) -> tuple[Floats, Floats]:
-        return self.sample.x.min(axis=0), self.sample.x.max(axis=0)
-
-    def _tame_surface(self, x: Floats, terms: tuple[int, ...]) -> Floats:
+    def _tamed(self, x: Floats, terms: tuple[int, ...], warns: bool = True) -> Floats:
         """Trust each degree only as far as the data hold it, and leave the data's box linearly."""
-        inside = np.clip(x, *self._box)
+        inside = np.clip(x, *self.smoother.extremes)
         beyond, linear = (x - inside).T, range(1, 1 + self._columns * min(self.degree, 1))
         wanted = sorted({*terms, *(linear if beyond.any() else ())})
         counts = [term_count(self._columns, degree) for degree in range(self.degree + 1)]
         asked = answers((term, count) for count in reversed(counts) for term in wanted)
-        fits = self._evaluate(inside, ask(self._columns, self.degree)._replace(asked=asked))
+        evaluate = self._evaluate if warns else self.solution.evaluate
+        fits = evaluate(inside, ask(self._columns, self.degree)._replace(asked=asked))
         shape = len(counts), len(wanted), len(x)
         by_degree, influence = (
             fits.estimate.reshape(shape)[::-1],
@@ -109,27 +116,3 @@ class AutomaticModel(LocalModel):
     def _limits(self) -> tuple[float, float]:
         """The most influence, and change from one degree to the next, that a row's fit may have."""
         return 2 / float(self.smoother.prior.min()), 2 * float(np.ptp(self.sample.y)) or 1.0
-
-    def _band(self, curve: Floats, x: Floats, asked: Band, corrected: bool, term: int) -> Interval:
-        if self._columns > 1 or self._are_rows(x):
-            return super()._band(curve, x, asked, corrected, term)
-
-        level, kind, order = asked
-        bands = self._bands_for(corrected)
-
-        def band_at(points: Floats, at_order: int) -> Interval:
-            if at_order > self.degree:
-                return Interval(*np.zeros((4, len(points))))
-            at_kind = kind if at_order == order else "confidence"
-            values = self.derivative(points, at_order)
-            return bands.around(values, points, Band(level, at_kind, at_order), corrected, at_order)
-
-        found = self._bridges.find(x[:, 0])
-        rows, band = found[0], np.empty((4, len(x)))
-        is_held = np.ones(len(x), dtype=bool)
-        is_held[rows] = False
-        band[:, is_held] = super()._band(curve[is_held], x[is_held], asked, corrected, term)
-        if len(rows):
-            widest = float(np.ptp(self.fitted))
-            band[:, rows] = bridge_band(self._bridges, found, curve[rows], order, band_at, widest)
-        return Interval(*band)

@@ -14,11 +14,12 @@ _ROUNDING = 1e-24  # mean squares below it, for y of size 1, are all alike
 class Search(NamedTuple):
     """What is left open, and how to judge it."""
 
-    kinds: tuple[str, ...]  # of "bandwidth", "span" and "varying"
+    kinds: tuple[str, ...]  # "bandwidth", "span" or, with several columns, both
     degrees: tuple[int, ...]
     kernel: str | None
     period: float
     criterion: str
+    noise: str | None
     n_jobs: int | None
     fewest_neighbours: int = 5  # one column: every window is widened to reach this many rows
 
@@ -41,6 +42,7 @@ class Outcome(NamedTuple):
     candidates: list[Candidate]
     chosen: Candidate
     criterion: str
+    noise: str | None = None  # the kind that the choice assumed, if the bands must too
 
 
 def nested_request(columns: int, degrees: tuple[int, ...]) -> Request:
@@ -58,14 +60,13 @@ def validation_error(
     """
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         if criterion == "loo":
-            squares = np.where(leverage < 1 - 1e-9, squares / (1 - leverage) ** 2, np.inf)
+            # A row that its window cannot do without is charged the whole size of y.
+            squares = np.where(leverage < 1 - 1e-9, squares / (1 - leverage) ** 2, 1.0)
         error = np.maximum(squares.sum(axis=-1) / rows, _ROUNDING)
         if criterion == "gcv":
             return np.where(edf < rows, error / (1 - edf / rows) ** 2, np.inf)
         if criterion == "aicc":  # Hurvich, Simonoff and Tsai (1998)
-            spare = (
-                rows - edf - min(2, rows / 8)
-            )  # the full 2 would leave a few rows no curve at all
+            spare = rows - edf - min(2, rows / 8)  # the full 2 would leave a few rows no curve
             penalty = np.exp(2 * (charge * edf + 1) / spare)
             return np.where(spare > 0, error * penalty, np.inf)
     return error

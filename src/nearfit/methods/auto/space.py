@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 from nearfit.engine.interface import Window, stack_channels
 from nearfit.engine.kernels import sizes_per_radius
 from nearfit.engine.paths import prepare
-from nearfit.engine.sizes import column_sds, fixed_window, span_window
+from nearfit.engine.sizes import fixed_window, span_window
 from nearfit.methods.auto.line import search_line
+from nearfit.methods.auto.rows import robust_spreads, site_means, spread_out, without_wild_rows
 from nearfit.methods.auto.scores import (
     Candidate,
     Outcome,
@@ -23,8 +24,9 @@ from nearfit.methods.auto.scores import (
     nested_request,
     validation_error,
 )
-from nearfit.model import Floats, Ints, Sample
+from nearfit.model import INDEPENDENT, SHARED, Floats, Ints, Sample
 from nearfit.progress import Progress
+from nearfit.smoothing.noise import sites_of_rows, ties_share_noise
 
 # A level is log2 of a Gaussian bandwidth in standard deviations.
 _LOWEST, _HIGHEST, _SMOOTHED_AWAY = -7.0, 2.0, 7.0
@@ -34,15 +36,38 @@ _FREEDOM_PER_COLUMN = 3  # for choosing its bandwidth, so that chance alone rare
 _PAIRS_CHECKED = 10**8
 _WIDER_AMONG_OTHERS = 1.4  # a column's best bandwidth in a surface, over its best alone
 _CLEAR_GAIN = 1.5  # standard errors by which a later trial must beat the one that theory gives
+_FEWEST_SITES, _FEWEST_SITES_IF_TOLD = 20, 5  # with fewer, ties are more likely a designed trial
+_MOST_ROWS_PER_SITE = 20  # the means of more are followed, however much they differ
+_FEW_TIES = 1.1  # rows for each site; fewer would not change the choice
 
 Levels = tuple[float, ...]
 
 
 def search_space(sample: Sample, search: Search) -> Outcome:
+    """Rows that share their noise, as copies do, predict each other: so ties are scored once."""
+    site = None if search.noise == INDEPENDENT else sites_of_rows(sample.x)
+    rows, sites = len(sample.y), 0 if site is None else int(site.max()) + 1
+    if site is None or sites < (_FEWEST_SITES_IF_TOLD if search.noise else _FEWEST_SITES):
+        return _search(sample, search)
+    means, scatter = site_means(sample, site)
+    if scatter and rows > _MOST_ROWS_PER_SITE * sites and not search.noise:
+        return _search(sample, search)
+    assert sample.weights is not None and means.weights is not None
+    weights = means.weights if scatter else means.weights / np.bincount(site)
+    unit = float(sample.weights.mean() / weights.mean())
+    outcome = _search(means._replace(weights=weights * unit), search)
+    between = outcome.chosen.training_error * sites / unit, max(sites - outcome.chosen.edf, 1.0)
+    if search.noise or ties_share_noise(*between, scatter, rows - sites):
+        return outcome._replace(noise=SHARED)
+    return outcome if rows < _FEW_TIES * sites else _search(sample, search)
+
+
+def _search(sample: Sample, search: Search) -> Outcome:
     rows, columns = sample.x.shape
-    spreads = column_sds(sample.x)
+    spreads = robust_spreads(sample.x)
     most = 1200 if columns <= 3 else min(max(rows // 20, 1000), 4000)
-    picked = _spread_out(sample, spreads, most)
+    picked = spread_out(sample, spreads, most)
+    sample = without_wild_rows(sample, spreads, picked, search.n_jobs)
     trials = _Trials(Sample(*(part[picked] for part in sample)), search, spreads)  # type: ignore[index]
     if "bandwidth" in search.kinds:
         trials.search_bandwidths()
@@ -52,15 +77,6 @@ def search_space(sample: Sample, search: Search) -> Outcome:
     if len(picked) == rows:
         return Outcome(trials.found, best(trials.found), search.criterion)
     return _check_on_all_rows(sample, search, len(picked), trials)
-
-
-def _spread_out(sample: Sample, spreads: Floats, most: int) -> Ints:
-    """Evenly spaced rows along a slanted direction, whatever order they came in."""
-    if len(sample.y) <= 1.5 * most:
-        return np.arange(len(sample.y))
-    slant = np.sqrt(np.arange(2.0, 2 + len(spreads))) / spreads
-    order = (((sample.x - sample.x[0]) * slant).sum(axis=1) + 1e-6 * sample.y).argsort()
-    return order[np.linspace(0, len(order) - 1, most).astype(np.int64)]
 
 
 def _residuals(
@@ -164,7 +180,7 @@ def _check_on_all_rows(sample: Sample, search: Search, searched: int, trials: _T
     engine, picked = prepare(sample.x, start.window, search.n_jobs), None
     is_quick = engine.is_quick(nested_request(sample.x.shape[1], degrees))
     if rows**2 > _PAIRS_CHECKED and not is_quick:
-        picked = _spread_out(sample, trials.spreads, max(searched, _PAIRS_CHECKED // rows))
+        picked = spread_out(sample, trials.spreads, max(searched, _PAIRS_CHECKED // rows))
 
     contest = _Contest(sample, search._replace(degrees=degrees), picked, start)
     if winner.kind == "bandwidth":
@@ -222,7 +238,7 @@ def _with_finer_detail(
     x, window = sample.x[:, column : column + 1], candidate.window
     if not np.ptp(x):
         return None
-    alone = search._replace(kinds=("bandwidth",), degrees=(candidate.degree,))
+    alone = search._replace(kinds=("bandwidth",), degrees=(candidate.degree,), noise=INDEPENDENT)
     line = search_line(sample._replace(x=x), alone).chosen
     bandwidths = list(window.scale)
     bandwidths[column] = _WIDER_AMONG_OTHERS * line.window.size

@@ -10,6 +10,7 @@ from nearfit.compiler.threads import thread_count
 from nearfit.errors import InputError
 from nearfit.methods.loess.direct import Direct
 from nearfit.methods.loess.model import LoessModel
+from nearfit.methods.loess.swings import misses_rows
 from nearfit.model import Sample
 from nearfit.options import COLUMNS, about_x, number, one_of, whole_number
 from nearfit.smoothing.responses import fit_together, share_x, with_each_sample
@@ -43,10 +44,11 @@ def loess_many(samples: Sequence[Sample], options: LoessOptions) -> list[LoessMo
     if first.family == "gaussian" and share_x(samples) and not first.fit_rows().reduced.failed:
         surface = first.solution.surface
         between = None if isinstance(surface, Direct) else surface.interpolation()
-        if between or isinstance(surface, Direct):
+        if between or first.surface == "direct":
             others = with_each_sample(first, samples[1:])
             fit_together(others, surface.windows, between)
-            return [first, *others]
+            if not (between and any(misses_rows(one.fitted, one.sample.y) for one in others)):
+                return [first, *others]
     models = [first, *(settle_loess(sample, options) for sample in samples[1:])]
     for model in models:
         model.fit_rows()

@@ -11,6 +11,7 @@ from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.methods.loess.direct import Direct
 from nearfit.methods.loess.solution import LoessSolution
+from nearfit.methods.loess.swings import SWING_GUARD
 from nearfit.methods.loess.units import Units, choose_units
 from nearfit.methods.loess.windows import Settings, Windows
 from nearfit.model import Floats, Interval, Ints, Sample
@@ -32,6 +33,7 @@ class LoessModel(SampleModel[LoessSolution]):
     cell: float
     iterations: int
     n_jobs: int | None = None
+    guard: str = SWING_GUARD
 
     kernel, bandwidth, selection = "tricube", None, None
 
@@ -108,7 +110,7 @@ class LoessModel(SampleModel[LoessSolution]):
         lines = [("Method", "loess"), ("Span", f"{self.span:.4g}"), ("Degree", str(self.degree))]
         lines += [("Family", family), ("Surface", self.surface)]
         if isinstance(surface, Direct) and self.surface != "direct":
-            lines[-1] = "Surface", "direct, as the vertices determine no slopes to interpolate"
+            lines[-1] = "Surface", "direct, as the vertices have no sound slopes to interpolate"
         for label, columns in ("Parametric", self.parametric), ("No square", self.drop_square):
             if columns:
                 lines.append((label, ", ".join(f"column {column}" for column in columns)))
@@ -128,6 +130,7 @@ class LoessModel(SampleModel[LoessSolution]):
             self.sample.y,
             self.cell if self.surface == "interpolate" else None,
             self.iterations - 1 if self.family == "symmetric" else 0,
+            self.guard,
         )
 
     @property

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from nearfit.lazy import lazy
 from nearfit.methods.loess.direct import Direct, local_derivatives
 from nearfit.methods.loess.interpolated import Interpolated
 from nearfit.methods.loess.passes import LoessPass
+from nearfit.methods.loess.swings import SWING_GUARD, Swings, misses_rows
 from nearfit.methods.loess.windows import Windows
 from nearfit.model import Floats, Ints
 from nearfit.smoothing.robust import MEDIANS_TO_ZERO_WEIGHT, Robust
@@ -17,6 +19,7 @@ from nearfit.smoothing.smoother import Reduced
 from nearfit.smoothing.solution import Solution
 
 _MOST_STRAY = 10.0  # root mean square residuals; a pseudoinverse further off is an artefact
+_IF_CLOSER = 4.0  # times that, where it is the lower degree that misses the rows
 
 
 class LoessSolution(Solution):
@@ -26,8 +29,10 @@ class LoessSolution(Solution):
     first: LoessPass
     last: LoessPass
 
-    def __init__(self, windows: Windows, y: Floats, cell: float | None, refits: int) -> None:
-        first = LoessPass.first(windows, y)
+    def __init__(
+        self, windows: Windows, y: Floats, cell: float | None, refits: int, guard: str
+    ) -> None:
+        first, self._guard = LoessPass.first(windows, y), guard
         self.surface = Direct(first) if cell is None else Interpolated(first, cell)
         self._policy = Robust(first, refits, standardise=False)
         super().__init__(first, self._policy if refits else None)
@@ -40,6 +45,21 @@ class LoessSolution(Solution):
 
         Outside the range of the data, an interpolated surface gives way to the local fits.
         """
+        values, se, failed = self._unguarded(points, orders, with_se)
+        if self._guard == SWING_GUARD:
+            self._swings.mend(points, orders, values, se, partial(self._values, with_se=with_se))
+        values[~orders.any(axis=1)] += self.centre
+        return values, se, Reduced(failed, len(points))
+
+    @lazy
+    def _swings(self) -> Swings:
+        return Swings(self.first)
+
+    def _values(self, points: Floats, with_se: bool) -> tuple[Floats, Floats]:
+        values, se, _ = self._unguarded(points, np.zeros((1, points.shape[1]), np.int64), with_se)
+        return values[0], se[0]
+
+    def _unguarded(self, points: Floats, orders: Ints, with_se: bool) -> tuple[Floats, Floats, int]:
         values, se = np.zeros((2, len(orders), len(points)))
         surface, outside, failed = self.surface, np.ones(len(points), dtype=bool), 0
         if isinstance(surface, Interpolated):
@@ -53,8 +73,7 @@ class LoessSolution(Solution):
             values[:, outside], se[:, outside], failed = local_derivatives(
                 self.last, points[outside], orders, with_se
             )
-        values[~orders.any(axis=1)] += self.centre
-        return values, se, Reduced(failed, len(points))
+        return values, se, failed
 
     @lazy
     def residual_scale(self) -> float:
@@ -79,19 +98,38 @@ class LoessSolution(Solution):
 
     def _start(self) -> Floats:
         fitted, fits = self._solve(self.first)
-        if isinstance(self.surface, Interpolated) and self._lacks_slopes(fits.degree):
+        if isinstance(self.surface, Interpolated) and (
+            self._lacks_slopes(fits.degree) or self._swings_at_rows(fitted)
+        ):
             self.surface = Direct(self.first)
             fitted, _ = self._solve(self.first)
         residuals = self.smoother.counted(self.y - fitted)
         stray = _MOST_STRAY * _norm(residuals) / math.sqrt(len(residuals))
         self.first.tolerate(min(stray, self.first.y_range[1]))
         may_change = isinstance(self.surface, Interpolated) or self.smoother.has_zeros
-        return self._solve(self.first)[0] if self.reduced.failed and may_change else fitted
+        if not (self.reduced.failed and may_change):
+            return fitted
+        fitted = self._solve(self.first)[0]
+        return self._if_closer(fitted) if self._guard == SWING_GUARD else fitted
+
+    def _if_closer(self, fitted: Floats) -> Floats:
+        """Let pseudoinverses stray further, if the surface then fits the rows better."""
+        strict, root_weights = self.first.tolerance, np.sqrt(self.smoother.prior)
+        self.first.tolerate(_IF_CLOSER * strict)
+        lenient = self._solve(self.first)[0]
+        if _norm(root_weights * (self.y - lenient)) < _norm(root_weights * (self.y - fitted)):
+            return lenient
+        self.first.tolerate(strict)
+        return self._solve(self.first)[0]
 
     def _solve(self, step: LoessPass) -> tuple[Floats, LocalFits]:  # type: ignore[override]
         fitted, fits, self._knowns = self.surface.solve(step)
         self.reduced = max(self.reduced, self.smoother.reduced(fits))
         return fitted, fits
+
+    def _swings_at_rows(self, fitted: Floats) -> bool:
+        counted = self.smoother.counted
+        return self._guard == SWING_GUARD and misses_rows(counted(fitted), counted(self.y))
 
     def _lacks_slopes(self, degrees: Floats) -> bool:
         """Whether most vertices lie off the rows and get only a mean, as with collinear columns.

@@ -9,11 +9,15 @@ from nearfit.engine.kernels import sizes_per_radius
 from nearfit.model import Floats
 
 SPAN_ROUNDING = 1e-5  # rows added before rounding down, so that 0.29 of 100 is 29, as in R
-_CLOSED_EDGE = 1 + 2**-30  # widens a uniform window, so that rounding drops no row on its edge
+
+
+def _edge(kernel: str) -> float:
+    """Widens a uniform window, so that rounding drops no row on its edge."""
+    return 1 + 2**-30 if kernel == "uniform" else 1.0
 
 
 def fixed_window(kernel: str, bandwidths: Sequence[float], period: float = 0.0) -> Window:
-    stretch = _CLOSED_EDGE if kernel == "uniform" else 1.0
+    stretch = _edge(kernel)
     if len(bandwidths) == 1:
         return Window(kernel, size=bandwidths[0] * stretch, stretch=stretch, period=period)
     return Window(kernel, size=stretch, stretch=stretch, scale=tuple(bandwidths))
@@ -23,7 +27,7 @@ def span_window(kernel: str, span: float, x: Floats, period: float = 0.0) -> Win
     return Window(
         kernel,
         neighbours=max(int(span * len(x) + SPAN_ROUNDING), 1),
-        stretch=_CLOSED_EDGE if kernel == "uniform" else 1 / sizes_per_radius(kernel),
+        stretch=_edge(kernel) / sizes_per_radius(kernel),
         scale=tuple(column_sds(x).tolist()) if x.shape[1] > 1 else (),
         period=period,
     )
@@ -31,7 +35,9 @@ def span_window(kernel: str, span: float, x: Floats, period: float = 0.0) -> Win
 
 def past_window(kernel: str, bandwidth: float = 0.0, span: float = 0.0) -> Window:
     """A span is a share of the rows so far, so that later rows change no window."""
-    return Window(kernel, bandwidth, stretch=1 / sizes_per_radius(kernel), past=True, share=span)
+    edge = _edge(kernel)
+    stretch = edge / sizes_per_radius(kernel)
+    return Window(kernel, bandwidth * edge, stretch=stretch, past=True, share=span)
 
 
 def just_before(x: Floats) -> Floats:

@@ -43,6 +43,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: Sequence[str] | None) -> None:
     arguments = parse(argv)
+    if arguments.command == "warm":
+        from nearfit.cli.warm import warm
+
+        warm()
+        return
     from nearfit.cli.commands import run
 
     with warnings.catch_warnings(action="default", category=FitWarning):

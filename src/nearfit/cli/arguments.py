@@ -39,7 +39,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     )
     top.add_argument("--version", action="version", version=f"nearfit {__version__}")
     commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for add_command in (_smooth, _fit, _stl, _varying, _predict):
+    for add_command in (_smooth, _fit, _stl, _varying, _predict, _warm):
         add_command(commands)
     arguments, unknown = top.parse_known_args(argv)
     command = commands.choices.get(arguments.command, top)
@@ -48,7 +48,8 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     if arguments.command is None:
         top.print_help(sys.stderr)
         top.error("give a command")
-    _finish(command, arguments)
+    if arguments.command != "warm":
+        _finish(command, arguments)
     return arguments
 
 
@@ -384,3 +385,12 @@ def _add_streaming(command: Parser, when: str) -> None:
         help="keep sums in place of the rows (default: if they would not fit in memory)",
     )
     add("--scheduler", metavar="ADDRESS", help="stream the rows to this Dask cluster to be summed")
+
+
+def _warm(commands: Any) -> None:
+    commands.add_parser(
+        "warm",
+        help="compile everything now, so that no large job waits for it",
+        description="Compile everything now, for a container image or a shared install.\n"
+        "Small jobs need no compiling. NUMBA_CACHE_DIR sets where the code is kept.",
+    )

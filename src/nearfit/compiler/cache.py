@@ -12,6 +12,8 @@ from nearfit.lazy import lazy
 _PACKAGE = Path(__file__).parents[1]
 _IMPORT = re.compile(r"^from (nearfit[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 
+unsaved: list[str] = []  # the entries that no folder would take
+
 
 class Entries:
     """One function's code, in a file for each variant: argument types, processor and versions."""
@@ -50,6 +52,7 @@ class Entries:
                     return
                 finally:
                     draft.unlink(missing_ok=True)
+        unsaved.append(self._name(variant))
 
     def _name(self, variant: str) -> str:
         return f"{self._current}-{_digest(variant.encode())}.code"

@@ -35,7 +35,7 @@ def fit_blocks(
     request: Request,
     fits: LocalFits,
 ) -> None:
-    """Fit each query, or mark it UNSOLVED. ``left_out`` is the last channel of ``solve``."""
+    """Fit each query, or mark it UNSOLVED. ``left_out`` is the moments' last channel."""
     layout, plain = lay_out(request.powers), 1 + request.responses
     steps = list(zip(layout.parent.tolist(), layout.column.tolist(), strict=True))[1:]
     batch = _SOLVED_AT_ONCE // (len(channels) * len(layout.parent) + layout.product.size)
@@ -56,7 +56,7 @@ def fit_blocks(
             moments[:plain] = sums(kernel, offsets, channels[:plain, rows])
             if len(channels) > plain:
                 moments[plain:-1] = sums(kernel * kernel, offsets, channels[plain:, rows])
-            moments[-1] = left_out[:, None]
+            moments[-1] = left_out[:, summed : summed + len(kernel)]
             found.append(moments)
             summed += len(kernel)
             if summed - solved >= batch or summed == len(inverse_size):
@@ -71,7 +71,7 @@ def sum_seconds(pairs: int, queries: int, channels: int, request: Request) -> fl
     terms, columns = request.powers.shape
     moments = term_count(columns, 2 * int(request.powers[-1].sum()))
     passes = moments * (1 + (channels > 1 + request.responses) + channels / 4)
-    solving = terms**3 / 3 + terms * len(request.asked) * (terms + channels)
+    solving = terms * (terms + len(request.asked) * (terms + channels))
     weighing = 3 + columns + 0.3 * passes
     return 1e-9 * pairs * weighing + (5e-6 + 3e-9 * queries) * (40 + solving)
 
@@ -79,4 +79,4 @@ def sum_seconds(pairs: int, queries: int, channels: int, request: Request) -> fl
 def qr_seconds(request: Request) -> float:
     """Roughly what the QR fallback takes over one window, uncompiled."""
     terms = len(request.powers)
-    return 2e-4 + terms * (terms * 6e-6 + len(request.asked) * (4e-6 + terms * 4e-7))
+    return 3e-4 + terms * (5e-5 + 1e-5 * len(request.asked))

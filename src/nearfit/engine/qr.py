@@ -123,16 +123,17 @@ def _lay_out_terms(rows: WindowRows, count: int, centre: int, request: Request) 
         for row in strides(count):
             store(rows.x, (column, row), (load(rows.x, (column, row)) - origin) * per_unit)
         for term in range(terms):
-            power = request.powers[term, column]
-            for _ in range(power):
+            for _ in range(request.powers[term, column]):
                 for row in strides(count):
                     value = load(rows.basis, (term, row)) * load(rows.x, (column, row))
                     store(rows.basis, (term, row), value)
-            for answer in range(answers + 1):
-                order = (
-                    request.powers[request.asked[answer]["term"], column] if answer < answers else 0
-                )
-                rows.functionals[answer, term] *= _taylor(power, order, offset * per_unit, per_unit)
+        for answer in range(answers + 1):
+            order = request.powers[request.asked[answer]["term"], column] if answer < answers else 0
+            for term in range(terms):
+                power = request.powers[term, column]
+                if power or order:
+                    factor = _taylor(power, order, offset * per_unit, per_unit)
+                    rows.functionals[answer, term] *= factor
     return per_unit
 
 
@@ -178,15 +179,7 @@ def _orthogonalise(
             degree, first_of_degree = degree + 1, a
         before, size = _inner(weight, basis[a], basis[a], count), 1 + abs(functionals[value, a])
         for _ in range(2):
-            for b in range(a):
-                if norms[b] > 0:
-                    share = _inner(weight, basis[a], basis[b], count) / norms[b]
-                    for row in strides(count):
-                        store(
-                            basis, (a, row), load(basis, (a, row)) - share * load(basis, (b, row))
-                        )
-                    for answer in range(value + 1):
-                        functionals[answer, a] -= share * functionals[answer, b]
+            _remove_earlier(rows, count, a)
         norms[a] = _inner(weight, basis[a], basis[a], count)
         trusted &= _inner(rows.rounding, basis[a], basis[a], count) <= _WORST_ROUNDING * norms[a]
         if a == 1 and narrowest > 0 and norms[1] <= norms[0] * narrowest * narrowest:
@@ -199,6 +192,27 @@ def _orthogonalise(
                     norms[dropped] = 0.0
                 break
     return (degree if determined < 0 else determined), trusted
+
+
+@inlined
+def _remove_earlier(rows: WindowRows, count: int, a: int) -> None:
+    """Take from term a its projection on each earlier term."""
+    basis, norms, functionals = rows.basis, rows.norms, rows.functionals
+    for b in range(a):
+        if norms[b] > 0:
+            share = _inner(basis[len(norms)], basis[a], basis[b], count) / norms[b]
+            for row in strides(count):
+                store(basis, (a, row), load(basis, (a, row)) - share * load(basis, (b, row)))
+            for answer in range(len(functionals)):
+                functionals[answer, a] -= share * functionals[answer, b]
+
+
+@twin_of(_remove_earlier)
+def _remove_earlier_at_once(rows: WindowRows, count: int, a: int) -> None:
+    basis, norms = rows.basis[:, :count], rows.norms[:a]
+    shares = np.where(norms > 0, basis[:a] @ (basis[-1] * basis[a]) / norms, 0.0)
+    basis[a] -= shares @ basis[:a]
+    rows.functionals[:, a] -= rows.functionals[:, :a] @ shares
 
 
 @helper

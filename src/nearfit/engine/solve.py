@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import helper, inlined
+from nearfit.compiler.jit import helper, inlined, twin_of
 from nearfit.compiler.lanes import WIDTH, Lanes, any_lane, load, maximum, splat, sqrt, store, where
 from nearfit.engine.interface import UNSOLVED, LocalFits, Request
 from nearfit.model import Floats, Ints
@@ -94,13 +94,10 @@ def _orthogonalise(tile: Tile, lane: int, least_sd: float) -> Lanes:
         for c in range(terms):
             store(work, (a, c, 0), 1.0 if c == a else 0.0)
         for b in range(a):
-            inner = splat(0.0)
-            for c in range(b + 1):
-                inner += load(work, (b, c, 0)) * load(moments, (0, product[a, c], lane))
+            inner = _inner(tile, lane, a, b)
             share = inner * load(work, (terms, b, 0))
             norm -= share * inner
-            for c in range(b + 1):
-                store(work, (a, c, 0), load(work, (a, c, 0)) - share * load(work, (b, c, 0)))
+            _subtract(work, a, b, share)
         reciprocal = where(norm > 0.0, 1.0 / norm, np.nan)
         if a == 1 and least_sd > 0:
             least = least_sd * load(tile.inverse_size, lane)
@@ -111,6 +108,32 @@ def _orthogonalise(tile: Tile, lane: int, least_sd: float) -> Lanes:
             error = load(moments, (0, square, lane)) + load(moments, (rounding, square, lane))
             condition += load(work, (a, c, 0)) * load(work, (a, c, 0)) * error * reciprocal
     return condition
+
+
+@inlined
+def _inner(tile: Tile, lane: int, a: int, b: int) -> Lanes:
+    """The inner product of term a with orthogonal polynomial b."""
+    inner = splat(0.0)
+    for c in range(b + 1):
+        inner += load(tile.work, (b, c, 0)) * load(tile.moments, (0, tile.product[a, c], lane))
+    return inner
+
+
+@twin_of(_inner)
+def _inner_at_once(tile: Tile, lane: int, a: int, b: int) -> Lanes:
+    moments = tile.moments[0, tile.product[a, : b + 1], lane : lane + WIDTH]
+    return (tile.work[b, : b + 1] * moments).sum(axis=0)
+
+
+@inlined
+def _subtract(work: Floats, a: int, b: int, share: Lanes) -> None:
+    for c in range(b + 1):
+        store(work, (a, c, 0), load(work, (a, c, 0)) - share * load(work, (b, c, 0)))
+
+
+@twin_of(_subtract)
+def _subtract_at_once(work: Floats, a: int, b: int, share: Lanes) -> None:
+    work[a, : b + 1] -= share * work[b, : b + 1]
 
 
 @inlined

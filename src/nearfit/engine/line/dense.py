@@ -27,6 +27,7 @@ class Stretches:
             margin = 1e-15 * (abs(queries) + self._left)
             low = sites.searchsorted(queries - self._left - margin)
             high = sites.searchsorted(queries + self._right + margin, "right")
+        self._has_tail = (high - low < len(sites)) & (kernel.code == GAUSSIAN)
         height = PAIRS_IN_BLOCK * len(queries) // max(int((high - low).sum()), 1)
         self._height = min(max(height, _FEWEST_QUERIES), _MOST_QUERIES)
         self._starts = np.arange(0, len(queries), self._height)
@@ -38,8 +39,8 @@ class Stretches:
         return sum_seconds(pairs, len(self._queries), channels, request)
 
     def fit(self, channels: Floats, request: Request, fits: LocalFits) -> None:
-        tail = _GAUSSIAN_TAIL * channels[0].sum() if self._kernel.code == GAUSSIAN else 0.0
-        left_out = tail * GAUSSIAN_REACH ** np.arange(2 * len(request.powers) - 1)
+        tails = _GAUSSIAN_TAIL * channels[0].sum() * self._has_tail
+        left_out = np.outer(GAUSSIAN_REACH ** np.arange(2 * len(request.powers) - 1), tails)
         fit_blocks(self._blocks(), channels, self._inverse_size, left_out, request, fits)
 
     def _blocks(self) -> Iterator[Block]:

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.jit import helper, inlined, tiered
 from nearfit.compiler.lanes import WIDTH, exp, load, splat, store, total, where
+from nearfit.engine.dense import MOST_ROWS
 from nearfit.model import Floats
 
 BLOCKS = 6  # of WIDTH nodes, seen along a wide axis by the points of one box
@@ -71,7 +72,7 @@ def locate(axes: Axes, x: Floats) -> tuple[Floats, Floats]:
     return boxes, places
 
 
-@compiled
+@tiered(lambda axes, x, *_: 6e-6 * x.size if len(x) <= MOST_ROWS else math.inf)
 def _locate(axes: Axes, x: Floats, boxes: Floats, places: Floats) -> None:
     for row in range(len(x)):
         for column in range(x.shape[1]):

@@ -48,7 +48,7 @@ def fit_densely(
     with np.errstate(all="ignore"):
         extents = np.ptp(sites.x, axis=0)
         per_unit = 1 / np.where(extents > 0, extents, 1.0)
-        left_out = np.array([_LEFT_OUT * channels[0].sum()])
+        left_out = np.full((1, len(queries)), _LEFT_OUT * channels[0].sum())
         fit_blocks(blocks(), channels, np.ones(len(queries)), left_out, request, fits)
         if not len(request.asked):
             powers = monomials(len(per_unit), 2 * int(request.powers[-1].sum()))

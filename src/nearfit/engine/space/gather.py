@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.jit import helper, inlined, tiered
 from nearfit.compiler.lanes import WIDTH, aligned_zeros, load, registers, splat, store, total
 from nearfit.compiler.threads import run_chunks
 from nearfit.engine.interface import LocalFits, Request, empty_fits
@@ -90,7 +90,7 @@ def _work(axes: Axes, highest: int) -> _Work:
     )
 
 
-@compiled
+@tiered(lambda axes, *rest: (2e-4, 2e-3, 4e-2)[len(axes.step) - 1] * len(rest[3].order))
 def _gather(
     axes: Axes,
     blocks: Labels,

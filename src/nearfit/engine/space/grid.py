@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.jit import helper, inlined, tiered
 from nearfit.compiler.lanes import WIDTH, aligned_zeros, load, registers, store
 from nearfit.compiler.threads import run_chunks
 from nearfit.engine.space.axes import (
@@ -176,7 +176,7 @@ def find_window(blocks: Labels, box: Floats, window: Ints) -> int:
     return found
 
 
-@compiled
+@tiered(lambda axes, *rest: (1e-4, 1e-3, 4e-2)[len(axes.step) - 1] * len(rest[4]))
 def _spread(
     axes: Axes,
     blocks: Labels,

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled
+from nearfit.compiler.jit import tiered
 from nearfit.compiler.lanes import WIDTH, aligned_zeros
 from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.solve import Tile, solve_tile
@@ -32,7 +32,7 @@ def solve_in_units(
             fits.estimate[..., first : first + count] /= units[:, None]
 
 
-@compiled
+@tiered(lambda tile, count, *_: 5e-6 * tile.product.size * count)
 def _solve(
     tile: Tile, count: int, per_unit: Floats, request: Request, fits: LocalFits, first: int
 ) -> None:

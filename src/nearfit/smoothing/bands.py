@@ -118,9 +118,9 @@ class Bands:
         return trust * (curve - (0 if order else self._solution.centre) - found)
 
     def _ceiling(self, curve: Floats, x: Floats | None) -> Floats:
-        """Among the data, the error is at most that of knowing nothing but the spread of y."""
+        """Among the data, a band need only reach the mean of y and hold its spread."""
         mean, sd = self._spread
-        ceiling = np.hypot(curve - mean, sd)
+        ceiling = np.hypot((curve - mean) / 2, sd)
         if x is not None and not self._smoother.window.period:
             low, high = self._smoother.extremes
             beyond = abs(x - x.clip(low, high)) / np.where(high > low, high - low, np.inf)

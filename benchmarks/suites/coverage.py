@@ -22,7 +22,7 @@ def noise_sd(x):
     return 0.05 + 0.5 * np.exp(-(((x - 0.6) / 0.25) ** 2))
 
 
-def simulate(n, runs, fit_to, correlation=0.0, **band):
+def simulate(n, runs, fit_to, correlation=0.0, copies=1, **band):
     """Coverage by grid point of the curve and of new values, whole-curve coverage, and widths."""
     rng = np.random.default_rng([n, 7])
     covered, widths = np.zeros((3, len(GRID))), np.zeros(3)
@@ -30,7 +30,7 @@ def simulate(n, runs, fit_to, correlation=0.0, **band):
         x, noise = np.sort(rng.uniform(size=n)), rng.normal(size=n)
         for row in range(1, n if correlation else 0):
             noise[row] = correlation * noise[row - 1] + np.sqrt(1 - correlation**2) * noise[row]
-        fit = fit_to(x, curve(x) + noise_sd(x) * noise)
+        fit = fit_to(x.repeat(copies), (curve(x) + noise_sd(x) * noise).repeat(copies))
         new = curve(GRID) + noise_sd(GRID) * rng.normal(size=len(GRID))
         targets = {"confidence": curve(GRID), "prediction": new, "simultaneous": curve(GRID)}
         for row, (kind, target) in enumerate(targets.items()):
@@ -65,4 +65,5 @@ def run(runs=400):
         report(f"span {span}", n, runs, given)
         report(f"lowess, span {span}", n, runs, lambda x, y, s=span: nf.lowess(x, y, span=s))
         report(f"span {span}, AR(1) noise of 0.7", n, runs, given, correlation=0.7)
+        report(f"span {span}, each row copied 3 times", n, runs, given, copies=3)
         report(f"span {span}, textbook band", n, runs, given, method="textbook")

@@ -23,6 +23,12 @@ def fixed_window(kernel: str, bandwidths: Sequence[float], period: float = 0.0) 
     return Window(kernel, size=stretch, stretch=stretch, scale=tuple(bandwidths))
 
 
+def bandwidth_of(window: Window) -> float | Floats:
+    """The bandwidths that a window was made from."""
+    size = window.size / window.stretch if window.kernel == "uniform" else window.size
+    return size * np.array(window.scale) if window.scale else size
+
+
 def span_window(kernel: str, span: float, x: Floats, period: float = 0.0) -> Window:
     return Window(
         kernel,

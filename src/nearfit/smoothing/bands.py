@@ -77,7 +77,8 @@ class Bands:
         se = np.hypot(np.sqrt(own) * sandwich, np.sqrt(1 - own) * borrowed)
         scale = math.factorial(band.order)
         se *= scale * residuals.unit * math.sqrt(memory.curve_factor)
-        se = np.hypot(se, scale * self._bias(curve / scale, x, band.order, term, plain))
+        bias = scale * abs(self._bias(curve / scale, x, band.order, term, plain))
+        se = np.hypot(se, bias)
         if not band.order:
             se = np.minimum(se, self._ceiling(curve, x))
         freedom = np.minimum(rows + _BORROWED_ROWS, noise.freedom)
@@ -85,6 +86,8 @@ class Bands:
         # Doubt about the memory is common to all points, so it does not grow with their number.
         if memory.freedom < math.inf:
             half *= _quantile(band, residuals.edf, memory.freedom) / _quantile(band, residuals.edf)
+        if band.kind == "simultaneous":  # somewhere, the bias and the largest error fall together
+            half += np.minimum(bias, se)
         if band.kind == "prediction":
             half = np.hypot(half, self._noise_limit(x, band.tail))
         return Interval(curve, se, curve - half, curve + half)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from nearfit.engine.interface import LocalFits, Request, Window, ask
+from nearfit.engine.sizes import bandwidth_of
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Interval, Sample, Selection
 from nearfit.options import one_of
@@ -45,12 +46,7 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
 
     @property
     def bandwidth(self) -> float | Floats | None:
-        if self.span is not None:
-            return None
-        size, scale = self.window.size, self.window.scale
-        if self.window.kernel == "uniform":
-            size /= self.window.stretch  # which widened it past rounding
-        return size * np.array(scale) if scale else size
+        return None if self.span is not None else bandwidth_of(self.window)
 
     @property
     def rules(self) -> Rules:

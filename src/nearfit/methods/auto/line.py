@@ -29,6 +29,7 @@ _FIRST_BINS, _REFINEMENT = 2048, 8
 _FEWEST_BINS_IN_WINDOW = 10
 _WIDEST = 1.25  # radius over the range of x; wider rungs are much alike
 _FEW_ROWS, _CLEAR_GAIN = 30, 4.0  # noise alone rarely lowers the error by this factor
+_SHORT_SERIES = 100  # sites; in fewer, fast wiggles would too often pass for a memory
 _PLAIN_NOISE = NoiseModel(INDEPENDENT, 0.0, (0, 0), 0.0)
 
 
@@ -70,7 +71,7 @@ def _noise_of(bins: Sites, search: Search) -> NoiseModel:
     if search.noise == INDEPENDENT or len(bins.x) < search.fewest_neighbours:
         return _PLAIN_NOISE
     ladder = Ladder(bins.x, "gaussian", (1, 2), search.period, search.n_jobs)
-    is_short = len(bins.x) <= _FEW_ROWS  # then a memory cannot be told from the curve
+    is_short = len(bins.x) <= _SHORT_SERIES
     kinds = (search.noise,) if search.noise else (INDEPENDENT, SHARED) if is_short else NOISES
     return choose_noise(bins, ladder.fit(bins.y, bins.weight), kinds, ladder.along)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.engine.interface import Window
+from nearfit.engine.sizes import bandwidth_of
 from nearfit.lazy import lazy
 from nearfit.methods.varying.design import Design
 from nearfit.methods.varying.systems import Systems
@@ -49,8 +50,7 @@ class VaryingModel(WarnsOnce):
 
     @property
     def bandwidth(self) -> float | Floats | None:
-        size, scale = self.window.size, self.window.scale
-        return None if self.span is not None else size * np.array(scale) if scale else size
+        return None if self.span is not None else bandwidth_of(self.window)
 
     @property
     def coef(self) -> Floats:

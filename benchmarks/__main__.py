@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import os
 import pkgutil
 import warnings
 
@@ -13,6 +14,7 @@ parser.add_argument("suite", nargs="*", help=f"any of: {', '.join(names)}")
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    os.environ["NEARFIT_ENGINE"] = "compiled"  # as a long run becomes; suite startup times the rest
     for name in parser.parse_args().suite or names:
         suite = importlib.import_module(f"benchmarks.suites.{name}")
         print(f"\n### {suite.__doc__.splitlines()[0].rstrip('.')}\n", flush=True)

@@ -1,5 +1,6 @@
 """The command line, from a new process to a written file."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -31,7 +32,8 @@ print(sm.OLS(table.y, sm.add_constant(table.x)).fit().summary())
 
 
 def python(folder, *words):
-    return subprocess.run([sys.executable, *words], cwd=folder, capture_output=True, check=True)
+    command, as_for_users = [sys.executable, *words], os.environ | {"NEARFIT_ENGINE": "auto"}
+    return subprocess.run(command, cwd=folder, env=as_for_users, capture_output=True, check=True)
 
 
 def timed(folder, words, output=None):

@@ -1,5 +1,6 @@
 """NumPy and compiled code give the same results, and a process turns between them when it pays."""
 
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -134,3 +135,14 @@ def test_a_misspelt_engine_is_refused(monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(nf.InputError, match="NEARFIT_ENGINE"):
         patch.setenv("NEARFIT_ENGINE", "nunpy")
         switch.Switch()
+
+
+def test_many_terms_take_little_memory_in_numpy():
+    x, y = draw("even", 2000, 14, 0)
+    tracemalloc.start()
+    plain, _ = on_engine(False, lambda: nf.smooth(x, y, bandwidth=9.0, degree=2).predict(x[:9]))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    compiled, _ = on_engine(True, lambda: nf.smooth(x, y, bandwidth=9.0, degree=2).predict(x[:9]))
+    assert peak < 100e6
+    np.testing.assert_allclose(plain, compiled, atol=1e-9)

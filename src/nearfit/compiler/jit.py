@@ -77,7 +77,7 @@ def tiered(seconds: Callable[..., float]) -> Callable[[F], F]:
 
     ``seconds`` takes the same arguments, and says roughly how long that takes.
     """
-    return lambda function: cast(F, _EntryPoint(function, seconds))
+    return lambda function: cast(Any, _EntryPoint(function, seconds))
 
 
 def helper(function: F) -> F:

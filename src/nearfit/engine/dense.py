@@ -16,7 +16,7 @@ from nearfit.model import Floats
 
 MOST_ROWS = 5000  # beyond it, quadratic time is never worth trying
 PAIRS_IN_BLOCK = 1 << 14  # of a query and a row: few enough to stay in cache
-_SOLVED_AT_ONCE = 1 << 20  # items of moments and scratch
+MOST_ITEMS = 1 << 21  # in an array of scratch, however many terms there are
 
 
 class Block(NamedTuple):
@@ -38,17 +38,22 @@ def fit_blocks(
     """Fit each query, or mark it UNSOLVED. ``left_out`` is the moments' last channel."""
     layout, plain = lay_out(request.powers), 1 + request.responses
     steps = list(zip(layout.parent.tolist(), layout.column.tolist(), strict=True))[1:]
-    batch = _SOLVED_AT_ONCE // (len(channels) * len(layout.parent) + layout.product.size)
+    batch = MOST_ITEMS // (len(channels) * len(layout.parent) + layout.product.size)
     found: list[Floats] = []
     solved = summed = 0
 
     def sums(weight: Floats, offsets: list[Floats], values: Floats) -> Floats:
         """Of weight * monomial * value over the rows, as (values, monomials, queries)."""
-        terms = np.empty((len(layout.parent), *weight.shape))
-        terms[0] = weight
-        for moment, (parent, column) in enumerate(steps, start=1):
-            np.multiply(terms[parent], offsets[column], out=terms[moment])
-        return (terms @ values.T).transpose(2, 0, 1)
+        total = np.zeros((len(layout.parent), len(weight), len(values)))
+        width = MOST_ITEMS // (len(layout.parent) * len(weight)) + 1
+        for start in range(0, weight.shape[1], width):
+            some = np.s_[:, start : start + width]
+            terms = np.empty((len(layout.parent), *weight[some].shape))
+            terms[0] = weight[some]
+            for moment, (parent, column) in enumerate(steps, start=1):
+                np.multiply(terms[parent], offsets[column][some], out=terms[moment])
+            total += terms @ values[some].T
+        return total.transpose(2, 0, 1)
 
     with np.errstate(all="ignore"):
         for rows, kernel, offsets in blocks:
@@ -72,7 +77,7 @@ def sum_seconds(pairs: int, queries: int, channels: int, request: Request) -> fl
     moments = term_count(columns, 2 * int(request.powers[-1].sum()))
     passes = moments * (1 + (channels > 1 + request.responses) + channels / 4)
     solving = terms * (terms + len(request.asked) * (terms + channels))
-    weighing = 3 + columns + 0.3 * passes
+    weighing = 3 + columns + passes * (0.3 + 1000 * moments / MOST_ITEMS)  # the last for calls
     return 1e-9 * pairs * weighing + (5e-6 + 3e-9 * queries) * (40 + solving)
 
 

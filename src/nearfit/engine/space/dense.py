@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.engine.dense import PAIRS_IN_BLOCK, Block, fit_blocks
+from nearfit.engine.dense import MOST_ITEMS, PAIRS_IN_BLOCK, Block, fit_blocks
 from nearfit.engine.interface import UNSOLVED, LocalFits, Request, empty_fits
 from nearfit.engine.kernels import GAUSSIAN, Kernel, weigh
 from nearfit.engine.space.direct import CLOSED_EDGE
@@ -40,7 +40,7 @@ def fit_densely(
     edge = _GAUSSIAN_EDGE if kernel.code == GAUSSIAN else kernel.reach**2 * CLOSED_EDGE
 
     def blocks() -> Iterator[Block]:
-        for some, offsets, squares in _distances(sites, queries):
+        for some, offsets, squares in _distances(sites, queries, len(request.powers) ** 2):
             squares /= np.square(sizes[some, None])
             weights = np.where(squares <= edge, weigh(kernel.code, np.sqrt(squares)), 0.0)
             yield Block(slice(None), weights, list(offsets * per_unit[:, None, None]))
@@ -65,14 +65,18 @@ def distances_to(neighbour: int, rows: Rows, queries: Floats) -> Floats:
     """From each query to that row, counting from the nearest."""
     found = np.empty(len(queries))
     with np.errstate(all="ignore"):
-        for some, _, squares in _distances(rows, queries):
+        for some, _, squares in _distances(rows, queries, rows.x.size):
             found[some] = np.partition(squares, neighbour - 1)[:, neighbour - 1]
     return np.sqrt(np.minimum(found, FARTHEST))
 
 
-def _distances(rows: Rows, queries: Floats) -> Iterator[tuple[slice, Floats, Floats]]:
-    """Some queries at a time, with x - query in each column, and the squared distances."""
-    columns, height = np.ascontiguousarray(rows.x.T), PAIRS_IN_BLOCK // len(rows.x) + 1
+def _distances(rows: Rows, queries: Floats, room: int) -> Iterator[tuple[slice, Floats, Floats]]:
+    """Some queries at a time, with x - query in each column, and the squared distances.
+
+    Each query needs ``room`` items of scratch.
+    """
+    columns = np.ascontiguousarray(rows.x.T)
+    height = min(PAIRS_IN_BLOCK // len(rows.x), MOST_ITEMS // room) + 1
     for start in range(0, len(queries), height):
         some = slice(start, start + height)
         offsets = np.subtract(columns[:, None], queries[some].T[..., None], order="C")

@@ -14,7 +14,8 @@ LENGTHS = "lengths"  # one or more lengths along a single column: as a tuple, li
 COLUMNS = "columns"  # names or positions: as sorted positions
 TERM_NAMES = "term names"  # not the user's to give: the name of each column of the sample
 AXIS = "axis"  # nor is this: an Axis, with which to word errors
-KINDS = "kinds"  # not the user's to give: "number", "date", "duration" or "category", by column
+KINDS = "kinds"  # nor this: "number", "date", "duration" or "category", by column
+LEVELS = "levels"  # nor this: how many labels each column has, or 0 if it holds numbers
 PER_ROW = "per row"  # values or column names: as the slice of the sample's x that carries them
 
 

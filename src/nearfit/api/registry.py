@@ -17,7 +17,7 @@ from nearfit.inputs.layout import Layout, Policy
 from nearfit.inputs.sizes import axis_of, column_positions, lengths_along_x, size_in_x
 from nearfit.lazy import lazy
 from nearfit.model import Sample
-from nearfit.options import AXIS, COLUMNS, KINDS, LENGTH, LENGTHS, PER_ROW, TERM_NAMES
+from nearfit.options import AXIS, COLUMNS, KINDS, LENGTH, LENGTHS, LEVELS, PER_ROW, TERM_NAMES
 
 Options = TypeVar("Options")
 
@@ -28,9 +28,10 @@ _IN_SAMPLE_TERMS: dict[str, Callable[[str, Any, Layout], Any]] = {
     COLUMNS: column_positions,
     TERM_NAMES: lambda _option, _value, layout: layout.terms,
     KINDS: lambda _option, _value, layout: tuple(coding.kind for coding in layout.codings),
+    LEVELS: lambda _option, _value, layout: layout.level_counts,
     PER_ROW: lambda option, _value, layout: layout.place_of(option),
 }
-_NOT_OPTIONS = (TERM_NAMES, AXIS, KINDS)
+_NOT_OPTIONS = (TERM_NAMES, AXIS, KINDS, LEVELS)
 _FIXED_GAUSSIAN = "Use smooth with a numeric bandwidth and the Gaussian kernel."
 
 
@@ -104,6 +105,7 @@ def smooth() -> Method[Any]:
         LocalFit,
         fit_smooth,
         smooth_many,
+        Policy(numbers_labels=True),
         streams=("bandwidth", "kernel", "degree", "criterion", "n_jobs"),
         streaming_advice=f"Leave it out. {_FIXED_GAUSSIAN}",
     )

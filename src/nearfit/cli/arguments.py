@@ -110,7 +110,7 @@ def _smooth(commands: Any) -> None:
         "error. Without --span or --bandwidth, the smoothness is chosen from the data.",
     )
     command.set_defaults(needed=("x", "y"))
-    _add_columns(command, "numbers, dates or times; two or more give a surface")
+    _add_categorical(_add_columns(command, "numbers, dates or times, and any labels beside them"))
     command.add_argument(
         "--method",
         choices=["local", "lowess", "loess"],
@@ -180,10 +180,7 @@ def _fit(commands: Any) -> None:
         "Prints the coefficient table. Text columns become indicators, and dates count days.",
     )
     command.set_defaults(needed=("y",))
-    columns = _add_columns(command, "the predictors (default: every other column)")
-    columns.add_argument(
-        "--categorical", action=Several, metavar="COL", help="predictors whose numbers are labels"
-    )
+    _add_categorical(_add_columns(command, "the predictors (default: every other column)"))
     command.add_argument(
         "--solver",
         choices=["direct", "batch", "stochastic", "minibatch"],
@@ -253,9 +250,7 @@ def _varying(commands: Any) -> None:
         "term. Without --span or --bandwidth, the size of the window is chosen from the data.",
     )
     command.set_defaults(needed=("x", "y", "over"))
-    _add_columns(command, "the predictors").add_argument(
-        "--categorical", action=Several, metavar="COL", help="predictors whose numbers are labels"
-    )
+    _add_categorical(_add_columns(command, "the predictors"))
     add = _passed_on(command, "model")
     add("--over", "one to three coordinates in one unit, or dates", action=Several, metavar="COL")
     add("--lonlat", "--over is longitude and latitude; sizes are in km", action="store_true")
@@ -300,6 +295,12 @@ def _add_columns(command: Parser, x: str) -> Any:
     group.add_argument("--by", action=Several, metavar="COL", help="make one fit for each group")
     group.add_argument("--weights", metavar="COL", help="precision weights; 0 removes a row")
     return group
+
+
+def _add_categorical(columns: Any) -> None:
+    columns.add_argument(
+        "--categorical", action=Several, metavar="COL", help="predictors whose numbers are labels"
+    )
 
 
 def _add_results(

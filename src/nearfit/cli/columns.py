@@ -76,7 +76,8 @@ def assign_roles(table: Table, arguments: Namespace) -> Roles:
         if both := [name for name in names if name in y]:
             raise InputError(f"The column {both[0]!r} is given as both {option} and --y.")
     x += [name for name in categorical if x and name not in x]
-    kinds = Kind.ANY if arguments.command in ("fit", "varying") else Kind.AXIS
+    has_levels = getattr(arguments, "method", None) == "local" and len(x) > 1
+    kinds = Kind.ANY if arguments.command in ("fit", "varying") or has_levels else Kind.AXIS
     per_row = {option: find_all(table, names) for option, names in arguments.per_row.items()}
     return Roles(x, y, by, weights, categorical, kinds, set(), per_row)
 

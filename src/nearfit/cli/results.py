@@ -87,7 +87,8 @@ def _derivatives(fit: Any, query: dict[str, Any] | None, arguments: Namespace) -
     _require_local(fit, "--derivative")
     slopes = fit.derivative(query, arguments.derivative, per=arguments.per)
     if slopes.ndim > 1:
-        return {f"derivative_{x}": slope for x, slope in zip(fit.x_names, slopes.T, strict=True)}
+        pairs = zip(fit._any_layout.axes, slopes.T, strict=True)
+        return {f"derivative_{axis.name}": slope for axis, slope in pairs}
     if arguments.level is None or arguments.interval == "prediction":
         return {"derivative": slopes}
     band = _band(fit, query, arguments, derivative=arguments.derivative, per=arguments.per)

@@ -1,14 +1,21 @@
 """Picks the engine for the data."""
 
+import numpy as np
+
+from nearfit.engine.columns import MOST_FLAGS, classify
 from nearfit.engine.interface import Engine, Window
 from nearfit.engine.line.engine import LineEngine
 from nearfit.model import Floats
 
 
-def prepare(x: Floats, window: Window, n_jobs: int | None) -> Engine:
-    """The quickest exact engine for rows of shape (n, d)."""
+def prepare(x: Floats, window: Window, n_jobs: int | None, whole: bool = False) -> Engine:
+    """The quickest exact engine for rows of shape (n, d). With ``whole``, every term is kept."""
     if x.shape[1] == 1:
         return LineEngine(x[:, 0], window, n_jobs)
+    from nearfit.engine.space.cells import CellEngine
     from nearfit.engine.space.engine import SpaceEngine
 
+    is_plain = not (whole or window.sphere or np.isinf(window.scale).any())
+    if is_plain and (columns := classify(x)).can_shrink and len(columns.flags) <= MOST_FLAGS:
+        return CellEngine(x, window, columns, n_jobs)
     return SpaceEngine(x, window, n_jobs)

@@ -91,7 +91,7 @@ class LocalFit(WindowFit[Curve]):
             parts = self._with_rows("A band").interval(points, level, kind, **options)
             return [part * factor for part in parts] if order else parts
 
-        return Interval(*self._answer(x, Interval._fields, band, self.x_names))
+        return Interval(*self._answer(x, Interval._fields, band, self._axis_names))
 
     def derivative(self, x: Any = None, order: int = 1, *, per: Any = None) -> Any:
         """The slope (or a higher derivative) of the local polynomial at each row of x.
@@ -105,7 +105,7 @@ class LocalFit(WindowFit[Curve]):
             x,
             ["derivative"],
             lambda points: [self._model.derivative(points, order) * factor],
-            self.x_names,
+            self._axis_names,
         )[0]
 
     def coefficients(self, x: Any = None, *, per: Any = None) -> Any:

@@ -9,7 +9,7 @@ from nearfit.errors import InputError
 from nearfit.fits.base import read_only
 from nearfit.fits.single import M, SingleFit
 from nearfit.inputs import dates
-from nearfit.inputs.codings import Category, Coding, Time
+from nearfit.inputs.codings import Coding, Time
 from nearfit.model import Floats, Selection
 
 
@@ -69,6 +69,10 @@ class WindowFit(SingleFit[M]):
         return np.array([float(length / c.unit) if isinstance(c, Time) else 1.0 for c in codings])
 
     @property
+    def _axis_names(self) -> tuple[str, ...]:
+        return tuple(coding.name for coding in self._axes)
+
+    @property
     def _axes(self) -> tuple[Coding, ...]:
         """The columns along which the window moves."""
-        return tuple(coding for coding in self._layout.codings if not isinstance(coding, Category))
+        return self._layout.axes

@@ -100,7 +100,7 @@ class Category:
         """Each row's place among the levels; -1 if it is missing or was never seen."""
         return places_among(self.levels, as_labels(column))
 
-    def encode(self, column: Column) -> Floats:
+    def _known_places(self, column: Column) -> Ints:
         places = self.places(column)
         unseen = (places < 0) & ~column.gaps()
         if unseen.any():
@@ -111,6 +111,10 @@ class Category:
                 f"{self.name} has the level {labels.levels[labels.values[row]]!r}",
                 f", which the fit never saw. It knows {listed(self.levels)}.",
             )
+        return places
+
+    def encode(self, column: Column) -> Floats:
+        places = self._known_places(column)
         block = (places[:, None] == np.arange(self.has_baseline, len(self.levels))).astype(float)
         block[places < 0] = np.nan
         return block
@@ -118,6 +122,24 @@ class Category:
     def decode(self, block: Floats) -> NDArray[Any]:
         places = block @ np.arange(self.has_baseline, len(self.levels))
         return np.fromiter(self.levels, object)[np.rint(places).astype(np.int64)]
+
+
+@dataclass(frozen=True, eq=False)
+class Label(Category):
+    """Labels in one column, as their places among the levels."""
+
+    has_baseline: bool = False
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        return (self.name,)
+
+    def encode(self, column: Column) -> Floats:
+        places = self._known_places(column)
+        return np.where(places < 0, np.nan, places)
+
+    def decode(self, block: Floats) -> NDArray[Any]:
+        return np.fromiter(self.levels, object)[block[:, 0].astype(np.int64)]
 
 
 Coding: TypeAlias = Number | Time | Category

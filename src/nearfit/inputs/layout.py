@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.errors import InputError
-from nearfit.inputs.codings import Category, Coding, Number, Time
+from nearfit.inputs.codings import Category, Coding, Label, Number, Time
 from nearfit.inputs.columns import EXACT_INTEGERS, TEXT, Column, Mask, reads_as_number
 from nearfit.inputs.survey import MAX_LEVELS, Seen
 from nearfit.inputs.tables import Table, default_names, read_table, recognise, select, side_by_side
@@ -33,6 +33,7 @@ class Policy(NamedTuple):
     keeps_zero_weights: bool = False
     checks_x: bool = False  # finds NaN and infinity in x at no cost, so a first try need not look
     in_chunks: bool = False  # these are only some of the rows, and maybe none
+    numbers_labels: bool = False  # takes labels beside other columns, each as one column of codes
 
 
 class Carried(NamedTuple):
@@ -80,6 +81,15 @@ class Layout:
     @lazy
     def all_terms(self) -> tuple[str, ...]:
         return tuple(term for coding in self.all_codings for term in coding.terms)
+
+    @lazy
+    def axes(self) -> tuple[Coding, ...]:
+        """The columns of numbers and times."""
+        return tuple(coding for coding in self.codings if not isinstance(coding, Category))
+
+    @lazy
+    def level_counts(self) -> tuple[int, ...]:
+        return tuple(len(c.levels) if isinstance(c, Category) else 0 for c in self.codings)
 
     def carried_as(self, option: str) -> Carried:
         return next(part for part in self.carried if part.option == option)
@@ -192,10 +202,13 @@ def plain_layout(columns: int) -> Layout:
 
 def learn_layout(table: Table, policy: Policy) -> Layout:
     """The layout of training rows, of which none has a missing value."""
-    in_days = policy.linear or len(table.columns) > 1
+    in_days = policy.linear or sum(not column.is_label for column in table.columns) > 1
     # A shift changes what an intercept means, so linear fits shift only to become exact.
     widest_shifted = EXACT_INTEGERS * policy.intercept if policy.linear else np.inf
     codings = (Seen.of(column).coding(in_days, widest_shifted) for column in table.columns)
+    if policy.numbers_labels:
+        final = (Label(c.name, c.levels) if isinstance(c, Category) else c for c in codings)
+        return Layout(tuple(final), table.named)
     return with_baselines(codings, table.named, policy.intercept)
 
 
@@ -213,6 +226,8 @@ def with_baselines(codings: Iterable[Coding], named: bool, intercept: bool) -> L
 
 def check_labels(table: Table, policy: Policy) -> None:
     """Refuse labels where they cannot be fitted, or where they look like a mistake."""
+    if all(column.is_label for column in table.columns):
+        policy = policy._replace(numbers_labels=False)  # there is nothing to smooth along
     for column in table.columns:
         has_labels = column.is_label and not column.gaps().all()
         if has_labels and (remedy := _objection_to(column, policy, table.named)):
@@ -221,12 +236,12 @@ def check_labels(table: Table, policy: Policy) -> None:
 
 def _objection_to(column: Column, policy: Policy, named: bool) -> str | None:
     convert = "Convert it to numbers or dates, with NaN for missing values"
-    if not policy.linear:
+    if not (policy.linear or policy.numbers_labels):
         return f"{convert}, or use by= for one curve per label."
     if column.kind == TEXT and not named:
-        return f"{convert}; labels become indicators only in a named dataframe column."
+        return f"{convert}; labels are taken only from a named dataframe column."
     count = np.count_nonzero(np.bincount(column.values[~column.gaps()]))
-    if count > MAX_LEVELS or count * len(column) > MAX_INDICATOR_CELLS:
+    if policy.linear and (count > MAX_LEVELS or count * len(column) > MAX_INDICATOR_CELLS):
         return (
             f"Its {count:,} levels in {len(column):,} rows are too many to code as indicators (at "
             f"most {MAX_LEVELS:,}, and {MAX_INDICATOR_CELLS:,} cells). {convert}, or use by=."

@@ -20,6 +20,8 @@ def size_in_x(option: str, value: Any, layout: Layout) -> Any:
         return value
     if hasattr(value, "to_dict") and layout.named:  # a pandas series, such as frame.std() / 4
         value = value.to_dict()
+    if 0 < len(layout.axes) < len(layout.codings):  # labels have no size
+        layout = Layout(layout.axes, layout.named)
     if isinstance(value, Mapping):
         if set(map(str, value)) != set(layout.names):
             raise InputError(f"{option} needs an entry for each of {listed(layout.names)}.")

@@ -1,6 +1,6 @@
 """Locally weighted regression with any kernel, size and degree."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from nearfit.engine.sizes import fixed_window, past_window, span_window
 from nearfit.engine.terms import check_term_count
 from nearfit.errors import InputError, warn
 from nearfit.model import NOISES, Sample
-from nearfit.options import LENGTH, about_x, is_auto, number, one_of, whole_number
+from nearfit.options import LENGTH, LEVELS, about_x, is_auto, number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class SmoothOptions:
     noise: str | None = None
     side: str = "both"
     n_jobs: int | None = None
+    levels: tuple[int, ...] = about_x(LEVELS, ())
 
 
 def fit_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageModel":
@@ -46,6 +47,8 @@ def fit_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageM
 
 def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageModel":
     """Check the options and choose those left open. One window's rows are not yet fitted."""
+    if len(options.levels) > 1 and (by_levels := _with_levels(sample, options)):
+        return by_levels
     columns, n_jobs = sample.x.shape[1], options.n_jobs
     bandwidth, span, period = options.bandwidth, options.span, options.period
     if bandwidth is not None and span is not None:
@@ -86,6 +89,19 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | Avera
         window = span_window(kernel or "tricube", span, sample.x, period)
     settings = window, 1 if degree is None else degree, span, refits
     return LocalModel(sample, *settings, n_jobs=n_jobs, assumed_noise=noise)
+
+
+def _with_levels(sample: Sample, options: SmoothOptions) -> Any:
+    """The model for x with labels; or, if the size is open, with flags or needless columns."""
+    from nearfit.methods.levels.fit import fit_levels
+    from nearfit.methods.levels.roles import find_roles
+
+    is_open = all(size is None or is_auto(size) for size in (options.bandwidth, options.span))
+    roles = None if options.side == "past" else find_roles(sample.x, options.levels, is_open)
+    if roles is None:
+        return None
+    inner = replace(options, levels=(0,) * len(roles.smoothed))
+    return fit_levels(sample, roles, lambda part: fit_smooth(part, inner), bool(options.robust))
 
 
 def _in_the_past(

@@ -21,7 +21,7 @@ def draw_fit(fit: Drawable, target: Any, style: Style) -> Any:
     if isinstance(fit._first_fit._model, SeasonalModel):
         return draw_decomposition(fit, target, style)
     count, codings = count_members(fit), fit._any_layout.codings
-    if style.derivative and (len(codings) > 1 or fit._first_fit._IS_LINEAR):
+    if style.derivative and (len(fit._any_layout.axes) > 1 or fit._first_fit._IS_LINEAR):
         raise InputError("Only a local fit on one column can plot its derivative.")
     if not fit.has_rows and style.x is None and fit._first_fit._IS_LINEAR:
         return draw_coefficients(fit, target, style)
@@ -29,6 +29,8 @@ def draw_fit(fit: Drawable, target: Any, style: Style) -> Any:
     axes = len(codings) - len(levels)
     if axes == 1 and (not levels or (len(levels) == count == 1 and levels[0] <= MOST_COLOURS)):
         return draw_curves(fit, target, style)
+    if style.derivative:
+        raise InputError(f"A derivative is drawn for one label of at most {MOST_COLOURS} levels.")
     if axes == 2 and not levels and count <= MOST_SURFACES:
         return draw_surfaces(fit, target, style)
     lacks_room = isinstance(target, Axes) and len(codings) > 1

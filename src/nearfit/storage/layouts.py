@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nearfit.inputs.codings import Category, Coding, Number, Time
+from nearfit.inputs.codings import Category, Coding, Label, Number, Time
 from nearfit.inputs.columns import CATEGORY, DATE, DURATION, NUMBER, TEXT, Column
 from nearfit.inputs.dates import GRAINS
 from nearfit.inputs.layout import Carried, Layout
@@ -12,6 +12,7 @@ from nearfit.options import one_of, whole_number
 from nearfit.storage.entries import Entry, array, label, real, require, typed, within
 
 _DTYPE_KINDS = {NUMBER: "fiub", DATE: "M", DURATION: "m", TEXT: "i", CATEGORY: "i"}
+_LABEL = "label"
 _FARTHEST_ORIGIN = 2**92  # nanoseconds, whose seconds still fit in an int64
 
 
@@ -36,6 +37,8 @@ def _write_coding(coding: Coding) -> Entry:
     match coding:
         case Number(name, origin):
             return {"name": name, "kind": NUMBER, "origin": origin}
+        case Label(name, levels):
+            return {"name": name, "kind": _LABEL, "levels": levels}
         case Category(name, levels, baseline):
             return {"name": name, "kind": CATEGORY, "levels": levels, "has_baseline": baseline}
         case Time(name, kind, origin, unit, grain, zone):
@@ -45,7 +48,9 @@ def _write_coding(coding: Coding) -> Entry:
 
 def _read_coding(entry: Entry) -> Coding:
     name = typed(entry, "name", str)
-    kind = one_of("kind", entry["kind"], (NUMBER, CATEGORY, DATE, DURATION))
+    kind = one_of("kind", entry["kind"], (NUMBER, CATEGORY, DATE, DURATION, _LABEL))
+    if kind == _LABEL:
+        return Label(name, label(typed(entry, "levels", list)))
     if kind == NUMBER:
         return Number(name, real(entry, "origin"))
     if kind == CATEGORY:

@@ -1,0 +1,73 @@
+"""Fits the shared curve, and a curve of its own to each cell of levels that shows a need."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nearfit.engine.columns import cells_of
+from nearfit.errors import HeldWarnings
+from nearfit.methods.levels.bins import bin_columns, has_own_shape, level_shifts, tamed
+from nearfit.methods.levels.model import LevelsModel, Own
+from nearfit.methods.levels.roles import Roles
+from nearfit.model import Floats, Sample
+from nearfit.smoothing.base import prior_weights, weight_unit
+from nearfit.smoothing.model import LocalModel
+from nearfit.smoothing.smoother import typical
+
+_ROWS_PER_TERM = 4  # of a local plane, that a cell needs for a curve of its own
+_ROWS_FOR_EDF = 500
+
+
+def fit_levels(
+    sample: Sample, roles: Roles, fit: Callable[[Sample], Any], robust: bool, may_shift: bool = True
+) -> LevelsModel:
+    """``fit`` smooths the inner columns. ``may_shift`` says whether it takes y less a constant."""
+    x, y, weights = roles.inner(sample.x), sample.y, sample.weights
+    if not roles.factors:
+        return LevelsModel(sample, roles, fit(Sample(x, y, weights)), (), (), (), robust)
+    codes, (bins, count) = roles.codes(sample.x), bin_columns(x[:, : len(roles.smoothed)])
+    w = np.ones(len(y)) if (prior := prior_weights(sample)) is None else prior
+    centred = y - typical(y)
+    unit = float(abs(centred).max()) or 1.0
+    shifts = errors = tuple(np.zeros(levels) for levels in roles.counts)
+    if may_shift:
+        found = level_shifts(bins, count, codes, roles.counts, centred / unit, w, robust)
+        shifts, errors = tuple(unit * s for s in found[0]), tuple(unit * v**0.5 for v in found[1])
+    shifted = sum(shift[code] for shift, code in zip(shifts, codes, strict=True))
+    with HeldWarnings() as held:
+        shared = fit(Sample(x, y - shifted, weights))
+        common, owns = shared.fitted + shifted, []
+        for cell, rows in cells_of(codes, roles.counts):
+            if not _ROWS_PER_TERM * (len(roles.smoothed) + 1) <= len(rows) < len(y):
+                continue
+            residuals = (y[rows] - common[rows]) / unit
+            if has_own_shape(
+                bins[:, rows], count, tamed(residuals) if robust else residuals, w[rows]
+            ):
+                own = fit(Sample(x[rows], y[rows], None if weights is None else weights[rows]))
+                gaps = (own.fitted - common[rows]) / unit
+                if share := _share(residuals - gaps, gaps, w[rows], _rough_edf(own), robust):
+                    owns.append(Own(cell, share, own))
+    return LevelsModel(sample, roles, shared, shifts, errors, tuple(owns), robust, tuple(held[:1]))
+
+
+def _share(residuals: Floats, gaps: Floats, w: Floats, edf: float, robust: bool) -> float:
+    """The weight of a cell's own curve that minimises Mallows' Cp, from that curve's residuals."""
+    residuals = tamed(residuals) if robust else residuals
+    distance, freedom = float((w * gaps * gaps).sum()), len(w) - edf
+    if freedom < 1 or not distance:
+        return 0.0
+    noise = float((w * residuals * residuals).sum()) / freedom
+    return float(np.clip(1 + ((w * residuals * gaps).sum() - noise * edf) / distance, 0, 1))
+
+
+def _rough_edf(model: Any) -> float:
+    """From some of the rows, where all would take as long again as the fit."""
+    x, _, weights = model.sample
+    if not isinstance(model, LocalModel) or len(x) < 2 * _ROWS_FOR_EDF:
+        return float(model.edf)
+    some = slice(None, None, len(x) // _ROWS_FOR_EDF)
+    influence = model.solution.evaluate(x[some], model.smoother.request).influence[0]
+    prior = 1.0 if weights is None else weights[some] / weight_unit(model.sample)
+    return len(x) * float(np.minimum(influence * prior, 1).mean())

@@ -15,7 +15,8 @@ def prepare(x: Floats, window: Window, n_jobs: int | None, whole: bool = False) 
     from nearfit.engine.space.cells import CellEngine
     from nearfit.engine.space.engine import SpaceEngine
 
-    is_plain = not (whole or window.sphere or np.isinf(window.scale).any())
-    if is_plain and (columns := classify(x)).can_shrink and len(columns.flags) <= MOST_FLAGS:
-        return CellEngine(x, window, columns, n_jobs)
+    if not (whole or window.sphere or np.inf in window.scale):
+        columns = classify(x)
+        if columns.can_shrink and len(columns.flags) <= MOST_FLAGS:
+            return CellEngine(x, window, columns, n_jobs)
     return SpaceEngine(x, window, n_jobs)

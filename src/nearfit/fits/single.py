@@ -164,7 +164,7 @@ class SingleFit(Fit, Generic[M]):
 
     def _columns_of(self, member: str) -> Sequence[str] | None:
         """The names of a result's columns, should it have several."""
-        return None if member == "coefficients" else self.x_names
+        return None if member == "coefficients" else [axis.name for axis in self._layout.axes]
 
     @staticmethod
     @abstractmethod

@@ -39,12 +39,14 @@ class Reduced(NamedTuple):
 class Smoother:
     """``request`` sets the polynomial. Arrays with an item per row follow ``order``."""
 
+    _KEEPS_EVERY_TERM = False  # even those that a flag or a repeated column makes redundant
+
     def __init__(
         self, x: Floats, prior: Floats | None, window: Window, request: Request, n_jobs: int | None
     ) -> None:
         self._x, self.window, self.request, self.n_jobs = x, window, request, n_jobs
         self.degree = int(request.powers[-1].sum())
-        self.engine = prepare(x, window, n_jobs)
+        self.engine = prepare(x, window, n_jobs, self._KEEPS_EVERY_TERM)
         self.order = self.engine.order
         self.is_weighted = prior is not None
         self.prior = np.ones(len(x)) if prior is None else prior.take(self.order)

@@ -11,12 +11,13 @@ import numpy as np
 
 from nearfit.compiler.lanes import WIDTH, aligned_zeros
 from nearfit.engine.interface import LocalFits, Request, answers, empty_fits
-from nearfit.engine.solve import Tile
+from nearfit.engine.solve import Tile, solve_at_once
 from nearfit.engine.space.tiles import solve_in_units
 from nearfit.engine.terms import monomials
 from nearfit.model import Floats, Ints
 
 MOST_CELLS = 32  # each costs a pass over every query
+_FEWEST_COMPILED = 2_000  # queries; fewer would not repay loading the compiler
 _RIDGE = 1e-13  # of a window's weight: steadies the terms of cells that are all but absent from it
 
 
@@ -50,8 +51,12 @@ class Mixture(NamedTuple):
         tops = request.powers.sum(axis=1)[request.asked["leading"] - 1]
         asked = answers((0, int(self.degrees.searchsorted(top, "right"))) for top in tops)
         request = request._replace(powers=self.degrees[:, None].copy(), asked=asked)
-        tile = Tile(mixed, self.product, np.ones(lanes), aligned_zeros(terms + 3, terms, WIDTH))
         fits = empty_fits(request, channels - 1, count)
+        if count < _FEWEST_COMPILED:
+            with np.errstate(all="ignore"):
+                solve_at_once(mixed[..., :count], self.product, np.ones(count), request, fits)
+            return fits
+        tile = Tile(mixed, self.product, np.ones(lanes), aligned_zeros(terms + 3, terms, WIDTH))
         solve_in_units(tile, count, np.ones((1, 1)), request, fits, 0)
         return fits
 

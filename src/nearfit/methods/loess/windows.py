@@ -19,6 +19,8 @@ class Settings(NamedTuple):
 
 
 class Windows(Smoother):
+    _KEEPS_EVERY_TERM = True  # as R does
+
     def __init__(self, points: Floats, prior: Floats | None, settings: Settings, extra: int = 0):
         (count, columns), (span, self.powers, is_local, n_jobs) = points.shape, settings
         self.settings = settings

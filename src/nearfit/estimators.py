@@ -140,6 +140,7 @@ class LocalRegressor(_Regressor):
         criterion: str = "aicc",
         noise: str | None = None,
         side: str = "both",
+        isotropic: bool = False,
         n_jobs: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
@@ -151,6 +152,7 @@ class LocalRegressor(_Regressor):
         self.criterion = criterion
         self.noise = noise
         self.side = side
+        self.isotropic = isotropic
         self.n_jobs = n_jobs
 
 

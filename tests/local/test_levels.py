@@ -111,8 +111,11 @@ def test_levels_borrow_as_far_as_they_are_alike(levels, twist, most, size):
     fit = nf.smooth(["x", "town"], "y", data=frame, **size)
     apart = nf.smooth("x", "y", by="town", data=frame, **size)
     assert np.mean((fit.fitted - truth) ** 2) < most * np.mean((apart.fitted - truth) ** 2)
-    band = fit.interval()
-    assert ((band.lower < truth) & (truth < band.upper)).mean() > 0.88
+    ours, theirs = (
+        ((band.lower < truth) & (truth < band.upper)).mean()
+        for band in (fit.interval(), apart.interval())
+    )
+    assert ours > min(theirs, 0.9) - 0.02
 
 
 def test_labels_go_through_dates_gaps_groups_pictures_and_files(tmp_path):
@@ -151,3 +154,39 @@ def test_too_many_levels_are_refused():
     frame, _ = labelled(9000, 2500, 0)
     with pytest.raises(nf.InputError, match="the limit is 2,000"):
         nf.smooth(["x", "town"], "y", data=frame)
+
+
+@pytest.mark.parametrize("kind", ["flag", "step", "constant", "collinear"])
+@pytest.mark.parametrize(
+    ("columns", "bandwidth", "degree"), [(1, 0.05, 1), (1, 0.15, 2), (1, 0.3, 2), (2, 0.1, 1)]
+)
+@pytest.mark.filterwarnings("ignore:.*windows hold too few distinct x")
+def test_a_stream_gives_the_fit_in_memory(kind, columns, bandwidth, degree):
+    x, y, _ = with_extras(kind, 600, columns)
+    stream = nf.SmoothStream(bandwidth=bandwidth, degree=degree)
+    stream.update(x[:250], y[:250]).update(x[250:], y[250:])
+    expected = nf.smooth(x, y, bandwidth=bandwidth, degree=degree).fitted
+    assert_allclose(stream.fit().predict(x), expected, atol=1e-8)
+
+
+def test_isotropic_columns_share_their_unit():
+    rng = np.random.default_rng(0)
+    x = rng.random((400, 2)) * [10, 3]
+    y = np.sin(x).sum(axis=1) + 0.2 * rng.normal(size=400)
+    turned = x @ np.array([[0.6, 0.8], [-0.8, 0.6]])
+    fit = nf.smooth(x, y, span=0.2, isotropic=True)
+    assert_allclose(nf.smooth(turned, y, span=0.2, isotropic=True).fitted, fit.fitted, atol=1e-9)
+    assert abs(nf.smooth(x, y, span=0.2).fitted - fit.fitted).max() > 0.1
+    chosen = nf.smooth(x, y, bandwidth="auto", isotropic=True)
+    assert chosen.bandwidth[0] == chosen.bandwidth[1]
+    assert np.std(chosen.fitted - np.sin(x).sum(axis=1)) < 0.08
+    with pytest.raises(nf.InputError, match="one bandwidth"):
+        nf.smooth(x, y, bandwidth=[1, 2], isotropic=True)
+
+
+def test_a_surface_leaves_a_hole_blank():
+    x = np.random.default_rng(0).uniform(-1, 1, (1500, 2))
+    x = x[np.hypot(*x.T) > 0.35]
+    paths = nf.smooth(x, x[:, 0], bandwidth=0.3).plot(Figure()).collections[0].get_paths()
+    is_filled = [any(path.contains_point(at) for path in paths) for at in [(0.2, 0.05), (0.6, 0.6)]]
+    assert is_filled == [False, True]

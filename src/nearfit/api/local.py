@@ -19,6 +19,7 @@ def smooth(
     criterion: str = "aicc",
     noise: str | None = None,
     side: str = "both",
+    isotropic: bool = False,
     weights: Any = None,
     by: Any = None,
     data: Any = None,
@@ -38,7 +39,8 @@ def smooth(
     Parameters
     ----------
     x
-        Shape (n,) or (n, d): numbers, dates or durations. With ``data``, column names.
+        Shape (n,) or (n, d): numbers, dates or durations. With ``data``, column names. Labels
+        beside them give each level a curve, which borrows from the others as far as they agree.
     y
         Shape (n,), or (n, k) to fit k responses at once. With ``data``, column names.
         Left out, the first argument is a pandas series or frame, and is fitted over its index.
@@ -67,6 +69,9 @@ def smooth(
         "both", or for one column "past": each value, and its band, then uses only the rows at or
         before its x, and a span is a share of those. A size left open is chosen by one-step-ahead
         error, and that choice does see all rows.
+    isotropic
+        Whether the columns share one unit of distance, as on a map. By default a span measures
+        distance on standardised columns, and each column's bandwidth is chosen apart.
     weights
         Precision weights: a row's noise has variance proportional to 1 / weight. 0 removes a row.
     by

@@ -139,6 +139,7 @@ def _smooth(commands: Any) -> None:
         "biweight, triweight, triangular or uniform",
         metavar="NAME",
     )
+    add("--isotropic", "the columns share one unit of distance, as on a map", action="store_true")
     add("--robust", "reweight so that outliers lose their pull", action="store_true")
     add("--period", "x wraps around after this, such as 24 or 1y", type=types.size, metavar="P")
     add("--criterion", "what an automatic choice minimises", choices=["aicc", "gcv", "loo"])

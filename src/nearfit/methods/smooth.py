@@ -32,6 +32,7 @@ class SmoothOptions:
     criterion: str = "aicc"
     noise: str | None = None
     side: str = "both"
+    isotropic: bool = False
     n_jobs: int | None = None
     levels: tuple[int, ...] = about_x(LEVELS, ())
 
@@ -81,12 +82,27 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | Avera
         from nearfit.methods.auto.choose import choose
 
         kind = "span" if is_auto(span) else "bandwidth" if is_auto(bandwidth) else None
-        return choose(sample, kind, kernel, degree, period, criterion, noise, refits, n_jobs)
+        return choose(
+            sample,
+            kind,
+            kernel,
+            degree,
+            period,
+            criterion,
+            noise,
+            refits,
+            n_jobs,
+            bool(options.isotropic),
+        )
     if span is None:
         window = fixed_window(kernel or "gaussian", _bandwidths(bandwidth, columns), period)
+        if options.isotropic and len(set(window.scale)) > 1:
+            raise InputError("isotropic columns share one bandwidth. Give a single number.")
     else:
         span = number("span", span, high=1)
         window = span_window(kernel or "tricube", span, sample.x, period)
+        if options.isotropic and columns > 1:
+            window = window._replace(scale=(1.0,) * columns)
     settings = window, 1 if degree is None else degree, span, refits
     return LocalModel(sample, *settings, n_jobs=n_jobs, assumed_noise=noise)
 

@@ -7,6 +7,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from nearfit.model import Floats
 from nearfit.plot import canvas, grids, subjects
@@ -15,7 +16,8 @@ from nearfit.plot.subjects import Drawable, Member, Style
 MOST_SURFACES = 9
 _STEPS = 60
 _MOST_DOTS = 2_000
-_REACH = 6  # cells of the grid: further from every row, a surface is a guess
+_LEAST_REACH = 3  # cells of the grid: gaps between rows of about twice this are filled
+_NEIGHBOURS = 4  # the distance to so many is the spacing of the rows
 
 
 class Surface(NamedTuple):
@@ -64,8 +66,17 @@ def _near_rows(axes: list[NDArray[Any]], columns: list[NDArray[Any]]) -> NDArray
     first, second = (shares * [[len(axis) - 1] for axis in axes]).round().astype(int)
     empty = np.ones((len(axes[1]), len(axes[0])), bool)
     empty[second, first] = False
-    spacing = _STEPS / np.sqrt(np.count_nonzero(~empty))  # few rows, or a coarse design
-    return ndimage.distance_transform_edt(empty) <= max(_REACH, 1.5 * spacing)
+    held = np.argwhere(~empty)
+    if len(held) <= _NEIGHBOURS:
+        return np.ones(empty.shape, bool)
+    # The spacing is that among the rows, so an empty region does not widen it.
+    spacing = np.quantile(KDTree(held).query(held, [_NEIGHBOURS + 1])[0], 0.9)
+    reach = max(_LEAST_REACH, spacing)
+    padding = int(2 * reach) + 1  # so that the picture's edge does not count as near the rows
+    distances = ndimage.distance_transform_edt(np.pad(empty, padding, constant_values=True))
+    # Close the gaps between rows, without growing their outline by as much.
+    is_inside = ndimage.distance_transform_edt(distances <= 1.5 * reach) > reach
+    return is_inside[padding:-padding, padding:-padding]
 
 
 def _levels(surfaces: list[Surface]) -> Any:

@@ -31,12 +31,13 @@ def choose(
     noise: str | None,
     refits: int,
     n_jobs: int | None,
+    isotropic: bool = False,
 ) -> AutomaticModel:
     """The best model of the given kind ("bandwidth" or "span"), or of either in several columns."""
     rows, columns = sample.x.shape
     kinds = (kind,) if kind else ("bandwidth", "span")
     degrees = _degrees(rows, columns) if degree is None else (degree,)
-    search = Search(kinds, degrees, kernel, period, criterion, noise, n_jobs)
+    search = Search(kinds, degrees, kernel, period, criterion, noise, n_jobs, isotropic=isotropic)
     return replace(_settle(sample, search, refits), is_degree_given=degree is not None)
 
 
@@ -52,7 +53,7 @@ def _settle(sample: Sample, search: Search, refits: int) -> AutomaticModel:
     neighbours = max(_ROBUST_NEIGHBOURS * columns, 1.5 * math.sqrt(rows))
     pilot = span_window("tricube", min(neighbours / rows, 1), sample.x, period)
     if columns > 1:
-        pilot = pilot._replace(scale=tuple(robust_spreads(sample.x).tolist()))
+        pilot = pilot._replace(scale=tuple(search.units(robust_spreads(sample.x)).tolist()))
     model = AutomaticModel(sample, pilot, 1, None, refits, None, search.n_jobs)
     with Progress(2) as progress:
         for _ in range(2 if columns == 1 else 1):
@@ -84,10 +85,11 @@ def _choose(sample: Sample, y: Floats, search: Search, refits: int) -> Automatic
 def _widest(sample: Sample, search: Search, refits: int) -> AutomaticModel:
     """One polynomial through all the rows, when they are too few to choose from."""
     kind, degree = search.kinds[0], search.degrees[0]
-    spreads = column_sds(sample.x)
+    spreads = search.units(column_sds(sample.x))
     window = fixed_window(search.kernel_for(kind), (1000 * spreads).tolist(), search.period)
     if kind == "span":
         window = span_window(search.kernel_for(kind), 1.0, sample.x, search.period)
+        window = window._replace(scale=tuple(spreads.tolist()) if window.scale else ())
     span = 1.0 if kind == "span" else None
     only = Candidate(kind, span or window.size, degree, window, math.nan, math.nan, math.nan, True)
     selection = record([only], only, search.criterion, 1.0)

@@ -22,6 +22,10 @@ class Search(NamedTuple):
     noise: str | None
     n_jobs: int | None
     fewest_neighbours: int = 5  # one column: every window is widened to reach this many rows
+    isotropic: bool = False  # several columns: they share one unit of distance
+
+    def units(self, spreads: Floats) -> Floats:
+        return np.full(len(spreads), spreads.max()) if self.isotropic else spreads
 
     def kernel_for(self, kind: str) -> str:
         return self.kernel or ("tricube" if kind == "span" else "gaussian")

@@ -64,7 +64,7 @@ def search_space(sample: Sample, search: Search) -> Outcome:
 
 def _search(sample: Sample, search: Search) -> Outcome:
     rows, columns = sample.x.shape
-    spreads = robust_spreads(sample.x)
+    spreads = search.units(robust_spreads(sample.x))
     most = 1200 if columns <= 3 else min(max(rows // 20, 1000), 4000)
     picked = spread_out(sample, spreads, most)
     sample = without_wild_rows(sample, spreads, picked, search.n_jobs)
@@ -103,6 +103,10 @@ class _Trials:
     def search_bandwidths(self) -> None:
         """All columns together, then each over its whole range (twice), then in small steps."""
         columns = len(self.spreads)
+        if self._search.isotropic:
+            together = [*np.arange(_LOWEST, _HIGHEST + 0.5, 0.5).tolist(), _SMOOTHED_AWAY]
+            self._lowest((level,) * columns for level in together)
+            return
         levels = self._lowest((level,) * columns for level in _FIRST_LEVELS)
         with Progress(4 * columns, "Choosing") as progress:
             for column in [*range(columns)] * 2:
@@ -183,7 +187,7 @@ def _check_on_all_rows(sample: Sample, search: Search, searched: int, trials: _T
         picked = spread_out(sample, trials.spreads, max(searched, _PAIRS_CHECKED // rows))
 
     contest = _Contest(sample, search._replace(degrees=degrees), picked, start)
-    if winner.kind == "bandwidth":
+    if winner.kind == "bandwidth" and not search.isotropic:
         for column in range(sample.x.shape[1]):
             contest.challenge(_with_finer_detail(contest.holder, column, sample, search))
     for factor in 0.75, 1 / 0.75:

@@ -22,6 +22,11 @@ _APART, _TOGETHER = (
 
 # From a curve, some inner points, and the shift and its error there: an array, with points last.
 Question = Callable[[Any, Floats, Floats, Floats], Floats]
+Mix = Callable[[Floats, Floats, float], Floats]
+
+
+def _mix(shared: Floats, own: Floats, share: float) -> Floats:
+    return own if share == 1 else (1 - share) * shared + share * own
 
 
 class Own(NamedTuple):
@@ -154,7 +159,7 @@ class LevelsModel:
     def interval(
         self, x: Floats, level: float, kind: str, *, derivative: int = 0, **options: Any
     ) -> Interval:
-        """Errors add as if the two curves erred together, which overstates them a little."""
+        """The two curves' bands are blended, and widened by the bias that blending risks."""
         z = NormalDist().inv_cdf((1 + level) / 2)
         options |= {"derivative": derivative} if derivative else {}
 
@@ -167,7 +172,12 @@ class LevelsModel:
             below, above = np.hypot(curve - lower, z * error), np.hypot(upper - curve, z * error)
             return np.array([curve + shift, np.hypot(se, error), below, above])
 
-        found = self._answer(x, band)
+        def mix(shared: Floats, own: Floats, share: float) -> Floats:
+            both, bias = _mix(shared, own, share), min(share, 1 - share) * (own[0] - shared[0])
+            both[1], both[2:] = np.hypot(both[1], bias), np.hypot(both[2:], z * bias)
+            return both
+
+        found = self._answer(x, band, mix)
         if derivative:
             inner, found = found, np.zeros((4, self.roles.columns, len(x)))
             found[:, list(self.roles.smoothed)] = inner
@@ -228,33 +238,34 @@ class LevelsModel:
         values = getattr(self.shared, member) + added
         for cell, share, model in self.owns:
             rows = self._cells[cell]
-            values[rows] = (1 - share) * values[rows] + share * getattr(model, member)
+            values[rows] = _mix(values[rows], getattr(model, member), share)
         return values
 
-    def _answer(self, x: Floats, question: Question) -> Floats:
+    def _answer(self, x: Floats, question: Question, mix: Mix = _mix) -> Floats:
         """Between a flag's two values, and beyond them, the answer runs straight."""
         codes = self.roles.codes(x)
-        nearest = self._blend(self.roles.inner(x), codes, question)
+        nearest = self._blend(self.roles.inner(x), codes, question, mix)
         found = nearest.copy()
         for place, factor in enumerate(self.roles.factors):
             off = factor.position(x) - codes[place]
             if factor.ends and len(rows := np.flatnonzero(off)):
                 others = codes[:, rows]
                 others[place] = 1 - others[place]
-                step = self._blend(self.roles.inner(x[rows]), others, question) - nearest[..., rows]
+                step = (
+                    self._blend(self.roles.inner(x[rows]), others, question, mix)
+                    - nearest[..., rows]
+                )
                 found[..., rows] += step * off[rows] * (2 * others[place] - 1)
         return found
 
-    def _blend(self, x: Floats, codes: Ints, question: Question) -> Floats:
+    def _blend(self, x: Floats, codes: Ints, question: Question, mix: Mix) -> Floats:
         errors = np.hypot.reduce([e[c] for e, c in zip(self.errors, codes, strict=True)] or [0.0])
         found = question(self.shared, x, self._summed(self.shifts, codes), errors)
         cells = dict(cells_of(codes, self.roles.counts)) if self.owns else {}
         for cell, share, model in self.owns:
             if (rows := cells.get(cell)) is not None:
                 own = question(model, x[rows], *np.zeros((2, len(rows))))
-                found[..., rows] = (
-                    own if share == 1 else (1 - share) * found[..., rows] + share * own
-                )
+                found[..., rows] = mix(found[..., rows], own, share)
         return found
 
     def _ends(self, x: Floats, column: int) -> Iterator[Floats]:

@@ -12,6 +12,7 @@ from nearfit.engine.space.grid import Grid, bin_points
 from nearfit.engine.terms import term_count
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
+from nearfit.methods.stream.terms import fit_needed_terms
 from nearfit.model import Floats
 from nearfit.smoothing.base import WarnsOnce
 from nearfit.smoothing.polynomials import LocalPolynomials
@@ -65,6 +66,12 @@ class StreamModel(WarnsOnce, LocalPolynomials):
             is_solved = fits.degree != UNSOLVED
             found[: len(held), left[is_solved]] = fits.estimate[:, 0, is_solved]
             left = left[~is_solved]
+            if len(left) and degree and x.shape[1] > 1:
+                needed, is_sound = fit_needed_terms(
+                    self.grid, x[left], degree, _WORST_CONDITION, self.n_jobs
+                )
+                found[: len(held), left[is_sound]] = needed[list(held)][:, is_sound]
+                left = left[~is_sound]
             if degree == self.degree:
                 if len(left) and self._memo.refusal and self._is_among_data(x[left]):
                     raise InputError(

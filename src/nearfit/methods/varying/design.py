@@ -4,9 +4,9 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
-from nearfit.methods.varying.systems import ABSENT, Mask, from_sums
 from nearfit.model import Floats, Sample
 from nearfit.smoothing.base import prior_weights
+from nearfit.smoothing.systems import ABSENT, Mask, from_sums
 
 EARTH_DIAMETER = 2 * 6371.0  # km
 MOST_TERMS = 50

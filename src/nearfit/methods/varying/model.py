@@ -10,12 +10,12 @@ from nearfit.engine.interface import Window
 from nearfit.engine.sizes import bandwidth_of
 from nearfit.lazy import lazy
 from nearfit.methods.varying.design import Design
-from nearfit.methods.varying.systems import Systems
 from nearfit.methods.varying.windows import Windows
 from nearfit.model import Floats, Interval, Ints, Sample, Selection
 from nearfit.options import one_of
 from nearfit.smoothing.base import WarnsOnce, weight_unit
 from nearfit.smoothing.smoother import Reduced
+from nearfit.smoothing.systems import Systems
 from nearfit.wording import listed
 
 INTERCEPT = "intercept"

@@ -11,8 +11,8 @@ from nearfit.engine.paths import prepare
 from nearfit.engine.space.sphere import arcs
 from nearfit.lazy import lazy
 from nearfit.methods.varying.design import Design
-from nearfit.methods.varying.systems import Mask, Systems, from_rows
 from nearfit.model import Floats, Ints
+from nearfit.smoothing.systems import Mask, Systems, from_rows
 
 MOST_ROWS = 2_000  # in a window solved from its rows; more would make the fit's time quadratic
 _CELLS = 1 << 18  # rows of windows times terms, held at a time

@@ -9,9 +9,9 @@ from nearfit.engine.interface import EXACT, LOST, LocalFits, Sums, Window, ask
 from nearfit.lazy import lazy
 from nearfit.methods.varying.design import Design
 from nearfit.methods.varying.nearby import Nearby
-from nearfit.methods.varying.systems import ABSENT, Systems, from_sums
 from nearfit.model import Floats, Ints
 from nearfit.smoothing.smoother import Queries, Smoother
+from nearfit.smoothing.systems import ABSENT, Systems, from_sums
 
 _CELLS_IN_CACHE = 1 << 16  # windows times terms squared, solved at a time
 _WORST_MEAN = 1e3  # the condition of a window's mean: solving the terms costs further digits

@@ -57,14 +57,18 @@ class Systems(NamedTuple):
         return found
 
 
-def from_sums(gram: Floats, moments: Floats, squared: Floats | None) -> tuple[Systems, Floats]:
+def from_sums(
+    gram: Floats, moments: Floats, squared: Floats | None, sizes: Floats | None = None
+) -> tuple[Systems, Floats]:
     """From the means of z z' and z y, and the sum of z z' times each row's share squared.
 
-    Also returns the strength of each term. Terms must be of size 1 over all the data.
+    Also returns the strength of each term. ``sizes`` are those of the errors in their squares, in
+    epsilons; without them, terms must be of size 1 over all the data.
     """
     terms, _, count = gram.shape
     mixes, (reciprocals, strengths) = np.zeros(gram.shape), np.zeros((2, terms, count))
-    sizes = np.einsum("aam->am", gram) + 1  # sums over blocks of rows also err by their neighbours
+    if sizes is None:  # sums over blocks of rows also err by the size of their neighbours
+        sizes = np.einsum("aam->am", gram) + 1
     for a in range(terms):
         inner = np.einsum("bcm,cm->bm", mixes[:a, :a], gram[a, :a])
         shares = inner * reciprocals[:a]

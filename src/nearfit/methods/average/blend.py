@@ -13,7 +13,7 @@ from nearfit.methods.average.sites import Sites, distinct_sites
 from nearfit.model import Floats
 
 _MOST_ROUNDS, _CLEAR_FALL = 4, math.log(0.65)
-_FEWEST_TO_BOUND, _BOUND_MARGIN = 6, 4.0  # with fewer sites or less margin, chance would set it
+_FEWEST_TO_BOUND, _BOUND_MARGIN = 6, 3.0  # sites; and over their root, about 1.5 standard errors
 
 
 class Blend(NamedTuple):
@@ -65,7 +65,7 @@ def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) 
         return noise_profile(squares, freedom, ladder.along), float(freedom.sum())
 
     variance, _ = measure_noise(candidates.values[noise.pilot], candidates.leverage[noise.pilot])
-    variance *= min(_most_noise(sites) / variance.mean(), 1.0)
+    variance *= min(_most_noise(sites, noise.correlation) / variance.mean(), 1.0)
     squares = squared_residuals(candidates.values)
     # What the pilot left may be mostly its own bias. Then the average leaves less, and so on.
     for _ in range(_MOST_ROUNDS):
@@ -83,11 +83,14 @@ def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) 
     return Blend(sites.weight, candidates, noise, cost, shares, values, leverage, variance, freedom)
 
 
-def _most_noise(sites: Sites) -> float:
+def _most_noise(sites: Sites, correlation: float) -> float:
     """A bound from how little y bends from one site to the next, however x is spaced."""
     if len(sites.x) < _FEWEST_TO_BOUND:
         return math.inf
     variances = 1 / sites.weight
     bends = np.diff(sites.y, 2) ** 2 / (variances[2:] + 4 * variances[1:-1] + variances[:-2])
+    bends *= 3 * (1 + correlation) / (3 - correlation)  # an AR(1) bends less than it innovates
     tied = max(float(sites.rows.sum()) - len(sites.x), 1.0)
-    return _BOUND_MARGIN * max(float(bends.mean()), float(sites.scatter.sum()) / tied, ROUNDING)
+    return (1 + _BOUND_MARGIN / math.sqrt(len(bends))) * max(
+        float(bends.mean()), float(sites.scatter.sum()) / tied, ROUNDING
+    )

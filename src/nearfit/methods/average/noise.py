@@ -17,7 +17,11 @@ INDEPENDENT, SHARED, AUTOCORRELATED = KINDS = ("independent", "shared", "autocor
 # ones for the curve pass dependent noise off as signal; higher ones take fast wiggles for noise.
 _PER_EDF, _PER_EDF_PER_SHARE_OF_ROWS = 3.2, 3.0
 _FOR_SHARING = 2.0
+# The winner's noise is then measured at a narrower window, since signal left in it would inflate
+# it and so be smoothed away. Refunding more would let a random walk be followed step by step.
+_SHARED_REFUND, _MEMORY_REFUND, _MOST_MEMORY_REFUND = 2.5, 1.3, 21.0  # per edf, and in all
 _FOR_MEMORY, _FOR_MEMORY_TIMES_SITES = 3.0, 300.0  # in a short series, wiggles are likelier signal
+_FOR_MEMORY_AMONG_TIES = 15.0  # replicated designs are seldom series in time
 # Ties vouch for a curve through their means only slowly: this many rows count as one more site.
 # So copies and replicates are smoothed, while a few means, or means of hundreds, are followed.
 _ROWS_PER_SITE, _SITES_GRANTED = 16.0, 9.0
@@ -26,6 +30,7 @@ _ROWS_PER_SITE, _SITES_GRANTED = 16.0, 9.0
 _SMOOTHEST_NOISE = -0.35
 _LAGS = 6  # at which an AR(1) is charged for the correlation that it leaves
 _MOST_CORRELATION = 0.99
+_ABSORBED_PER_EDF = 1.4  # 1.25 for a given window; a chosen one also favours the slow noise
 _MOST_EXCESS = 1e4  # beyond it, all sites count alike anyway
 _NARROW_FIT = 0.3  # degrees of freedom per site: little bias, and most of the noise is left
 
@@ -67,16 +72,21 @@ def choose_noise(
     if AUTOCORRELATED in kinds:
         lag_1, gain, is_rough = _autoregression(residuals, between)
         memory = apart - gain + _FOR_MEMORY + _FOR_MEMORY_TIMES_SITES / count
+        memory += _FOR_MEMORY_AMONG_TIES * (1 - count / rows)
         scores[AUTOCORRELATED] = np.where(is_forced | is_rough, memory, np.inf)
 
     crowding = _PER_EDF_PER_SHARE_OF_ROWS * edf**2 / rows
     kind = min(kinds, key=lambda one: (scores[one] + crowding).min())
-    best = scores[kind] + crowding if kind == AUTOCORRELATED else scores[kind]
+    best = scores[kind]
+    if kind == SHARED:
+        best = best - _SHARED_REFUND * edf
+    elif kind == AUTOCORRELATED:
+        best = best + crowding - np.minimum(_MEMORY_REFUND * edf, _MOST_MEMORY_REFUND)
     pilot = divmod(int(best.argmin()), edf.shape[1])
     correlation = excess = 0.0
     if kind == AUTOCORRELATED:  # the pilot has absorbed some of the slow noise
-        seen = float(lag_1[pilot])
-        correlation = min(seen + (1 + seen) * float(edf[pilot]) / count, _MOST_CORRELATION)
+        seen, absorbed = float(lag_1[pilot]), _ABSORBED_PER_EDF * float(edf[pilot]) / count
+        correlation = min(seen + (1 + seen) * absorbed, _MOST_CORRELATION)
     if kind != INDEPENDENT and own:
         per_site = float(between[pilot]) / max(count - float(edf[pilot]), 1.0)
         excess = min(max(per_site / own - 1, 0.0), _MOST_EXCESS) / float(sites.weight.mean())

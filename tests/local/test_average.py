@@ -240,3 +240,19 @@ def test_real_data_get_the_curve_that_a_statistician_would_draw(name, edf, band)
     found = fit.interval(np.linspace(x.min(), x.max(), 1000))
     assert edf[0] < fit.edf < edf[1]
     assert band[0] < found.lower.min() < found.upper.max() < band[1]
+
+
+@pytest.mark.parametrize("width", [1e-15, 1e-12, 1e-8, 1e-4])
+def test_tight_clusters_make_no_swings(width, rng):
+    for _ in range(20):
+        levels = rng.integers(0, 5, 40)
+        x, y = levels + width * rng.normal(size=40), rng.lognormal(size=40)
+        curve = nf.smooth(x, y).predict(np.linspace(x.min(), x.max(), 400))
+        assert y.min() - y.std() < curve.min() < curve.max() < y.max() + y.std()
+
+
+def test_x_that_differ_by_rounding_are_tied(rng):
+    x = np.arange(1, 31).repeat(4) / 10
+    y = rng.normal(size=30).repeat(4) + 0.1 * rng.normal(size=120)
+    rounded = x * (1 + 2e-16 * rng.integers(-2, 3, 120))
+    np.testing.assert_allclose(nf.smooth(rounded, y).fitted, nf.smooth(x, y).fitted, atol=1e-7)

@@ -3,10 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nearfit.model import Floats, Ints
 
 _CLEAR_EXCESS = 2.5  # standard errors; a false alarm costs only time
+_ROUNDING = 1e-11
 _FEWEST_IN_BIN = 10  # sites; a line through fewer absorbs what they have in common
 
 
@@ -23,7 +25,7 @@ class Sites(NamedTuple):
 
 def distinct_sites(x: Floats, y: Floats, weights: Floats) -> Sites:
     """One site for each distinct value of a sorted x."""
-    is_new = x[1:] != x[:-1]
+    is_new = _is_apart(x)
     if is_new.all():
         return Sites(x, y, weights, np.broadcast_to(1.0, len(x)), np.broadcast_to(0.0, len(x)), x)
     starts = np.append(0, np.flatnonzero(is_new) + 1)
@@ -31,6 +33,16 @@ def distinct_sites(x: Floats, y: Floats, weights: Floats) -> Sites:
     mean = np.add.reduceat(weights * y, starts) / weight
     scatter = np.add.reduceat(weights * (y - mean.repeat(count)) ** 2, starts)
     return Sites(x[starts], mean, weight, count.astype(float), scatter, x[starts])
+
+
+def _is_apart(x: Floats) -> NDArray[np.bool_]:
+    """Whether each x differs from the last. Where it is common, as with 0.1 + 0.2 and 0.3, a
+    difference that is mere rounding of both the value and the range does not count."""
+    gaps = np.diff(x)
+    is_new, is_clear = gaps > 0, gaps > _ROUNDING * (x[-1] - x[0])
+    if np.count_nonzero(is_new) - np.count_nonzero(is_clear) > len(x) // 100:
+        return is_clear | (gaps > _ROUNDING * abs(x[1:]))
+    return is_new
 
 
 def binned(sites: Sites, most: int) -> Sites:

@@ -10,6 +10,7 @@ from nearfit.model import Floats, Ints
 
 _GAP = 2.5  # an interval this many times as long as a neighbour may need taming
 _BULGE = 0.15  # of the range of its sides: how far a peak in a gap may rise, as a parabola's does
+_TIGHT = 0.1  # an interval's share of itself and the next
 _MOST_TENSION = 1e9
 _WRAPPED_KNOTS = 16  # repeated beyond each end of a period, after which the end's pull is rounding
 _CHUNK = 1 << 14  # queries, whose temporaries stay in the cache
@@ -111,6 +112,11 @@ def _slopes(knots: Floats, values: Floats, is_gap: NDArray[np.bool_]) -> Floats:
     below, above = np.append(before, last), np.append(first, 1 - before)
     diagonal = np.concatenate([[1.0], np.full(len(inner), 2.0), [1.0]])
     known = np.concatenate([secants[:1] * (1 + first), inner, secants[-1:] * (1 + last)])
+    # A slope found within a tight cluster says nothing of the knot across the gap from it.
+    into, out_of = np.flatnonzero(before[:-1] > 1 - _TIGHT), np.flatnonzero(before[1:] < _TIGHT)
+    known[into + 2] -= below[into + 1] * secants[into + 1]
+    known[out_of + 1] -= above[out_of + 1] * secants[out_of + 1]
+    below[into + 1] = above[out_of + 1] = 0.0
     # Between two gaps of very different widths, as on a scale of powers, a spline would ring.
     is_lopsided = np.minimum(before, 1 - before) < 1 / (1 + _GAP)
     if len(lone := np.flatnonzero(is_gap[1:] & is_gap[:-1] & is_lopsided) + 1):

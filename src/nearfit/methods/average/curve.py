@@ -14,7 +14,7 @@ from nearfit.methods.average.spline import Spline, monotone, through
 from nearfit.model import Floats, Ints
 
 _KNOTS_PER_BANDWIDTH, _FEWEST_KNOTS = 3.0, 24
-_FOR_BIAS = 1.2  # squared error over variance, for the bias that all the candidates share
+_BIAS_PER_CHANGE = 1.5  # a rung narrower sheds three quarters of a parabola's bias, half a line's
 _SLOPE_OF_CURVE = 0.72  # a parabola's curve wobbles more than its linear term: by this * var / h²
 # A slope is carried into a gap until its error adds up to this many standard errors of the curve,
 # or to this share of the curve's range if that is more.
@@ -77,9 +77,11 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
         """The mean of the candidates' errors about the average (Buckland et al. 1997), and the
         change under windows a rung narrower, which shows bias that they share."""
         narrower = mean(np.concatenate([departures[1:], departures[-1:]]))
-        return np.hypot(mean(np.sqrt(long_run * variances + departures**2)), narrower)
+        return np.hypot(
+            mean(np.sqrt(long_run * variances + departures**2)), _BIAS_PER_CHANGE * narrower
+        )
 
-    long_run = _FOR_BIAS * blend.variance[picked] / (1 - blend.noise.correlation) ** 2
+    long_run = blend.variance[picked] / (1 - blend.noise.correlation) ** 2
     variances, departures = (
         candidates.variance[..., picked],
         candidates.values[..., picked] - values,

@@ -11,7 +11,7 @@ from nearfit.model import Floats, Ints
 _GAP = 2.5  # an interval this many times as long as a neighbour may need taming
 _BULGE = 0.15  # of the range of its sides: how far a peak in a gap may rise, as a parabola's does
 _TIGHT = 0.1  # an interval's share of itself and the next
-_MOST_TENSION = 1e9
+_MOST_TENSION = 1e15
 _WRAPPED_KNOTS = 16  # repeated beyond each end of a period, after which the end's pull is rounding
 _CHUNK = 1 << 14  # queries, whose temporaries stay in the cache
 _PROBES = np.linspace(0, 1, 9)[1:-1, None]

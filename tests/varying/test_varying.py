@@ -220,6 +220,17 @@ def test_a_chosen_size_is_about_the_best_and_can_be_given_back(options):
     assert nf.varying(x, y - truth, over=over, **options).edf < 12
 
 
+def test_limits_at_a_chosen_size_allow_for_bias():
+    covered = []
+    for seed in range(4):
+        x, y, over = draw(500, 2, seed)
+        slope = np.sin(over[:, 0] / 2)
+        y = slope * x[:, 0] + np.random.default_rng(seed + 9).normal(size=500)
+        band = nf.varying(x[:, 0], y, over=over).coefficient_interval()
+        covered.append((band.lower[:, 1] < slope) & (slope < band.upper[:, 1]))
+    assert 0.9 < np.mean(covered) < 0.995
+
+
 @pytest.fixture
 def frame():
     x, y, _ = draw(240, 1)

@@ -86,11 +86,13 @@ class VaryingFit(WindowFit["VaryingModel"]):
 
     def coefficients(self, over: Any = None) -> Any:
         """The coefficients at any places, a row for each; by default at the training rows."""
-        return self.coefficient_interval(over).fit
+        return self._at_places(over, None).fit
 
     def coefficient_interval(self, over: Any = None, level: float = 0.95) -> Interval:
         """The coefficients at any places, with their standard errors and limits."""
-        level = confidence_level(level)
+        return self._at_places(over, confidence_level(level))
+
+    def _at_places(self, over: Any, level: float | None) -> Interval:
         if over is None:
             points, complete = self._training_points()
             points, index = points[:, self._layout.place_of("over")], self._kept_rows.labels
@@ -108,8 +110,8 @@ class VaryingFit(WindowFit["VaryingModel"]):
     ) -> Interval:
         """A band at each row of x and its place in ``over``, or by default at the training rows.
 
-        ``kind`` is "confidence" for the mean, or "prediction" for a new y of weight 1. The band
-        allows for the noise, and not for change in the coefficients within a window.
+        ``kind`` is "confidence" for the mean, or "prediction" for a new y of weight 1. If the size
+        was chosen, the limits also allow for change in the coefficients within a window.
         """
         level = confidence_level(level)
 

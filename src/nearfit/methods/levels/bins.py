@@ -11,7 +11,6 @@ _MOST_BINS, _ROWS_IN_A_BIN = 64, 8
 _ROWS_FOR_EDGES = 4096
 _JOINT_COLUMNS, _JOINT_BINS = 3, 4  # for differences that no single column shows
 _FAINT_RIDGE = 1e-7  # of the total weight: makes one-hot and nested labels solvable
-_EVIDENCE = 2.3  # normal scores; lower costs time on levels that are alike, higher misses some
 _OUTLIER, _ROBUST_PASSES = 4.5, 3  # in median absolute residuals: 3 sds of normal noise
 
 
@@ -73,24 +72,24 @@ def level_shifts(
     ]
 
 
-def has_own_shape(bins: Ints, count: int, residuals: Floats, w: Floats) -> bool:
-    """Whether one cell's residuals from the shared curve agree within bins, wide or narrow."""
+def shape_evidence(bins: Ints, count: int, residuals: Floats, w: Floats) -> float:
+    """How far a cell's residuals agree within bins, wide or narrow: the highest normal score."""
     tables = [(own, count) for own in bins]
     if len(bins) > 1:
         coarse = bins[:_JOINT_COLUMNS] * _JOINT_BINS // count
         shape = (_JOINT_BINS,) * len(coarse)
         tables.append((np.ravel_multi_index(tuple(coarse), shape), math.prod(shape)))
-    weighted = w * residuals
+    weighted, evidence = w * residuals, -math.inf
     total = float((weighted * residuals).sum())
     for own, size in tables:
         sums, weights = np.bincount(own, weighted, size), np.bincount(own, w, size)
         while len(sums):
             is_held = weights > 0
             explained, used = float((sums[is_held] ** 2 / weights[is_held]).sum()), is_held.sum()
-            if _normal_score(explained, used, total - explained, len(w) - used) > _EVIDENCE:
-                return True
+            score = _normal_score(explained, used, total - explained, len(w) - used)
+            evidence = max(evidence, score)
             sums, weights = (part[1::2] + part[:-1:2] for part in (sums, weights))
-    return False
+    return evidence
 
 
 def _normal_score(explained: float, used: int, rest: float, freedom: int) -> float:

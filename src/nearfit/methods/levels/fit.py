@@ -1,13 +1,14 @@
 """Fits the shared curve, and a curve of its own to each cell of levels that shows a need."""
 
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
 
 from nearfit.engine.columns import cells_of
 from nearfit.errors import HeldWarnings
-from nearfit.methods.levels.bins import bin_columns, has_own_shape, level_shifts, tamed
+from nearfit.methods.levels.bins import bin_columns, level_shifts, shape_evidence, tamed
 from nearfit.methods.levels.model import LevelsModel, Own
 from nearfit.methods.levels.roles import Roles
 from nearfit.model import Floats, Sample
@@ -38,13 +39,15 @@ def fit_levels(
     with HeldWarnings() as held:
         shared = fit(Sample(x, y - shifted, weights))
         common, owns = shared.fitted + shifted, []
-        for cell, rows in cells_of(codes, roles.counts):
+        cells = list(cells_of(codes, roles.counts))
+        # As among so many cells one would reach by chance, so alike ones seldom cost a fit.
+        needed = NormalDist().inv_cdf(1 - 1 / (len(cells) + 1))
+        for cell, rows in cells:
             if not _ROWS_PER_TERM * (len(roles.smoothed) + 1) <= len(rows) < len(y):
                 continue
             residuals = (y[rows] - common[rows]) / unit
-            if has_own_shape(
-                bins[:, rows], count, tamed(residuals) if robust else residuals, w[rows]
-            ):
+            judged = tamed(residuals) if robust else residuals
+            if shape_evidence(bins[:, rows], count, judged, w[rows]) > needed:
                 own = fit(Sample(x[rows], y[rows], None if weights is None else weights[rows]))
                 gaps = (own.fitted - common[rows]) / unit
                 if share := _share(residuals - gaps, gaps, w[rows], _rough_edf(own), robust):

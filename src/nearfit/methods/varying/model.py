@@ -1,13 +1,14 @@
 """A linear model with varying coefficients, once its window is settled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearfit.engine.interface import Window
 from nearfit.engine.sizes import bandwidth_of
+from nearfit.errors import HeldWarnings
 from nearfit.lazy import lazy
 from nearfit.methods.varying.design import Design
 from nearfit.methods.varying.windows import Windows
@@ -83,13 +84,16 @@ class VaryingModel(WarnsOnce):
         is_for_new_y = one_of("kind", kind, ("confidence", "prediction")) == "prediction"
         places = self._design.locate(x[:, len(self.terms) :])
         added = is_for_new_y * weight_unit(self.sample)
-        return self._band(*self._values(x), places, level, added)
+        return self._band(lambda model: model._values(x), places, level, added)
 
-    def coefficients(self, over: Floats, level: float = 0.95) -> Interval:
-        """Each part is of shape (places, terms)."""
+    def coefficients(self, over: Floats, level: float | None = None) -> Interval:
+        """Each part is of shape (places, terms). Without a level, the limits are NaN."""
         places = self._design.locate(over)
-        found = self._at(places, lambda systems, _: self._coefficients(systems))
-        return Interval(*(part.T for part in self._band(found[0], found[1], places, level)))
+
+        def estimate(model: VaryingModel) -> Floats:
+            return model._at(places, lambda systems, _: model._coefficients(systems))
+
+        return Interval(*(part.T for part in self._band(estimate, places, level)))
 
     def take_warning(self) -> str | None:
         is_open = np.isnan(self.coef).any(axis=1)
@@ -171,13 +175,35 @@ class VaryingModel(WarnsOnce):
         return found
 
     def _band(
-        self, values: Floats, variances: Floats, places: Floats, level: float, added: float = 0.0
+        self,
+        estimate: Callable[["VaryingModel"], Any],
+        places: Floats,
+        level: float | None,
+        added: float = 0.0,
     ) -> Interval:
+        """A chosen size trades noise for bias, so its limits allow for both."""
         from scipy.special import stdtrit
 
-        sd, freedom = self._noise(places)
-        half = sd * np.sqrt(variances + added) * stdtrit(freedom, (1 + level) / 2)
+        (values, variances), (sd, freedom) = estimate(self), self._noise(places)
+        spread = sd * np.sqrt(variances + added)
+        if level and self.selection is not None:
+            with HeldWarnings():
+                spread = np.hypot(spread, np.nan_to_num(estimate(self._twice_biased)[0] - values))
+        half = spread * stdtrit(freedom, (1 + level) / 2) if level else np.nan
         return Interval(values, sd * np.sqrt(variances), values - half, values + half)
+
+    @lazy
+    def _twice_biased(self) -> "VaryingModel":
+        """Bias grows with the square of the window's size, or with the size if it is one-sided."""
+        window, (rows, columns) = self.window, self.sample.x.shape
+        factor = 2.0 if window.past else 2**0.5
+        neighbours = int(window.neighbours * factor ** (columns - len(self.terms)))
+        wider = window._replace(
+            size=factor * window.size,
+            neighbours=min(neighbours, rows),
+            share=min(factor * window.share, 1.0),
+        )
+        return replace(self, window=wider)
 
     def _noise(self, places: Floats) -> tuple[Floats, Floats]:
         """Its sd at the largest weight, and its degrees of freedom, as known at each place."""

@@ -178,7 +178,6 @@ def test_a_trending_predictor_keeps_its_digits(side):
         assert fit.coef[row, 1] == pytest.approx(slope, rel=1e-9)
 
 
-@pytest.mark.filterwarnings("ignore::nearfit.FitWarning")
 @pytest.mark.parametrize("size", [{"bandwidth": 0.5}, {"span": 0.3}])
 def test_the_past_alone_sets_coefficients_and_errors(size):
     x, y, over = draw(400, 1)
@@ -189,6 +188,18 @@ def test_the_past_alone_sets_coefficients_and_errors(size):
     assert_allclose(whole.stderr[early], part.stderr, rtol=1e-5)
     assert np.isnan(whole.coefficients(-1.0)).all()
     assert np.isfinite(whole.coefficients(1e3)).all()
+
+
+def test_the_past_warns_only_of_windows_after_the_first_whole_one():
+    x, y, _ = draw(200, 1)
+    days, options = np.arange(200.0), {"bandwidth": 20, "kernel": "uniform", "side": "past"}
+    with warnings.catch_warnings(action="error"):
+        fit = nf.varying(x, y, over=days, **options)
+        assert np.isnan(fit.coefficients([0, 1, 2])).any(axis=1).tolist() == [True, True, False]
+    with pytest.warns(nf.FitWarning, match="^2 of 200 windows"):
+        nf.varying(x, y, over=days + 100 * (days > 50), **options)
+    with pytest.warns(nf.FitWarning, match="^200 of 200 windows"):
+        nf.varying(x * [1, 0], y, over=days, **options)
 
 
 @pytest.mark.parametrize("size", [{"bandwidth": 1.0}, {"bandwidth": 3.0, "kernel": "tricube"}])

@@ -46,7 +46,7 @@ def _coefficients(fit: Any, query: Arrays | None) -> Arrays:
         if query is None:
             found = member.coef, member.stderr
         else:
-            found = member._at_places({n: query[n][rows] for n in member.over_names}, None)[:2]
+            found = member.coefficient_interval({n: query[n][rows] for n in member.over_names})[:2]
         for prefix, values in zip(("coef", "se"), found, strict=True):
             for name, column in zip(member.names, np.asarray(values).T, strict=True):
                 columns.setdefault(f"{prefix}_{name}", np.full(total, np.nan))[rows] = column

@@ -16,11 +16,14 @@ from nearfit.model import Floats, Interval, Ints, Sample, Selection
 from nearfit.options import one_of
 from nearfit.smoothing.base import WarnsOnce, weight_unit
 from nearfit.smoothing.smoother import Reduced
-from nearfit.smoothing.systems import Systems
+from nearfit.smoothing.systems import Mask, Systems
 from nearfit.wording import listed
 
 INTERCEPT = "intercept"
 _NO_FREEDOM = 1e-6
+_NOISIEST_PILOT = 2.0  # a narrower window's error over the fit's; beyond it, it is trusted less
+
+_Estimate = Callable[["VaryingModel"], Any]  # a model's values, and their variances
 
 
 class _Rows(NamedTuple):
@@ -96,8 +99,16 @@ class VaryingModel(WarnsOnce):
         return Interval(*(part.T for part in self._band(estimate, places, level)))
 
     def take_warning(self) -> str | None:
-        is_open = np.isnan(self.coef).any(axis=1)
-        return self._first_warning(Reduced(int(is_open.sum()), len(is_open)))
+        return self._first_warning(
+            self._reduced(np.isnan(self.coef).any(axis=1), self._design.places)
+        )
+
+    def _reduced(self, is_open: Mask, places: Floats) -> Reduced:
+        """A record's first windows hold too little past whatever their size, which is no news."""
+        if self.window.past and is_open.any():
+            times = self._design.places[~np.isnan(self.coef).any(axis=1), 0]
+            is_open = is_open & (places[:, 0] >= times.min()) if len(times) else is_open
+        return Reduced(int(is_open.sum()), len(is_open))
 
     def _trouble(self) -> str:
         names = [n for n, c in zip(self.names, self._rows.coef, strict=True) if np.isnan(c).any()]
@@ -161,22 +172,22 @@ class VaryingModel(WarnsOnce):
                 found[..., at] = part
             return found
 
-        def gaps() -> Ints:
-            return np.flatnonzero(np.isnan(found[0]).reshape(-1, len(places)).any(axis=0))
+        def gaps() -> Mask:
+            return np.isnan(found[0]).reshape(-1, len(places)).any(axis=0)
 
         found = answers(places, np.arange(len(places)))
-        if len(failed := gaps()):
+        if len(failed := np.flatnonzero(gaps())):
             engine, nearby = self._windows.smoother.engine, self._windows.nearby
             nearest, distances = nearby.nearest(places[failed])
             sizes = engine.radii(engine.place(places[failed]))
             if (is_out := (distances > 0) & nearby.is_outside(distances, sizes)).any():
                 found[..., failed[is_out]] = answers(nearest[is_out], failed[is_out])
-            self.warn_once(Reduced(len(gaps()), len(places)))
+            self.warn_once(self._reduced(gaps(), places))
         return found
 
     def _band(
         self,
-        estimate: Callable[["VaryingModel"], Any],
+        estimate: _Estimate,
         places: Floats,
         level: float | None,
         added: float = 0.0,
@@ -185,25 +196,27 @@ class VaryingModel(WarnsOnce):
         from scipy.special import stdtrit
 
         (values, variances), (sd, freedom) = estimate(self), self._noise(places)
-        spread = sd * np.sqrt(variances + added)
-        if level and self.selection is not None:
-            with HeldWarnings():
-                spread = np.hypot(spread, np.nan_to_num(estimate(self._twice_biased)[0] - values))
-        half = spread * stdtrit(freedom, (1 + level) / 2) if level else np.nan
-        return Interval(values, sd * np.sqrt(variances), values - half, values + half)
+        se, half = sd * np.sqrt(variances), np.nan
+        if level:
+            t = stdtrit(freedom, (1 + level) / 2)
+            bias = 0.0 if self.selection is None else self._bias(estimate, values, variances)
+            half = np.hypot(t * se + bias, t * sd * np.sqrt(added))
+        return Interval(values, se, values - half, values + half)
+
+    def _bias(self, estimate: _Estimate, values: Floats, variances: Floats) -> Floats:
+        """Twice what a narrower window changes, faded where that one holds too few rows."""
+        with HeldWarnings():
+            narrow, noisier = estimate(self._half_as_biased)
+        most = _NOISIEST_PILOT**2 * variances
+        trust = np.divide(most, noisier, out=np.ones(values.shape), where=noisier > most) ** 0.5
+        return np.nan_to_num(2 * trust * abs(values - narrow))
 
     @lazy
-    def _twice_biased(self) -> "VaryingModel":
+    def _half_as_biased(self) -> "VaryingModel":
         """Bias grows with the square of the window's size, or with the size if it is one-sided."""
-        window, (rows, columns) = self.window, self.sample.x.shape
-        factor = 2.0 if window.past else 2**0.5
-        neighbours = int(window.neighbours * factor ** (columns - len(self.terms)))
-        wider = window._replace(
-            size=factor * window.size,
-            neighbours=min(neighbours, rows),
-            share=min(factor * window.share, 1.0),
-        )
-        return replace(self, window=wider)
+        window, factor = self.window, 0.5 if self.window.past else 0.5**0.5
+        size, stretch = factor * window.size, factor * window.stretch
+        return replace(self, window=window._replace(size=size, stretch=stretch))
 
     def _noise(self, places: Floats) -> tuple[Floats, Floats]:
         """Its sd at the largest weight, and its degrees of freedom, as known at each place."""

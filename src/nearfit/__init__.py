@@ -6,7 +6,7 @@ Start with :func:`smooth` for a curve of unknown shape, or :func:`least_squares`
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nearfit.errors import FitWarning, InputError
+from nearfit.errors import DivergenceError, FitWarning, InputError
 
 if TYPE_CHECKING:
     from nearfit.api.compare import anova
@@ -31,6 +31,7 @@ __all__ = [
     "Anova",
     "Components",
     "DescentFit",
+    "DivergenceError",
     "Fit",
     "FitWarning",
     "GroupedFit",

@@ -3,6 +3,7 @@
 import sys
 import warnings
 from contextvars import ContextVar
+from typing import Any
 
 
 class InputError(ValueError):
@@ -31,6 +32,19 @@ class InputError(ValueError):
 
 class NotFiniteError(InputError):
     """An x that was handed over unchecked proved to hold NaN or infinity."""
+
+
+class DivergenceError(InputError):
+    """A learning rate diverges. The message gives a stable one.
+
+    ``path`` and ``history`` hold the coefficients and the cost after each epoch so far, and ``fit``
+    is the descent up to there, as in ``error.fit.plot(kind="path")``.
+    """
+
+    path: Any = None
+    history: Any = None
+    fit: Any = None
+    _model: Any = None
 
 
 class FitWarning(UserWarning):

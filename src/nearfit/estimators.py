@@ -240,6 +240,7 @@ class GradientDescentRegressor(_LinearRegressor):
         max_epochs: int | None = None,
         tol: float | None = None,
         seed: int = 0,
+        start: Any = None,
     ) -> None:
         self.method = method
         self.learning_rate = learning_rate
@@ -250,9 +251,10 @@ class GradientDescentRegressor(_LinearRegressor):
         self.max_epochs = max_epochs
         self.tol = tol
         self.seed = seed
+        self.start = start
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Descend from zero, forgetting any earlier fit."""
+        """Descend from the start, forgetting any earlier fit."""
         super().fit(X, y, sample_weight)
         self._state, self.n_iter_ = None, len(self.fit_.history)
         return self

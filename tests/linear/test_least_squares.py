@@ -112,12 +112,42 @@ def test_dependence_up_to_the_rounding_of_an_offset(rng, offset):
     assert np.isnan(fit.stderr).all()
 
 
-def test_constant_column_and_full_set_of_indicators(rng, route):
+def test_full_set_of_indicators(rng, route):
     x, y = plane(rng, 300, 1)
-    for extra in np.full((300, 1), 0.1), np.eye(3)[np.arange(300) % 3]:
-        with pytest.warns(nf.FitWarning, match="determine intercept"):
-            fit = nf.least_squares(np.hstack([x + 1e9, extra]), y)
-        assert np.flatnonzero(np.isfinite(fit.stderr)).tolist() == [1]
+    with pytest.warns(nf.FitWarning, match="determine intercept"):
+        fit = nf.least_squares(np.hstack([x + 1e9, np.eye(3)[np.arange(300) % 3]]), y)
+    assert np.flatnonzero(np.isfinite(fit.stderr)).tolist() == [1]
+
+
+@pytest.mark.parametrize("offset", [0, 1e9])
+def test_a_constant_column_leaves_the_intercept_as_it_was(rng, route, offset):
+    x, y = plane(rng, 300, 1)
+    plain = nf.least_squares(x + offset, y)
+    with pytest.warns(nf.FitWarning, match="Constant columns.*determine x1: "):
+        fit = nf.least_squares(np.hstack([x + offset, np.full((300, 1), 0.1)]), y)
+    np.testing.assert_allclose(fit.coef, [*plain.coef, 0], rtol=1e-9)
+    np.testing.assert_allclose(fit.stderr, [*plain.stderr, np.nan], rtol=1e-9)
+    assert np.isnan(fit.interval([[offset, 0.1], [offset, 0.2]]).se).tolist() == [False, True]
+
+
+def test_a_constant_column_in_place_of_the_intercept_centres_the_statistics(rng, tmp_path):
+    (x, y), weights = plane(rng, 300, 2), rng.uniform(0.5, 2, 300)
+    y, design = y + 1e5, np.column_stack([x, np.full(300, -2.0)])
+    plain = nf.least_squares(x, y, weights=weights)
+    options = {"weights": weights, "intercept": False}
+    stream = nf.LeastSquaresStream(intercept=False)
+    for rows in np.array_split(np.arange(300), [1, 100]):  # in one row, every column is constant
+        stream.update(design[rows], y[rows], weights[rows])
+    nf.least_squares(design, y, **options).save(tmp_path / "fit")
+    many = nf.least_squares(design, np.column_stack([-y, y]), **options)
+    descent = nf.gradient_descent(design, y, **options)
+    for fit in nf.load(tmp_path / "fit"), stream.fit(), many[1], descent:
+        for name in "r2", "adj_r2", "f":
+            assert getattr(fit, name) == pytest.approx(getattr(plain, name), rel=1e-6)
+        assert "uncentred" not in fit.summary()
+    design[150, 2] = -2.5
+    assert "uncentred" in nf.least_squares(design, y, **options).summary()
+    assert "uncentred" in stream.update(design[150:151], y[150:151]).fit().summary()
 
 
 @pytest.mark.parametrize("shape", [(5, 5), (8, 20), (30, 20_000)])

@@ -18,6 +18,7 @@ from nearfit.fits.grouped import GroupedFit
 from nearfit.inputs.columns import Column
 from nearfit.inputs.dataset import NO_ROWS, Observations, read_observations
 from nearfit.inputs.groups import Grouping, as_labels, group_labels
+from nearfit.inputs.interactions import Crossed, Terms, crossed
 from nearfit.inputs.layout import Policy
 from nearfit.inputs.survey import joined_levels
 
@@ -27,9 +28,10 @@ MOST_GATHERED_BYTES = 2**31
 def fit_collections(
     method: Method[Any], options: Any, x: Any, y: Any, weights: Any, by: Any, data: Any
 ) -> Any:
+    x, terms = crossed(x, getattr(data, "columns", None))
     arguments = lazy_arguments({"x": x, "y": y, "weights": weights, "by": by}, data)
     if by is not None:
-        return _fit_groups(method, options, arguments)
+        return _fit_groups(method, options, arguments, terms)
     try:
         blank = tally_for(method, options)
     except NeedsRows as error:
@@ -38,8 +40,12 @@ def fit_collections(
             "or .compute() a sample of the rows and fit that."
         ) from None
     alone = replace(blank, n_jobs=blank.n_jobs or 1)  # Dask runs the partitions side by side
-    parts = map_partitions(alone.of_chunk, arguments)
+    parts = map_partitions(partial(_tally, alone, terms), arguments)
     return blank.merge(reduced(parts, partial(reduce, Tally.merge))).fit()
+
+
+def _tally(blank: Tally, terms: Terms, x: Any, **columns: Any) -> Tally:
+    return blank.of_chunk(Crossed(x, terms), **columns)
 
 
 class _Groups(NamedTuple):
@@ -52,10 +58,13 @@ class _Groups(NamedTuple):
     row_bytes: int
 
 
-def _fit_groups(method: Method[Any], options: Any, arguments: Arguments) -> GroupedFit:
+def _fit_groups(
+    method: Method[Any], options: Any, arguments: Arguments, terms: Terms
+) -> GroupedFit:
     from nearfit.distributed.groups import map_whole_groups
 
-    read = partial(_read, method.policy_for(options)._replace(checks_x=False, in_chunks=True))
+    policy = method.policy_for(options)._replace(checks_x=False, in_chunks=True)
+    read = partial(_read, policy, terms)
     parts = map_whole_groups(
         partial(_solve, method, options, read), partial(_labels, read), arguments
     )
@@ -70,8 +79,10 @@ def _fit_groups(method: Method[Any], options: Any, arguments: Arguments) -> Grou
     return fit
 
 
-def _read(policy: Policy, x: Any, y: Any, by: Any, weights: Any = None) -> Observations:
-    given = read_observations(x, y, weights, by, None, policy)
+def _read(
+    policy: Policy, terms: Terms, x: Any, y: Any, by: Any, weights: Any = None
+) -> Observations:
+    given = read_observations(Crossed(x, terms), y, weights, by, None, policy)
     if len(given.y_names) > 1:
         raise InputError("A Dask collection is fitted one response at a time. Fit each in turn.")
     return given

@@ -5,7 +5,7 @@ from typing import Any
 from nearfit.api.many import fit_many
 from nearfit.api.registry import METHODS, Method
 from nearfit.distributed import is_lazy
-from nearfit.errors import HeldWarnings, InputError, NotFiniteError
+from nearfit.errors import DivergenceError, HeldWarnings, InputError, NotFiniteError
 from nearfit.fits.base import warn_once
 from nearfit.inputs.dataset import clean_dataset, over_its_index, read_observations
 from nearfit.inputs.layout import Policy
@@ -66,7 +66,11 @@ def _fit(
         dataset, y_name = given.dataset(given.y[:, 0]), given.y_names[0]
     sample, layout, rows = dataset
     with HeldWarnings() as held:
-        model = method.fit(sample, method.settle(options, layout))
+        try:
+            model = method.fit(sample, method.settle(options, layout))
+        except DivergenceError as error:
+            error.fit = method.fit_class(error._model, layout, rows, y_name, rows.n_dropped)
+            raise
     if warning := model.take_warning():
         held.append(warning)
     if held:

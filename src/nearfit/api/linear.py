@@ -49,7 +49,7 @@ def least_squares(
     Returns
     -------
     LinearFit
-        Or a GroupedFit with ``by``, or a MultiResponseFit for several responses. RowUse with a
+        Or a GroupedFit with ``by``, or a MultiResponseFit for several responses. Rows with a
         missing value are left out, counted in ``n_dropped``, and NaN in the results.
 
     Examples
@@ -117,6 +117,7 @@ def gradient_descent(
     max_epochs: int | None = None,
     tol: float | None = None,
     seed: int = 0,
+    start: Any = None,
     weights: Any = None,
     by: Any = None,
     data: Any = None,
@@ -125,8 +126,8 @@ def gradient_descent(
 
     Choose it to study or teach the descent, or for a rough answer after one pass over many rows;
     otherwise :func:`least_squares` is exact and usually faster. It slows on strongly correlated
-    columns. Running out of epochs warns, and a learning rate that diverges raises an error that
-    gives a stable one.
+    columns. Running out of epochs warns, and a learning rate that diverges raises a
+    DivergenceError, which gives a stable one and carries the path so far.
 
     Parameters
     ----------
@@ -141,10 +142,14 @@ def gradient_descent(
         Whether to descend on standardised columns; ``coef`` is in the original units either way.
         False with a numeric learning rate gives the textbook update, step for step.
     batch_size, max_epochs, tol
-        RowUse in a mini-batch, the most passes over the data, and the scale-free tolerance at which
+        Rows in a mini-batch, the most passes over the data, and the scale-free tolerance at which
         to stop. The defaults suit the method.
     seed
         Seeds the order in which rows are visited.
+    start
+        The first coefficients, in the order and units of ``coef``, or by name. By default the
+        slopes start at 0. ``fit.path`` holds those after each epoch, and
+        ``fit.plot(kind="path")`` draws them on the contours of the cost.
 
     Examples
     --------

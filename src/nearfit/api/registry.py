@@ -155,7 +155,7 @@ def least_squares() -> Method[Any]:
         LinearFit,
         fit_least_squares,
         partial(fit_many, fit_least_squares),
-        Policy(linear=True, checks_x=True),
+        Policy(linear=True, checks_x=True, interactions=True),
         streams=("ridge", "intercept", "n_jobs"),
     )
 
@@ -180,5 +180,5 @@ def gradient_descent() -> Method[Any]:
     from nearfit.linear.descent import DescentOptions, fit_descent
 
     advice = "Gradient descent passes over the rows many times. Use least_squares: it needs one."
-    policy = Policy(linear=True, checks_x=True)
+    policy = Policy(linear=True, checks_x=True, interactions=True)
     return Method(DescentOptions, DescentFit, fit_descent, None, policy, streaming_advice=advice)

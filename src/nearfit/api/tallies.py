@@ -15,7 +15,16 @@ from nearfit.fits.local import StreamedLocalFit
 from nearfit.inputs import dates
 from nearfit.inputs.columns import CATEGORY, DATE, EXACT_INTEGERS
 from nearfit.inputs.dataset import Observations, read_observations
-from nearfit.inputs.layout import Layout, Policy, handed_over, shifts, term_sources, with_baselines
+from nearfit.inputs.interactions import products_of
+from nearfit.inputs.layout import (
+    Layout,
+    Policy,
+    check_size,
+    handed_over,
+    shifts,
+    term_sources,
+    with_baselines,
+)
 from nearfit.inputs.sizes import size_in_x
 from nearfit.inputs.survey import Survey
 from nearfit.linear.stream import LinearSummary
@@ -70,7 +79,7 @@ class Tally(ABC):
         if not len(y):
             return own
         x = x if self.survey is None else self.survey.arranged(x)
-        survey = Survey.of(x, self.keeps_ranges)
+        survey = Survey.of(x, self.keeps_ranges, given.terms)
         layout = self._layout(survey)
         weights = None if weights is None else handed_over(weights, borrow=True)
         sample = Sample(layout.encode(x, borrow=True), handed_over(y, borrow=True), weights)
@@ -133,7 +142,8 @@ class LinearTally(Tally):
 
     @property
     def _policy(self) -> Policy:
-        return Policy(True, self.blank.intercept, checks_x=self.blank.degree == 1, in_chunks=True)
+        policy = Policy(True, self.blank.intercept, checks_x=self.blank.degree == 1, in_chunks=True)
+        return policy._replace(interactions=not self.is_polynomial)
 
     def _layout(self, survey: Survey) -> Layout:
         for column in survey.columns:
@@ -147,17 +157,26 @@ class LinearTally(Tally):
                     f"With no intercept the fit would be 0 at the earliest {column.name}, which is "
                     "not known beforehand. Subtract your own origin, to give durations."
                 )
-        codings = (
-            column.coding(True, EXACT_INTEGERS * self.blank.intercept) for column in survey.columns
-        )
-        return Layout(tuple(codings), survey.named)
+            if column.kind == DATE and survey.terms:
+                raise NeedsRows(
+                    f"Interactions would depend on the earliest {column.name}, which is not known "
+                    "beforehand. Subtract your own origin, to give durations."
+                )
+        widest_shifted = EXACT_INTEGERS * (self.blank.intercept and not survey.terms)
+        codings = tuple(column.coding(True, widest_shifted) for column in survey.columns)
+        products = products_of(survey.terms, codings, self.blank.intercept)
+        every_level = tuple(tuple((column, False) for column, _ in part) for part in products)
+        return check_size(Layout(codings, survey.named, products=every_level), 0)
 
     def _recoded(self, old: Layout, new: Layout) -> LinearSummary:
         summary = self.summary.shifted(np.array(shifts(old, new), float))
         return summary.with_columns(term_sources(old, new))
 
     def _fit(self, layout: Layout) -> LinearFit:
-        final = with_baselines(layout.codings, layout.named, self.blank.intercept)
+        assert self.survey is not None
+        final = with_baselines(
+            layout.codings, layout.named, self.blank.intercept, self.survey.terms
+        )
         model = self._recoded(layout, final).fit(names=final.terms)
         if warning := model.take_warning():
             warn(warning)

@@ -70,7 +70,7 @@ def _finish(command: Parser, arguments: Namespace) -> None:
         if arguments.stream is False:
             command.error("--scheduler streams the file, so it cannot go with --no-stream")
         arguments.stream = True
-    for name in ("bandwidth", "period", "seasonal", "trend", "low_pass"):
+    for name in ("bandwidth", "period", "seasonal", "trend", "low_pass", "start"):
         if isinstance(words := getattr(arguments, name, None), list):
             setattr(arguments, name, types.sizes(words))
     given = ((name, getattr(arguments, name)) for name in arguments.flags)
@@ -181,7 +181,9 @@ def _fit(commands: Any) -> None:
         "Prints the coefficient table. Text columns become indicators, and dates count days.",
     )
     command.set_defaults(needed=("y",))
-    _add_categorical(_add_columns(command, "the predictors (default: every other column)"))
+    _add_categorical(
+        _add_columns(command, "the predictors, with a:b for an interaction (default: all others)")
+    )
     command.add_argument(
         "--solver",
         choices=["direct", "batch", "stochastic", "minibatch"],
@@ -204,6 +206,7 @@ def _fit(commands: Any) -> None:
     add("--batch-size", "rows in a mini-batch", type=types.whole, metavar="N")
     add("--max-epochs", "most passes over the data", type=types.whole, metavar="N")
     add("--tol", "scale-free tolerance at which to stop", type=types.number)
+    add("--start", "the first coefficients, intercept first", action=Several, metavar="C")
     add("--seed", "seeds the order of the rows (default 0)", type=types.whole, metavar="N")
     _add_results(command, "(- for standard output)", derivatives=False, fits=True)
     _add_streaming(command, "with the direct solver and nothing left to auto")
@@ -367,7 +370,7 @@ def _add_fit_results(group: Any) -> None:
     add(
         "--plot-kind",
         metavar="KIND",
-        help="fit (default), diagnostics, residuals, selection, history or coefficients",
+        help="fit (default), diagnostics, residuals, selection, history, path or coefficients",
     )
     add(
         "--save",

@@ -1,5 +1,6 @@
 """Which columns of a table a command uses, and what each must hold."""
 
+import re
 from argparse import Namespace
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from nearfit.fits.grouped import GroupedFit
 from nearfit.fits.responses import MultiResponseFit
 from nearfit.inputs.codings import Category, Time
 from nearfit.inputs.columns import DATE
+from nearfit.inputs.interactions import Crossed, Terms, checked_terms
 
 
 class Roles(NamedTuple):
@@ -26,6 +28,7 @@ class Roles(NamedTuple):
     x_kinds: Kind
     cleared: set[tuple[str, float]]  # values that looked like sentinels, and proved ordinary
     per_row: dict[str, list[str]]  # by option, such as over
+    terms: Terms = ()
 
     def read(self, rows: Rows) -> dict[str, Any]:
         """The data arguments of a fitting function."""
@@ -41,7 +44,7 @@ class Roles(NamedTuple):
             for name in self.x
         }
         return {
-            "x": x,
+            "x": Crossed(x, self.terms),
             "y": {name: values(name) for name in self.y},
             "by": {name: rows.labels(name) for name in self.by} or None,
             "weights": self.weights and {self.weights: values(self.weights)},
@@ -54,7 +57,9 @@ class Roles(NamedTuple):
 def mentioned(arguments: Namespace) -> list[str]:
     names = [*(arguments.x or ()), *arguments.y, *(arguments.by or ()), arguments.weights or ""]
     names += [name for given in arguments.per_row.values() for name in given]
-    return [part for name in names if name for part in {name, *name.split(",")}]
+    return [
+        part for name in names if name for part in {name, *re.split("[,:]", name), *name.split(",")}
+    ]
 
 
 def find_all(table: Table, names: Iterable[str] | None) -> list[str]:
@@ -67,19 +72,34 @@ def find_all(table: Table, names: Iterable[str] | None) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def _find_terms(table: Table, names: Iterable[str] | None) -> list[tuple[str, ...]]:
+    """Each term as its columns. "a:b" is an interaction, unless a column has that very name."""
+    terms: list[tuple[str, ...]] = []
+    for name in names or ():
+        for word in [name] if table.has(name) or ":" not in name else name.split(","):
+            parts = word.split(":")
+            is_crossed = not table.has(word) and any(map(table.has, parts))
+            terms += [tuple(map(table.find, parts))] if is_crossed else zip(find_all(table, [word]))
+    return list(dict.fromkeys(terms))
+
+
 def assign_roles(table: Table, arguments: Namespace) -> Roles:
     """The columns that were named. If none was for x, see ``with_all_other_columns``."""
-    x, y, by = (find_all(table, names) for names in (arguments.x, arguments.y, arguments.by))
+    terms = _find_terms(table, arguments.x)
+    x = list(dict.fromkeys(name for term in terms for name in term))
+    y, by = (find_all(table, names) for names in (arguments.y, arguments.by))
     weights = None if arguments.weights is None else table.find(arguments.weights)
     categorical = find_all(table, getattr(arguments, "categorical", None))
     for option, names in {"--x": x, "--categorical": categorical, "--by": by}.items():
         if both := [name for name in names if name in y]:
             raise InputError(f"The column {both[0]!r} is given as both {option} and --y.")
-    x += [name for name in categorical if x and name not in x]
+    more = [name for name in categorical if x and name not in x]
+    crossed = checked_terms([*terms, *zip(more)]) if any(term[1:] for term in terms) else ()
+    x += more
     has_levels = getattr(arguments, "method", None) == "local" and len(x) > 1
     kinds = Kind.ANY if arguments.command in ("fit", "varying") or has_levels else Kind.AXIS
     per_row = {option: find_all(table, names) for option, names in arguments.per_row.items()}
-    return Roles(x, y, by, weights, categorical, kinds, set(), per_row)
+    return Roles(x, y, by, weights, categorical, kinds, set(), per_row, crossed)
 
 
 def with_all_other_columns(roles: Roles, table: Table, rows: Rows) -> Roles:

@@ -111,7 +111,7 @@ class Fit(ABC):
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw the fit on matplotlib axes, and return them.
 
-        ``kind`` is "fit" (the default), "residuals", "selection" or "history".
+        ``kind`` is "fit" (the default), "residuals", "selection", "history" or "path".
         """
         from nearfit.plot import draw
 

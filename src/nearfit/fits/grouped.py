@@ -79,7 +79,7 @@ class GroupedFit(CombinedFit):
         order = self._used_rows()
         models = [self._models[group] for group in self._places.values()]
         layouts = [self._layouts[group] for group in self._places.values()]
-        if all(layout is layouts[0] for layout in layouts):
+        if all(layout is layouts[0] for layout in layouts) and not self._any_layout.products:
             x = np.concatenate([self._kind._of_sample(model, "x") for model in models])
             parts = [self._any_layout.decode(x)]
         else:

@@ -1,6 +1,6 @@
 """Fits made by least_squares, polynomial and gradient_descent."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from nearfit.model import Floats, Interval
 from nearfit.options import confidence_level
 
 if TYPE_CHECKING:
-    from nearfit.linear.model import LinearModel
+    from nearfit.linear.model import DescentModel, LinearModel
 
 
 def _member(name: str, doc: str) -> Any:
@@ -41,7 +41,7 @@ class LinearFit(SingleFit["LinearModel"]):
     edf: float = _member("edf", "The effective number of coefficients: the rank, without ridge.")
     sigma: float = _member("sigma", "The residual standard deviation, for a row of weight 1.")
     df_residual: float = _member("df_residual", "The residual degrees of freedom.")
-    r2: float = _member("r2", "The share of variance explained; uncentred with no intercept.")
+    r2: float = _member("r2", "The share of variance explained; uncentred with no constant.")
     adj_r2: float = _member("adj_r2", "``r2``, adjusted for the number of coefficients.")
     f: float = _member("f", "The F statistic against the intercept alone.")
     f_pvalue: float = _member("f_pvalue", "The p-value of ``f``.")
@@ -61,8 +61,9 @@ class LinearFit(SingleFit["LinearModel"]):
     def interval(self, x: Any = None, level: float = 0.95, kind: str = "confidence") -> Interval:
         """A band at each row of x, or by default at the training rows.
 
-        ``kind`` is "confidence" for the mean, or "prediction" for a new y of weight 1. The result
-        has ``fit``, ``se``, ``lower`` and ``upper``.
+        ``kind`` is "confidence" for the mean, "prediction" for a new y of weight 1, or
+        "simultaneous" for the mean at every x at once. The result has
+        ``fit``, ``se``, ``lower`` and ``upper``.
         """
         level = confidence_level(level)
         band = self._answer(x, Interval._fields, lambda at: self._model.interval(at, level, kind))
@@ -72,7 +73,8 @@ class LinearFit(SingleFit["LinearModel"]):
         """The coefficient table and the statistics of the fit, as text."""
         from nearfit.linear.report import describe
 
-        notes = [note for coding in self._layout.codings if (note := _note_on(coding))]
+        codings = (coding for factors in self._layout.factors for _, coding in factors)
+        notes = list(dict.fromkeys(filter(None, map(_note_on, codings))))
         if self.n_dropped:
             notes.append(f"Rows left out for missing values: {self.n_dropped:,}.")
         return "\n".join([f"Response: {self.y_name}", describe(self._model), *notes])
@@ -123,3 +125,13 @@ class DescentFit(LinearFit):
 
     history: Floats = _member("history", "The cost after each epoch.")
     converged: bool = _member("converged", "Whether the stopping test was met in time.")
+
+    @property
+    def path(self) -> Floats:
+        """The coefficients after each epoch, as (epochs, terms), in the units of ``coef``."""
+        return read_only(cast("DescentModel", self._model).kept_trail.path)
+
+    @property
+    def start(self) -> Floats:
+        """The coefficients before the first step."""
+        return read_only(cast("DescentModel", self._model).kept_trail.start)

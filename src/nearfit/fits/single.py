@@ -181,6 +181,11 @@ class SingleFit(Fit, Generic[M]):
         return self
 
     def _decoded(self) -> dict[str, NDArray[Any]]:
+        if (rows := self._rows) is not None and rows.x is not None:
+            plain = self._layout.uncrossed
+            return plain.decode(
+                plain.encode(rows.x if rows.used is None else rows.x.take(rows.used))
+            )
         return self._layout.decode(self._of_sample(self._model, "x"))
 
     def _figures(self) -> dict[str, str]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.inputs.columns import Mask
+from nearfit.inputs.interactions import Terms, crossed
 from nearfit.inputs.layout import (
     Carried,
     Layout,
@@ -48,6 +49,7 @@ class Observations(NamedTuple):
     labels: Any  # the pandas index
     policy: Policy
     carried: tuple[tuple[str, Table, float | None], ...] = ()  # options whose columns trail x's own
+    terms: Terms = ()
 
     def rows(self, y: Floats) -> RowUse:
         """Which rows count for one response."""
@@ -59,7 +61,7 @@ class Observations(NamedTuple):
                 weightless = Weightless(np.flatnonzero(zero), self.x.take(zero), y[zero])
                 gaps = either(gaps, zero)
         used = ~gaps if gaps is not None and gaps.any() else None
-        return RowUse(len(y), used, weightless, self.labels)
+        return RowUse(len(y), used, weightless, self.labels, self.x if self.terms else None)
 
     def sample(self, y: Floats, rows: Ints | Mask | None) -> tuple[Sample, Layout]:
         """The given rows, or all, coded as floats."""
@@ -75,7 +77,7 @@ class Observations(NamedTuple):
 
     def _layout_of(self, x: Table) -> Layout:
         if not self.carried:
-            return learn_layout(x, self.policy)
+            return learn_layout(x, self.policy, self.terms)
         start = len(x.columns) - sum(len(table.columns) for _, table, _ in self.carried)
         own, carried = learn_layout(Table(x.columns[:start], x.named), self.policy), []
         for option, table, assumed in self.carried:
@@ -90,6 +92,10 @@ class Observations(NamedTuple):
 
 
 NO_ROWS = "No rows are left to fit: each has a missing value, or its weight is zero."
+NO_INTERACTIONS = (
+    "A tuple of names in x is an interaction, which only least_squares and gradient_descent take. "
+    "List the columns singly: a polynomial or a local fit lets them interact by itself."
+)
 
 
 def clean_dataset(x: Any, y: Any, weights: Any, policy: Policy) -> Dataset | None:
@@ -140,6 +146,9 @@ def read_observations(
         raise InputError(
             f"data must be a dataframe or a mapping of columns; got {type(data).__name__}."
         )
+    x, terms = crossed(x, source)
+    if terms and not policy.interactions:
+        raise InputError(NO_INTERACTIONS)
     given = {"y": y, "x": x, "weights": weights, "by": by}
     given |= {option: values for option, values, _ in per_row}
     tables = {
@@ -148,11 +157,14 @@ def read_observations(
         if value is not None or argument in ("x", "y")
     }
     _check_lengths(tables)
+    if terms and not policy.in_chunks:  # the fit keeps these columns, so they must be its own
+        own = tables["x"].take(np.arange(len(tables["x"])))
+        tables["x"] = replace(own, index=tables["x"].index)
     if not len(tables["x"]) and not policy.in_chunks:
         raise InputError("x and y are empty; a fit needs at least one row.")
     check_labels(tables["x"], policy)
     simple = tables["y"].gaps("y") is weights is by is None and len(tables["y"].columns) == 1
-    unchecked = policy.checks_x and simple and tables["x"].holds_floats
+    unchecked = policy.checks_x and simple and not terms and tables["x"].holds_floats
     gaps = None if unchecked else tables["x"].gaps("x")
     if by is not None:
         for column in tables["by"].columns:
@@ -176,6 +188,7 @@ def read_observations(
         labels,
         policy,
         carried,
+        terms=terms,
     )
 
 

@@ -1,10 +1,12 @@
 """The columns that a fit was made on: their names, their kinds and how each is coded."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from nearfit.errors import InputError
 from nearfit.inputs.codings import Category, Coding, Label, Number, Time
 from nearfit.inputs.columns import EXACT_INTEGERS, TEXT, Column, Mask, reads_as_number
+from nearfit.inputs.interactions import Product, Terms, products_of
 from nearfit.inputs.survey import MAX_LEVELS, Seen
 from nearfit.inputs.tables import Table, default_names, read_table, recognise, select, side_by_side
 from nearfit.lazy import lazy
@@ -32,6 +35,7 @@ class Policy(NamedTuple):
     intercept: bool = True
     keeps_zero_weights: bool = False
     checks_x: bool = False  # finds NaN and infinity in x at no cost, so a first try need not look
+    interactions: bool = False  # takes a tuple of names as the product of those columns
     in_chunks: bool = False  # these are only some of the rows, and maybe none
     numbers_labels: bool = False  # takes labels beside other columns, each as one column of codes
 
@@ -64,6 +68,7 @@ class Layout:
     codings: tuple[Coding, ...]
     named: bool  # whether later dataframes are matched by name
     carried: tuple[Carried, ...] = ()  # their columns follow x's own, in tables and matrices
+    products: tuple[Product, ...] = ()  # with interactions, every term: they replace x's columns
 
     @lazy
     def names(self) -> tuple[str, ...]:
@@ -72,7 +77,23 @@ class Layout:
     @lazy
     def terms(self) -> tuple[str, ...]:
         """A name for each of x's own columns in the coded matrix."""
-        return tuple(term for coding in self.codings for term in coding.terms)
+        parts = ([coding.terms for _, coding in factors] for factors in self.factors)
+        return tuple(":".join(names) for part in parts for names in product(*part))
+
+    @lazy
+    def factors(self) -> list[list[tuple[int, Coding]]]:
+        """For each block of terms, the columns that it multiplies and how it codes them."""
+        if not self.products:
+            return [[pair] for pair in enumerate(self.codings)]
+        return [
+            [(column, _with_baseline(self.codings[column], drops)) for column, drops in factors]
+            for factors in self.products
+        ]
+
+    @lazy
+    def uncrossed(self) -> "Layout":
+        """The layout of the columns themselves, which ``decode`` needs."""
+        return replace(self, products=()) if self.products else self
 
     @lazy
     def all_codings(self) -> tuple[Coding, ...]:
@@ -80,7 +101,7 @@ class Layout:
 
     @lazy
     def all_terms(self) -> tuple[str, ...]:
-        return tuple(term for coding in self.all_codings for term in coding.terms)
+        return (*self.terms, *(term for part in self.carried for term in part.layout.terms))
 
     @lazy
     def axes(self) -> tuple[Coding, ...]:
@@ -106,7 +127,7 @@ class Layout:
     @lazy
     def is_plain(self) -> bool:
         as_given = all(isinstance(coding, Number) and not coding.origin for coding in self.codings)
-        return as_given and not self.carried
+        return as_given and not self.carried and not self.products
 
     def read(self, x: Any, per_row: Mapping[str, Any] | None = None, argument: str = "x") -> Table:
         """The columns of a query, in this layout's order. ``per_row`` holds carried options."""
@@ -154,8 +175,11 @@ class Layout:
         """A new C-order matrix; or with ``borrow``, one in either order, maybe the caller's."""
         if self.is_plain and table.matrix is not None:
             return handed_over(table.matrix, borrow)
-        blocks = [coding.encode(column) for coding, column in self._pair(table)]
-        blocks = [block[:, None] if block.ndim == 1 else block for block in blocks]
+        factors = self.factors if self.products else [[p] for p in enumerate(self.all_codings)]
+        blocks = [
+            reduce(_times, (_as_block(coding.encode(table.columns[c])) for c, coding in part))
+            for part in factors
+        ]
         if len(blocks) == 1:
             return handed_over(blocks[0], borrow)
         matrix = np.empty((len(table), len(self.all_terms)), order="F" if borrow else "C")
@@ -179,6 +203,25 @@ class Layout:
         return zip(self.all_codings, table.columns, strict=True)
 
 
+def _with_baseline(coding: Coding, has_baseline: bool) -> Coding:
+    return replace(coding, has_baseline=has_baseline) if isinstance(coding, Category) else coding
+
+
+def _as_block(values: Floats) -> Floats:
+    return values[:, None] if values.ndim == 1 else values
+
+
+def _times(left: Floats, right: Floats) -> Floats:
+    """Each column of one block times each of the other."""
+    with np.errstate(over="ignore"):
+        both = (left[:, :, None] * right[:, None]).reshape(
+            len(left), left.shape[1] * right.shape[1]
+        )
+    if np.isinf(both).any():
+        raise InputError("An interaction is out of floating-point range. Rescale its columns.")
+    return both
+
+
 def _is_one_point(x: Any) -> bool:
     if isinstance(x, list | tuple):
         return not x or np.ndim(x[0]) == 0
@@ -200,7 +243,7 @@ def plain_layout(columns: int) -> Layout:
     return Layout(tuple(map(Number, default_names("x", columns))), named=False)
 
 
-def learn_layout(table: Table, policy: Policy) -> Layout:
+def learn_layout(table: Table, policy: Policy, terms: Terms = ()) -> Layout:
     """The layout of training rows, of which none has a missing value."""
     in_days = policy.linear or sum(not column.is_label for column in table.columns) > 1
     # A shift changes what an intercept means, so linear fits shift only to become exact.
@@ -209,18 +252,34 @@ def learn_layout(table: Table, policy: Policy) -> Layout:
     if policy.numbers_labels:
         final = (Label(c.name, c.levels) if isinstance(c, Category) else c for c in codings)
         return Layout(tuple(final), table.named)
-    return with_baselines(codings, table.named, policy.intercept)
+    return check_size(with_baselines(codings, table.named, policy.intercept, terms), len(table))
 
 
-def with_baselines(codings: Iterable[Coding], named: bool, intercept: bool) -> Layout:
+def with_baselines(
+    codings: Iterable[Coding], named: bool, intercept: bool, terms: Terms = ()
+) -> Layout:
     """The layout to fit in. Without an intercept, the first labels keep every level."""
     final, has_baseline = list(codings), intercept
     for place, coding in enumerate(final):
         if isinstance(coding, Category):
             final[place], has_baseline = Category(coding.name, coding.levels, has_baseline), True
-    layout = Layout(tuple(final), named)
+    products = products_of(terms, final, intercept) if terms else ()
+    layout = check_size(Layout(tuple(final), named, products=products), 0)
     if not layout.terms:
         raise InputError(f"{listed(layout.names)} has only one level, so x explains nothing.")
+    return layout
+
+
+def check_size(layout: Layout, rows: int) -> Layout:
+    """Refuse an interaction of too many levels, before anything is made of it."""
+    for factors in layout.factors if layout.products else ():
+        count = math.prod(len(coding.terms) for _, coding in factors)
+        if count > MAX_LEVELS or count * rows > MAX_INDICATOR_CELLS:
+            name = ":".join(coding.name for _, coding in factors)
+            raise InputError(
+                f"{name} has {count:,} terms, too many to code (at most {MAX_LEVELS:,}, and "
+                f"{MAX_INDICATOR_CELLS:,} cells). Merge rare levels, or use by=."
+            )
     return layout
 
 
@@ -264,6 +323,8 @@ def _looks_unparsed(levels: tuple[Any, ...]) -> bool:
 
 def shifts(old: Layout, new: Layout) -> list[Fraction]:
     """What to add to each of the old layout's terms, to measure it from the new origins."""
+    if old.products:  # a stream takes no origins with them
+        return [Fraction(0)] * len(old.terms)
     amounts: list[Fraction] = []
     for before, after in zip(old.codings, new.codings, strict=True):
         if isinstance(before, Category) or isinstance(after, Category):
@@ -280,9 +341,9 @@ def term_sources(old: Layout, new: Layout) -> list[int]:
     return [places.get(term, -1) for term in _term_keys(new)]
 
 
-def _term_keys(layout: Layout) -> list[tuple[int, Any]]:
-    return [
-        (column, level)
-        for column, coding in enumerate(layout.codings)
-        for level in (coding.levels[coding.has_baseline :] if isinstance(coding, Category) else [0])
-    ]
+def _term_keys(layout: Layout) -> list[tuple[tuple[int, Any], ...]]:
+    def keys(column: int, coding: Coding) -> list[tuple[int, Any]]:
+        levels = coding.levels[coding.has_baseline :] if isinstance(coding, Category) else [0]
+        return [(column, level) for level in levels]
+
+    return [key for part in layout.factors for key in product(*(keys(*pair) for pair in part))]

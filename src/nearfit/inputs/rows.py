@@ -32,6 +32,7 @@ class RowUse(NamedTuple):
     used: Mask | None = None  # None if all were
     weightless: Weightless | None = None
     labels: Any = None  # the pandas index
+    x: Table | None = None  # x's columns, if interactions hide them in the sample
 
     @property
     def n_dropped(self) -> int:
@@ -56,6 +57,7 @@ class RowUse(NamedTuple):
             None if self.used is None else self.used[positions],
             None if self.weightless is None else self.weightless.among(positions),
             None if self.labels is None else self.labels.take(positions),
+            None if self.x is None else self.x.take(positions),
         )
 
 

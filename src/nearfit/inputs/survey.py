@@ -25,6 +25,7 @@ from nearfit.inputs.columns import (
     Column,
     label_order,
 )
+from nearfit.inputs.interactions import Terms
 from nearfit.inputs.tables import Table
 from nearfit.wording import listed
 
@@ -137,11 +138,12 @@ class Seen(NamedTuple):
 class Survey:
     columns: tuple[Seen, ...]
     named: bool
+    terms: Terms = ()
 
     @classmethod
-    def of(cls, table: Table, ranges: bool) -> "Survey":
+    def of(cls, table: Table, ranges: bool, terms: Terms = ()) -> "Survey":
         """Of complete rows. The range of floats or times costs a pass, and no layout uses it."""
-        return cls(tuple(Seen.of(column, ranges) for column in table.columns), table.named)
+        return cls(tuple(Seen.of(column, ranges) for column in table.columns), table.named, terms)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -167,8 +169,12 @@ class Survey:
                 f"x has the columns {listed(other.names)}, but the earlier rows had "
                 f"{listed(self.names)}. Give the same columns, in the same order."
             )
+        if self.terms != other.terms:
+            raise InputError("x's interactions differ from the earlier rows'. Give the same terms.")
         first, second = (other, self) if other.named and not self.named else (self, other)
-        return Survey(tuple(map(Seen.merge, first.columns, second.columns)), first.named)
+        return Survey(
+            tuple(map(Seen.merge, first.columns, second.columns)), first.named, self.terms
+        )
 
 
 def joined_levels(a: Sequence[Any], b: Sequence[Any]) -> tuple[Any, ...]:

@@ -55,7 +55,9 @@ def _same_rows(a: LinearModel, b: LinearModel) -> bool:
     if a.count != b.count or not math.isclose(a.log_weights, b.log_weights, abs_tol=1e-9):
         return False
     if a.rows is None or b.rows is None:
-        return a.intercept != b.intercept or math.isclose(a.total_norm, b.total_norm, rel_tol=1e-7)
+        return a.is_centred != b.is_centred or math.isclose(
+            a.total_norm, b.total_norm, rel_tol=1e-7
+        )
     weights = [1.0 if rows.weights is None else rows.weights for rows in (a.rows, b.rows)]
     return np.array_equal(a.rows.y, b.rows.y) and bool(np.all(weights[0] == weights[1]))
 

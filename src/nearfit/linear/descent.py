@@ -5,16 +5,18 @@ The cost is ``(sum(w r²) + ridge * sum(slopes²)) / 2n``, so gradients are aver
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from nearfit.errors import InputError, warn
-from nearfit.linear.epochs import Plan, make_plan, run, run_once
-from nearfit.linear.factor import Factor, design_for, factorize
+from nearfit.linear.epochs import Plan, divergence, make_plan, run, run_once
+from nearfit.linear.factor import design_for, factorize
 from nearfit.linear.fitting import measure, measure_on_factor, record
 from nearfit.linear.landscape import Landscape
 from nearfit.linear.model import DescentModel, LinearModel
 from nearfit.linear.stream import LinearSummary
+from nearfit.linear.trail import starting_point, trail_of
 from nearfit.model import Floats, Sample
 from nearfit.options import TERM_NAMES, about_x, is_auto, number, one_of, whole_number
 
@@ -34,10 +36,11 @@ class DescentOptions:
     max_epochs: int | None = None
     tol: float | None = None
     seed: int = 0
+    start: Any = None
 
 
 def fit_descent(sample: Sample, options: DescentOptions) -> DescentModel:
-    """Descend from zero until the cost is within a share ``tol`` of the least possible.
+    """Descend from ``start`` until the cost is within a share ``tol`` of the least possible.
 
     A numeric learning rate gives the textbook update. "auto" derives the rate from the curvature,
     adds momentum between epochs, and removes the sampling noise of stochastic steps. x may be in
@@ -56,14 +59,25 @@ def fit_descent(sample: Sample, options: DescentOptions) -> DescentModel:
         plan = make_plan(sample, land, size, rate, rng)
         limit = limit or plan.default_epochs(len(sample.y))
         tolerance = plan.default_tolerance() if tolerance is None else tolerance
-        theta, excesses, converged = run(land, plan, limit, tolerance)
-        history = (land.least_cost + excesses) / factor.y_scale / factor.y_scale
+        start = starting_point(land, options.start, options.names)
+        theta, path, excesses, converged, diverged = run(land, plan, start, limit, tolerance)
+        outcome = measure(design, land.coefficients(theta))
+        model = DescentModel(
+            **record(design, factor, land.solution, options.names, ridge, outcome),
+            method=options.method,
+            learning_rate=plan.rate,
+            history=(land.least_cost + excesses) / factor.y_scale / factor.y_scale,
+            converged=converged,
+            trail=None if path is None else trail_of(land, start, path),
+        )
+    if diverged:
+        error = divergence(plan)
+        error.path, error.history = model.trail and model.trail.path, model.history
+        error._model = model
+        raise error
     if not converged:
         _warn_unfinished(land, plan, excesses, options.standardize)
-    outcome = measure(design, land.coefficients(theta))
-    fields = record(design, factor, land.solution, options.names, ridge, outcome)
-    fields |= {"method": options.method, "learning_rate": plan.rate}
-    return DescentModel(**fields, history=history, converged=converged)
+    return model
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,20 +113,17 @@ def partial_descent(
     assert factor is not None
     with np.errstate(over="ignore", invalid="ignore"):
         land = Landscape(factor, ridge, options.standardize)
-        theta = np.zeros(factor.basis.size)
-        if state is not None:
-            theta = land.parameters(_carried_over(state.model, factor))
+        if state is None:
+            theta = starting_point(land, options.start, options.names)
+        else:
+            last = state.model
+            theta = land.parameters_from(last.basis, last.coefficients, last.level)
         theta = run_once(land, make_plan(sample, land, size, rate, rng), theta)
     outcome = measure_on_factor(factor, land.coefficients(theta))
-    model = LinearModel(**record(None, factor, land.solution, options.names, ridge, outcome))
+    model = LinearModel(
+        **record(None, factor, land.solution, options.names, ridge, outcome, summary.constants)
+    )
     return DescentState(summary, model, epochs + 1)
-
-
-def _carried_over(model: LinearModel, factor: Factor) -> Floats:
-    """A model's coefficients in the factor's basis and units."""
-    coefficients = model.basis.convert(model.coefficients[:, None], factor.basis)[:, 0]
-    coefficients[0] += model.level - factor.level
-    return coefficients * factor.y_scale
 
 
 def _checked_steps(options: DescentOptions, rows: int) -> tuple[int, float | None]:

@@ -1,17 +1,20 @@
 """How descent takes an epoch, how large its steps are, and when it stops."""
 
+import math
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.errors import InputError
+from nearfit.errors import DivergenceError
 from nearfit.linear.landscape import Landscape
+from nearfit.linear.trail import MOST_PATH_CELLS
 from nearfit.model import Floats, Sample
 from nearfit.progress import Progress
 
 _DIVERGED = 1e3  # times the starting cost
+_MOST_DOOMED = 100  # epochs taken at a rate that is known to diverge, to show how it does
 _MOST_TRIES = 10  # at one chunk's epoch, each with a shorter step
 
 
@@ -21,6 +24,7 @@ class Plan(NamedTuple):
     stable_rate: float
     automatic: bool
     noisy: bool  # whether rows are sampled
+    overshoots: bool = False  # whether even the full gradient's steps would grow
 
     def default_epochs(self, rows: int) -> int:
         if not self.noisy:
@@ -54,41 +58,59 @@ def make_plan(
         stable = 1 / max(steepest + land.damping.max(), greatest)
         epoch = stepper.corrected_epoch if automatic else stepper.plain_epoch
         plan = Plan(epoch, rate or derived, stable, automatic, noisy=True)
-    if plan.rate * greatest > 2:
-        raise _divergence(plan)
-    return plan
+    return plan._replace(overshoots=plan.rate * greatest > 2)
 
 
-def run(land: Landscape, plan: Plan, limit: int, tolerance: float) -> tuple[Floats, Floats, bool]:
-    """The last parameters, the excess cost after each epoch, and whether it fell far enough."""
-    start = np.zeros(len(land.stretch))
-    epochs, excesses = (_accelerated if plan.automatic else _textbook)(land, plan, start), []
+class Run(NamedTuple):
+    theta: Floats  # the last parameters
+    path: Floats | None  # those after each epoch, unless they are too many to keep
+    excesses: Floats  # the cost above the least, after each epoch
+    converged: bool
+    diverged: bool
+
+
+def run(land: Landscape, plan: Plan, start: Floats, limit: int, tolerance: float) -> Run:
+    epochs = (_accelerated if plan.automatic else _textbook)(land, plan, start)
+    limit = min(limit, _MOST_DOOMED) if plan.overshoots else limit
+    theta, path, excesses = start, list[Floats](), list[float]()
+    worst, converged, diverged = _worst(land, plan, start), False, False
     with Progress(limit) as progress:
-        while True:
-            theta, excess = next(epochs)
-            excesses.append(excess)
+        for reached, excess in islice(epochs, limit):
+            if math.isfinite(excess):
+                theta = reached
+                excesses.append(excess)
+                path += [theta] * (len(excesses) * len(theta) <= MOST_PATH_CELLS)
             converged = bool(tolerance > 0 and excess <= tolerance * land.yardstick)
-            if converged or len(excesses) == limit:
-                return theta, np.array(excesses), converged
+            if converged or (diverged := not excess <= worst):
+                break
             progress.advance()
+    kept = np.reshape(path, (-1, len(theta))) if len(path) == len(excesses) else None
+    diverged |= plan.overshoots
+    return Run(theta, kept, np.array(excesses), converged and not diverged, diverged)
 
 
 def run_once(land: Landscape, plan: Plan, theta: Floats) -> Floats:
     if not plan.automatic:
-        return next(_textbook(land, plan, theta))[0]
+        outcome = run(land, plan, theta, 1, 0.0)
+        if outcome.diverged:
+            raise divergence(plan)
+        return outcome.theta
     # A chunk unlike the rest misjudges the curvature, so its epoch may be undone and retried.
     tries = islice(_accelerated(land, plan, theta), _MOST_TRIES)
     return next((trial for trial, _ in tries if trial is not theta), theta)
 
 
+def _worst(land: Landscape, plan: Plan, start: Floats) -> float:
+    """The excess beyond which descent has diverged."""
+    if plan.automatic or plan.rate <= plan.stable_rate:
+        return math.inf
+    return _DIVERGED * (land.least_cost + land.flat_cost + land.excess(start))
+
+
 def _textbook(land: Landscape, plan: Plan, theta: Floats) -> Iterator[tuple[Floats, float]]:
-    worst = _DIVERGED * (land.least_cost + land.flat_cost + land.excess(theta))
     while True:
         theta = plan.epoch(theta, plan.rate)
-        excess = land.excess(theta)
-        if not excess <= worst and plan.rate > plan.stable_rate:
-            raise _divergence(plan)
-        yield theta, excess
+        yield theta, land.excess(theta)
 
 
 def _accelerated(land: Landscape, plan: Plan, theta: Floats) -> Iterator[tuple[Floats, float]]:
@@ -108,8 +130,8 @@ def _accelerated(land: Landscape, plan: Plan, theta: Floats) -> Iterator[tuple[F
         yield theta, excess
 
 
-def _divergence(plan: Plan) -> InputError:
-    return InputError(
+def divergence(plan: Plan) -> DivergenceError:
+    return DivergenceError(
         f"Gradient descent diverges at learning_rate={plan.rate:g}. On these data "
         f'learning_rate={plan.stable_rate:.3g} is stable; or use learning_rate="auto".'
     )

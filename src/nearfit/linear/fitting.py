@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nearfit.linear import passes, raw_ridge
-from nearfit.linear.arithmetic import two_sum
+from nearfit.linear.arithmetic import lengths, two_sum
 from nearfit.linear.basis import Design
 from nearfit.linear.factor import Factor
 from nearfit.linear.model import LinearModel
@@ -96,16 +96,23 @@ def record(
     names: Sequence[str],
     ridge: float,
     outcome: Outcome,
+    constants: Floats | None = None,
 ) -> dict[str, Any]:
-    """The fields of a LinearModel, in the units of y. Without a design it keeps no rows."""
+    """The fields of a LinearModel, in the units of y. Without a design it keeps no rows,
+    and is told of any ``constants``.
+    """
     coefficients, correction, residuals, misfit = outcome
     scale, rows, upper = factor.y_scale, None, None
     if design is not None:
         residuals /= scale
+        constants = None if factor.basis.intercept else constant_columns(design.sample.x)
         rows = keep_rows(design.sample, residuals, design.n_jobs)
     if ridge and factor.basis.degree > 1 and factor.basis.size <= raw_ridge.MOST_TERMS:
         upper = np.column_stack([factor.upper[:, :-1], factor.upper[:, -1] / scale])
     total = math.hypot(*factor.upper[int(factor.basis.intercept) :, -1].tolist())
+    own_constant = constants is not None and bool(constants.any())
+    if constants is not None and own_constant:
+        total = _about_the_mean(design, factor, int(np.abs(constants).argmax()))
     return {
         "columns": tuple(names),
         "basis": factor.basis,
@@ -123,4 +130,26 @@ def record(
         "total_norm": total / scale,
         "rows": rows,
         "upper": upper,
+        "own_constant": own_constant,
     }
+
+
+def constant_columns(x: Floats) -> Floats:
+    """The value of each column that has only one, and 0 for the rest."""
+    values = np.where((x[:: max(len(x) // 16, 1)] == x[0]).all(axis=0), x[0], 0.0)
+    for column in np.flatnonzero(values):
+        values[column] *= (x[:, column] == x[0, column]).all()
+    return values
+
+
+def _about_the_mean(design: Design | None, factor: Factor, constant: int) -> float:
+    """The misfit of a constant column alone. The rows give it more exactly than the factor."""
+    if design is None:
+        ones, y = (
+            factor.upper[:, constant] / lengths(factor.upper[:, constant]),
+            factor.upper[:, -1],
+        )
+        return float(lengths(y - ones @ y * ones))
+    _, y, weights = design.sample
+    y = (y - y[0]) * factor.y_scale
+    return math.sqrt(weighted_squares(y - np.average(y, weights=weights), weights))

@@ -10,6 +10,7 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.linear.arithmetic import lengths
+from nearfit.linear.basis import Basis
 from nearfit.linear.factor import Factor
 from nearfit.linear.solve import solve
 from nearfit.model import Floats
@@ -35,9 +36,9 @@ class Landscape:
         self._rows = (terms * self.stretch - np.outer(terms[:, 0], self.shift)) / root_n
         self._target = (response + terms[:, 0] * self.lift) / root_n
         self.damping = (penalty * self.stretch / root_n) ** 2
-        self._bottom = self.parameters(self.solution.coefficients)
+        self.bottom = self.parameters(self.solution.coefficients)
         self.least_cost = (factor.misfit(self.solution.coefficients) / root_n) ** 2 / 2
-        self.least_cost += float(self.damping @ self._bottom**2) / 2
+        self.least_cost += float(self.damping @ self.bottom**2) / 2
         self.flat_cost = float(lengths(response[start:]) / root_n) ** 2 / 2  # of the intercept
         at_start = self.excess(np.zeros(basis.size))
         if not math.isfinite(at_start + np.square(self._rows).sum()):
@@ -55,7 +56,7 @@ class Landscape:
 
     def excess(self, theta: Floats) -> float:
         """The cost above the least possible, found without subtracting one from the other."""
-        gap = theta - self._bottom
+        gap = theta - self.bottom
         moved = self._rows @ gap
         return float(moved @ moved + (self.damping * gap) @ gap) / 2
 
@@ -72,9 +73,9 @@ class Landscape:
         return float(values[values > 1e-13 * values[-1]][0]), float(values[-1])
 
     def coefficients(self, theta: Floats) -> Floats:
-        """The basis's coefficients at these parameters."""
+        """The basis's coefficients at these parameters, or at each row of them."""
         coefficients = theta * self.stretch
-        coefficients[0] -= self.shift @ theta + self.lift
+        coefficients[..., 0] -= theta @ self.shift + self.lift
         return coefficients
 
     def parameters(self, coefficients: Floats) -> Floats:
@@ -82,6 +83,12 @@ class Landscape:
         if self.factor.basis.intercept:
             theta[0] += (self.shift @ theta + self.lift) / self.stretch[0]
         return theta
+
+    def parameters_from(self, basis: Basis, coefficients: Floats, level: float) -> Floats:
+        """Those that give ``level`` plus a combination of another basis's terms, in y's units."""
+        converted = basis.convert(coefficients[:, None], self.factor.basis)[:, 0]
+        converted[0] += level - self.factor.level
+        return self.parameters(converted * self.factor.y_scale)
 
 
 def _standardised(factor: Factor, penalty: Floats) -> tuple[Floats, Floats, float]:

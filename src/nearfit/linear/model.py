@@ -15,6 +15,7 @@ from nearfit.linear.basis import Basis
 from nearfit.linear.rows import TrainingRows
 from nearfit.linear.solve import ESTIMABLE
 from nearfit.linear.terms import term_names
+from nearfit.linear.trail import MOST_PATH_CELLS, Trail
 from nearfit.model import Floats, Interval, Selection
 from nearfit.options import confidence_level, one_of
 from nearfit.wording import listed
@@ -51,6 +52,7 @@ class LinearModel:
     selection: Selection | None = None
     robust_middles: Floats | None = None  # kept in place of the rows
     upper: Floats | None = None  # the factor of a ridge polynomial, for raw_ridge
+    own_constant: bool = False  # whether a column of x stands in for the intercept
 
     @property
     def degree(self) -> int:
@@ -59,6 +61,11 @@ class LinearModel:
     @property
     def intercept(self) -> bool:
         return self.basis.intercept
+
+    @property
+    def is_centred(self) -> bool:
+        """Whether R² and F are measured against the mean of y, rather than against 0."""
+        return self.intercept or self.own_constant
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -75,10 +82,11 @@ class LinearModel:
 
     def interval(self, x: Floats, level: float, kind: str) -> Interval:
         """``se`` is the error of the fitted mean. A new observation is given a weight of 1."""
-        from scipy.special import stdtrit
+        from scipy.special import fdtri, stdtrit
 
-        one_of("kind", kind, ("confidence", "prediction"))
         quantile = -stdtrit(self.df_residual, (1 - confidence_level(level)) / 2)
+        if one_of("kind", kind, ("confidence", "prediction", "simultaneous")) == "simultaneous":
+            quantile = math.sqrt(self.rank * fdtri(self.rank, self.df_residual, level))  # Scheffé's
         se = np.empty(len(x))
         for rows in passes.blocks(len(x), self.basis.size):
             z = self.basis.expand(x[rows])
@@ -86,7 +94,7 @@ class LinearModel:
             if self.probes is not None:
                 se[rows][~_within_data(z.T @ self.probes)] = np.nan
         fit = self.predict(x)
-        reach = quantile * (se if kind == "confidence" else np.hypot(se, self.sigma))
+        reach = quantile * (np.hypot(se, self.sigma) if kind == "prediction" else se)
         return Interval(fit, se, fit - reach, fit + reach)
 
     # The fit as a whole
@@ -109,19 +117,19 @@ class LinearModel:
 
     @property
     def r2(self) -> float:
-        """Uncentred when there is no intercept, as in R."""
+        """Uncentred when there is neither an intercept nor a constant column."""
         return 1 - self._unexplained
 
     @property
     def adj_r2(self) -> float:
-        return 1 - self._unexplained * (self.count - self.intercept) / (
+        return 1 - self._unexplained * (self.count - self.is_centred) / (
             self.df_residual or math.nan
         )
 
     @property
     def f(self) -> float:
         """The F statistic against the intercept alone."""
-        tested = self.rank - self.intercept
+        tested = self.rank - self.is_centred
         if self.ridge or not tested or not self.df_residual:
             return math.nan
         if self._unexplained == 0:
@@ -132,7 +140,7 @@ class LinearModel:
     def f_pvalue(self) -> float:
         from scipy.special import fdtrc
 
-        return float(fdtrc(self.rank - self.intercept, self.df_residual, self.f))
+        return float(fdtrc(self.rank - self.is_centred, self.df_residual, self.f))
 
     @property
     def loglik(self) -> float:
@@ -191,7 +199,16 @@ class LinearModel:
         """Which coefficients the data determine."""
         if self.probes is None:
             return np.ones(self.basis.size, dtype=bool)
-        return _within_data(np.stack([self._in_powers(part) for part in self.probes]))
+        probes = self.probes * ~self._idle[:, None]
+        return _within_data(np.stack([self._in_powers(part) for part in probes])) & ~self._idle
+
+    @lazy
+    def _idle(self) -> np.ndarray:
+        """The terms that hold a constant column. They get 0, and the intercept does their work."""
+        if not (self.intercept and self.degree):
+            return np.zeros(self.basis.size, dtype=bool)
+        varies = self.root[1 : self.basis.columns + 1].any(axis=1)
+        return np.isnan(self.basis.expand(np.where(varies, 0.0, np.nan)[None])[:, 0])
 
     @lazy
     def _covariance_root(self) -> Floats:
@@ -309,6 +326,12 @@ class LinearModel:
                 f"{self.rank - self.intercept} at most, not {self.degree}, so that was fitted, "
                 f"with NaN errors for {names}. Lower the degree, or set ridge."
             )
+        if self.count >= size > self.rank > 1 and (self.estimable | self._idle).all():
+            return (
+                f"Constant columns add nothing to the intercept, so the data do not determine "
+                f"{names}: each gets 0, with NaN errors. Drop them, or give intercept=False to let "
+                "a column of ones be the intercept."
+            )
         cause = "Columns are linearly dependent"
         if self.count < size:
             cause = "There are more coefficients than rows"
@@ -336,6 +359,20 @@ class DescentModel(LinearModel):
     learning_rate: float
     history: Floats  # the cost after each epoch
     converged: bool
+    trail: Trail | None = None
+
+    @property
+    def kept_trail(self) -> Trail:
+        if self.trail is None:
+            raise InputError(
+                f"This descent keeps no path: it had over {MOST_PATH_CELLS:,} numbers, or was "
+                "saved by nearfit 0.1.0. Fit it again, with a lower max_epochs if it was long."
+            )
+        return self.trail
+
+    def cost_root(self) -> Floats:
+        """S, such that the cost at ``bottom + S @ u`` exceeds the least by |u|²."""
+        return self._in_user_units(self._in_powers(self.root).T).T * math.sqrt(2 * self.count)
 
 
 def _within_data(probed: Floats) -> np.ndarray:

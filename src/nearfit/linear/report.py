@@ -38,10 +38,10 @@ def _statistics(model: LinearModel) -> list[str]:
     lines = [
         f"Residual standard error {model.sigma:.5g} on {freedom} degrees of freedom",
         f"R-squared {model.r2:.4f}, adjusted {model.adj_r2:.4f}"
-        + " (uncentred)" * (not model.intercept),
+        + " (uncentred)" * (not model.is_centred),
     ]
     if model.f >= 0:
-        tested = model.rank - model.intercept
+        tested = model.rank - model.is_centred
         lines.append(f"F {model.f:.5g} on {tested} and {freedom}, p {model.f_pvalue:.3g}")
     return [*lines, f"Log-likelihood {model.loglik:.6g}, AIC {model.aic:.6g}, BIC {model.bic:.6g}"]
 

@@ -12,6 +12,7 @@ from nearfit.linear.factor import Factor, centre, design_for, factorize
 from nearfit.linear.fitting import (
     Outcome,
     checked_ridge,
+    constant_columns,
     measure,
     measure_on_factor,
     record,
@@ -48,6 +49,8 @@ def _fit_responses(samples: list[Sample], options: LinearOptions) -> list[Linear
     degree = options.degree if isinstance(options, PolynomialOptions) else 1
     intercept, n_jobs = bool(options.intercept), options.n_jobs
     if (penalty := checked_ridge(options.ridge)) is None or is_auto(degree):
+        return None
+    if not intercept and constant_columns(samples[0].x).any():
         return None
     basis = basis_of_degree(samples[0].x, degree, intercept)
     if penalty and basis is not None:  # its record holds a factor of its own y

@@ -10,7 +10,7 @@ from nearfit.errors import InputError
 from nearfit.linear.arithmetic import lengths
 from nearfit.linear.basis import Basis, Design, newton_basis, shifted_basis
 from nearfit.linear.factor import Factor, design_for, factorize, from_triangle
-from nearfit.linear.fitting import measure, measure_on_factor, record
+from nearfit.linear.fitting import constant_columns, measure, measure_on_factor, record
 from nearfit.linear.matrices import SAFE_INFLATION, qr_triangle
 from nearfit.linear.model import LinearModel
 from nearfit.linear.solve import solve
@@ -34,6 +34,7 @@ class LinearSummary:
     intercept: bool = True
     factor: Factor | None = None  # None until there are rows
     landmarks: Floats | None = None  # above degree 1, the values of x that stand for the rest
+    constants: Floats | None = None  # without an intercept: see constant_columns
 
     def __post_init__(self) -> None:
         for name in "degree", "ridge":
@@ -57,7 +58,8 @@ class LinearSummary:
         if checked_degree(self.degree, sample.x.shape[1], intercept) != 1:
             basis, landmarks = newton_basis(sample.x, self.degree, intercept)
         factor = _with_true_misfit(*factorize(design_for(sample, basis, intercept, n_jobs)))
-        return self.merge(replace(self, factor=factor, landmarks=landmarks))
+        constants = None if intercept else constant_columns(sample.x)
+        return self.merge(replace(self, factor=factor, landmarks=landmarks, constants=constants))
 
     def merge(self, other: Self) -> Self:
         """The summary of the rows of both."""
@@ -77,7 +79,10 @@ class LinearSummary:
         else:
             both = np.vstack([self.landmarks, other.landmarks])
             basis, landmarks = newton_basis(both, self.degree, intercept)
-        return replace(self, factor=_merged(heavier, lighter, basis), landmarks=landmarks)
+        factor, constants = _merged(heavier, lighter, basis), self.constants
+        if constants is not None:
+            constants = constants * (constants == other.constants)
+        return replace(self, factor=factor, landmarks=landmarks, constants=constants)
 
     def shifted(self, amounts: Floats) -> Self:
         """The summary of the same rows with ``amounts`` added to x. It needs an intercept."""
@@ -101,7 +106,8 @@ class LinearSummary:
         terms = old.upper[:, first + chosen] * is_kept.T
         upper = qr_triangle(np.hstack([old.upper[:, :first], terms, old.upper[:, -1:]]))
         factor = from_triangle(basis, old.level, old.y_scale, upper, old.count, old.log_weights)
-        return replace(self, factor=factor)
+        constants = None if self.constants is None else self.constants[chosen] * (chosen >= 0)
+        return replace(self, factor=factor, constants=constants)
 
     def fit(self, *, names: Sequence[str]) -> LinearModel:
         """The model of all rows so far. It keeps none of them."""
@@ -109,7 +115,9 @@ class LinearSummary:
             raise InputError("There are no rows to fit yet. Call update() with some complete rows.")
         solution = solve(self.factor, self.ridge)
         outcome = measure_on_factor(self.factor, solution.coefficients)
-        fields = record(None, self.factor, solution, names, float(self.ridge), outcome)
+        fields = record(
+            None, self.factor, solution, names, float(self.ridge), outcome, self.constants
+        )
         return LinearModel(**fields)
 
 

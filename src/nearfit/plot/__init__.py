@@ -17,6 +17,7 @@ KINDS = {
     "leverage": "diagnostics",
     "selection": "training",
     "history": "training",
+    "path": "descent",
     "coefficients": "coefficients",
 }
 
@@ -30,8 +31,8 @@ def draw(fit: Drawable, ax: Any = None, *, kind: str = "fit", **options: Any) ->
         Axes to draw on, an empty figure to fill, or None for a new pyplot figure.
     kind
         "fit"; "residuals", "qq", "scale" or "leverage", or "diagnostics" for those four;
-        "selection" for the errors of an automatic choice; "history" for the cost of a descent;
-        "coefficients" for those of a linear fit.
+        "selection" for the errors of an automatic choice; "history" for the cost of a descent,
+        and "path" for its steps on the cost's contours; "coefficients" for those of a linear fit.
     level, interval, method
         The band's level (0.95), kind ("confidence") and, for a local fit, method.
     derivative, per
@@ -41,6 +42,8 @@ def draw(fit: Drawable, ax: Any = None, *, kind: str = "fit", **options: Any) ->
     x
         Points whose range the picture covers, in place of the training x. A periodic fit is
         otherwise folded onto one cycle.
+    terms
+        For a path, the names of the one or two coefficients to draw.
     color, label, linestyle, linewidth, alpha
         The look of the curve, and its name in the legend.
     """

@@ -54,6 +54,7 @@ class Style:
     band: bool = True
     points: bool = True
     x: Any = None
+    terms: Any = None
     color: Any = None
     label: str | None = None
     linestyle: Any = None
@@ -126,7 +127,7 @@ def members_name(fit: Any) -> str:
 def extent_of(fit: Drawable, style: Style) -> Columns:
     """The columns whose range a picture covers."""
     if style.x is not None:
-        layout = fit._any_layout
+        layout = fit._any_layout.uncrossed
         table = layout.read(style.x)
         gaps, points = table.gaps("x"), layout.encode(table)
         points = points if gaps is None else points[~gaps]

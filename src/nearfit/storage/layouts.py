@@ -5,7 +5,7 @@ import numpy as np
 from nearfit.inputs.codings import Category, Coding, Label, Number, Time
 from nearfit.inputs.columns import CATEGORY, DATE, DURATION, NUMBER, TEXT, Column
 from nearfit.inputs.dates import GRAINS
-from nearfit.inputs.layout import Carried, Layout
+from nearfit.inputs.layout import Carried, Layout, check_size
 from nearfit.inputs.rows import RowUse, Weightless
 from nearfit.inputs.tables import Table
 from nearfit.options import one_of, whole_number
@@ -18,6 +18,8 @@ _FARTHEST_ORIGIN = 2**92  # nanoseconds, whose seconds still fit in an int64
 
 def write_layout(layout: Layout) -> Entry:
     entry = {"named": layout.named, "columns": list(map(_write_coding, layout.codings))}
+    if layout.products:
+        entry["products"] = layout.products
     carried = [
         {"option": option, "assumed": assumed} | write_layout(columns)
         for option, columns, assumed in layout.carried
@@ -30,7 +32,13 @@ def read_layout(entry: Entry) -> Layout:
         Carried(typed(part, "option", str), read_layout(part), typed(part, "assumed", float | None))
         for part in entry.get("carried", ())
     )
-    return Layout(tuple(map(_read_coding, entry["columns"])), typed(entry, "named", bool), carried)
+    codings = tuple(map(_read_coding, entry["columns"]))
+    products = tuple(
+        tuple((whole_number("column", c, high=len(codings) - 1), bool(drops)) for c, drops in part)
+        for part in entry.get("products", ())
+    )
+    require(all(products), "interactions")
+    return check_size(Layout(codings, typed(entry, "named", bool), carried, products=products), 0)
 
 
 def _write_coding(coding: Coding) -> Entry:

@@ -5,6 +5,7 @@ from typing import Any
 from nearfit.linear.basis import Basis
 from nearfit.linear.model import ROBUST_KINDS, DescentModel, LinearModel
 from nearfit.linear.terms import checked_degree
+from nearfit.linear.trail import Trail
 from nearfit.options import number, whole_number
 from nearfit.storage.entries import (
     Entry,
@@ -36,6 +37,7 @@ def _write_linear(model: LinearModel) -> Entry:
         "total_norm": model.total_norm,
         "sandwich_middles": model.robust_middles,
         "triangular_factor": model.upper,
+        "own_constant": model.own_constant,
         "selection": write_selection(model.selection),
     }
 
@@ -69,6 +71,7 @@ def _read_linear(
         selection=read_selection(entry["selection"]),
         robust_middles=array(entry, "sandwich_middles", kinds, width, width, optional=True),
         upper=array(entry, "triangular_factor", None, size + 1, optional=True),
+        own_constant="own_constant" in entry and typed(entry, "own_constant", bool),
         **more,
     )
 
@@ -79,10 +82,15 @@ def _write_descent(model: DescentModel) -> Entry:
         "learning_rate": model.learning_rate,
         "history": model.history,
         "converged": model.converged,
+        "trail": model.trail and model.trail._asdict(),
     }
 
 
 def _read_descent(entry: Entry, terms: tuple[str, ...]) -> LinearModel:
+    size, trail = len(entry["coefficients"]), entry.get("trail")
+    if trail is not None:
+        start, bottom = array(trail, "start", size), array(trail, "bottom", size)
+        trail = Trail(start, array(trail, "path", None, size), bottom, real(trail, "least_cost"))
     return _read_linear(
         entry,
         terms,
@@ -91,6 +99,7 @@ def _read_descent(entry: Entry, terms: tuple[str, ...]) -> LinearModel:
         learning_rate=real(entry, "learning_rate"),
         history=array(entry, "history", None),
         converged=typed(entry, "converged", bool),
+        trail=trail,
     )
 
 

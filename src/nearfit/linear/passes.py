@@ -3,6 +3,7 @@
 Small and very wide jobs run here, in NumPy. Long ones go to compiled, threaded kernels.
 """
 
+import math
 from collections.abc import Iterator
 from functools import reduce
 from typing import Any
@@ -17,10 +18,10 @@ from nearfit.model import Floats, Sample
 from nearfit.progress import Progress
 
 _BLOCK_CELLS = 2**15  # 256 kB, which stays in cache
-_COMPILED_CELLS = 2**18  # below this, NumPy is about as quick
+_COMPILED_CELLS = 2**15  # below this, NumPy is about as quick
 _LARGE_CELLS = 2**20  # from this, a job is compiled without waiting for that to pay
 _CELL_SECONDS = 1e-8  # of one pass in NumPy
-_COMPILED_TERMS = 640  # wider designs are left to BLAS
+_COMPILED_GRAM_TERMS = 640  # wider products are left to BLAS
 _COMPILED_QR_TERMS = 160  # from here LAPACK's blocked reflections win
 
 
@@ -48,7 +49,7 @@ def weighted_block(design: Design, rows: slice) -> Floats:
 
 def gram(design: Design) -> Floats:
     """The weighted products of the terms and the response with each other."""
-    if kernels := _kernels_for(design):
+    if kernels := _kernels_for(design, _COMPILED_GRAM_TERMS):
         return kernels.gram(design)
     size = design.basis.size + 1
     parts = (weighted_block(design, rows) for rows in blocks(len(design.sample.x), size, size))
@@ -116,7 +117,7 @@ def _sweep_block(
     return residuals, (r_head @ z_head.T, (large - r_head + rest) @ z_head.T + pull @ z_tail.T)
 
 
-def _kernels_for(design: Design, most_terms: int = _COMPILED_TERMS) -> Any:
+def _kernels_for(design: Design, most_terms: float = math.inf) -> Any:
     rows, size = len(design.sample.x), design.basis.size
     if rows * size < _COMPILED_CELLS or size > most_terms or not design.basis.degree:
         return None

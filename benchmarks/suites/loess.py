@@ -11,7 +11,8 @@ from benchmarks.peers import fastloess, skmisc
 SPAN = 0.3
 PEERS = {"fastloess": fastloess, "scikit-misc": skmisc}
 JOBS = (  # surface, columns, rows, shape, target
-    ("interpolate", 1, 100, "even", 2),
+    ("interpolate", 1, 100, "even", 1),
+    ("interpolate", 1, 1_000, "even", 2),
     ("interpolate", 1, 20_000, "even", 2),
     ("interpolate", 1, 20_000, "lognormal", 2),
     ("interpolate", 1, 20_000, "tied", 2),

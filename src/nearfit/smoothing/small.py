@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from nearfit.compiler.jit import compiled, linked, repays
+from nearfit.compiler.jit import allocating, compiled, linked, repays
 from nearfit.compiler.lanes import scratch
 from nearfit.compiler.threads import run_chunks
 from nearfit.engine.interface import EXACT, LocalFits, Request, Window, ask
@@ -37,6 +37,15 @@ class Rules(NamedTuple):
     refits: int = 0  # robust passes after the first fit
     standardise: bool = True  # as in ``Robust``
     least_sd: float = 0.0  # take the mean where x's sd is at most this share of its range
+
+
+class Placed(NamedTuple):
+    """The windows around some sorted queries."""
+
+    queries: Floats
+    sizes: Floats
+    plan: Ints
+    kernel: Kernel
 
 
 def is_small(sample: Sample, window: Window) -> bool:
@@ -88,6 +97,31 @@ def _prior(sample: Sample) -> Floats:
     return _ONES[: len(sample.y)] if weights is None else weights / weights.max()
 
 
+@allocating
+def place_windows(x: Floats, queries: Floats, window: tuple[float, int, float, Kernel]) -> Placed:
+    """``window`` is the size, neighbours and stretch of a ``Window``, and its kernel."""
+    size, neighbours, stretch, kernel = window
+    sizes = scratch((len(queries),))
+    for query in range(len(queries)):
+        sizes[query] = size
+    if neighbours:
+        _reach_neighbours(x, queries, sizes, neighbours, stretch)
+    return Placed(queries, sizes, _plan_runs(x, queries, sizes, kernel, 0.0, False), kernel)
+
+
+@allocating
+def fit_at(
+    x: Floats, channels: Floats, weight: float, at: Placed, request: Request, estimate: Floats
+) -> bool:
+    """Fill in the estimates from sorted rows of that total weight. False if any window fails."""
+    none, count = scratch((0, 0, 0)), len(at.queries)
+    tree = Tree(x, channels, scratch((1, 0)), none, scratch((0,)), weight)
+    fits = LocalFits(estimate, scratch((len(estimate), count)), none, scratch((count,)))
+    return not _fit_runs(
+        tree, at.queries, at.sizes, at.plan, 0, at.kernel, 0.0, request, fits, None
+    )
+
+
 @compiled
 def _fit(
     data: tuple[Floats, Floats, Floats, Floats],
@@ -97,23 +131,16 @@ def _fit(
     request: Request,
     rules: Rules,
 ) -> bool:
-    size, neighbours, stretch, kernel = window
-    count, none = len(order), scratch((0, 0, 0))
-    table, channels = scratch((5, count)), scratch((2, count))
-    x, y, prior, robustness, sizes = table[0], table[1], table[2], table[3], table[4]
+    count = len(order)
+    table, channels, estimate = scratch((4, count)), scratch((2, count)), scratch((1, 1, count))
+    x, y, prior, robustness, fitted = table[0], table[1], table[2], table[3], estimate[0, 0]
     low, high, weight = np.inf, -np.inf, 0.0
     for row in range(count):
-        x[row], y[row], sizes[row] = data[0][order[row]], data[1][order[row]] - centre, size
+        x[row], y[row] = data[0][order[row]], data[1][order[row]] - centre
         prior[row], robustness[row] = data[2][order[row]], 1.0
         low, high, weight = min(low, y[row]), max(high, y[row]), weight + prior[row]
-    if neighbours:
-        _reach_neighbours(x, x, sizes, neighbours, stretch)
-    plan = _plan_runs(x, x, sizes, kernel, 0.0, False)
-    tree = Tree(x, channels, scratch((1, 0)), none, scratch((0,)), weight)
-    least_sd = rules.least_sd * (x[count - 1] - x[0])
+    rows, least_sd = place_windows(x, x, window), rules.least_sd * (x[count - 1] - x[0])
     request = Request(request.powers, request.asked, 1, EXACT, least_sd, False)
-    estimate, degree = scratch((1, 1, count)), scratch((count,))
-    fits, fitted = LocalFits(estimate, scratch((1, count)), none, degree), estimate[0, 0]
 
     along = x[: count if rules.standardise else 0]
     for refit in range(rules.refits + 1):
@@ -126,7 +153,7 @@ def _fit(
                 return False
             channels[0, row] = prior[row] * robustness[row]
             channels[1, row] = channels[0, row] * y[row]
-        if _fit_runs(tree, x, sizes, plan, 0, kernel, 0.0, request, fits, None):
+        if not fit_at(x, channels, weight, rows, request, estimate):
             return False
         for row in range(count):
             if abs(fitted[row] - 0.5 * (low + high)) > high - low:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import helper, inlined, tiered
+from nearfit.compiler.jit import allocating, helper, inlined, linked, tiered
 from nearfit.compiler.lanes import WIDTH, load, splat, store, where
 from nearfit.methods.loess.cells import Cells, find_leaves
 from nearfit.model import Floats, Ints
@@ -65,15 +65,20 @@ def blending_matrix(cells: Cells, points: Floats, orders: Ints) -> tuple[Ints, F
 
 
 def _empty_stencil(orders: Ints) -> _Stencil:
-    columns = len(orders)
-    along, factors = _layout(columns)
+    along, factors = _layout(len(orders))
+    return _stencil(orders[along], factors)
+
+
+@allocating
+def _stencil(orders: Ints, factors: Ints) -> _Stencil:
+    columns = factors.shape[1]
     return _Stencil(
-        orders[along],
+        orders,
         factors,
         np.empty((len(factors), WIDTH), dtype=np.int64),
         np.empty((len(factors), columns + 1, WIDTH)),
-        np.empty((len(along), 3, WIDTH)),
-        np.empty((2 * len(along), 2, WIDTH)),
+        np.empty((len(orders), 3, WIDTH)),
+        np.empty((2 * len(orders), 2, WIDTH)),
         np.empty(WIDTH, dtype=np.int64),
         np.empty((WIDTH, columns)),
         np.empty(WIDTH, dtype=np.int64),
@@ -111,6 +116,17 @@ def _blend(cells: Cells, knowns: Floats, points: Floats, stencil: _Stencil, out:
                     part += stencil.weights[slot, known, lane] * knowns[vertex, known]
                 value += part
             out[first + lane] = value
+
+
+_blend_linked = linked(_blend)
+
+
+@allocating
+def blend_one_column(cells: Cells, knowns: Floats, points: Floats, out: Floats) -> None:
+    """``blend`` of the values, for compiled callers."""
+    orders, factors = np.empty(1, dtype=np.int64), np.empty((2, 1), dtype=np.int64)
+    orders[0], factors[0, 0], factors[1, 0] = 0, 0, 1
+    _blend_linked(cells, knowns, points, _stencil(orders, factors), out)
 
 
 @tiered(lambda cells, points, *_: _seconds(points))

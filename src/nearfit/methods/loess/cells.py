@@ -4,7 +4,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearfit.compiler.jit import helper, inlined, tiered
+from nearfit.compiler.jit import allocating, helper, inlined, linked, tiered
 from nearfit.engine.line.windows import search
 from nearfit.engine.rank import select
 from nearfit.engine.sizes import column_ranges
@@ -34,6 +34,10 @@ class _Points(NamedTuple):
     spare: Floats  # scratch
 
 
+def leaf_rows(count: int, span: float, cell: float) -> int:
+    return int(min(count * (span * cell), count))
+
+
 def build_cells(points: Floats, is_local: list[bool], leaf: int, pile: int) -> Cells:
     """Cut at medians until cells hold at most ``leaf`` rows. A single column must be sorted.
 
@@ -47,7 +51,7 @@ def build_cells(points: Floats, is_local: list[bool], leaf: int, pile: int) -> C
     local = np.flatnonzero(is_local) if columns > 1 else None
     room, used = 8 * count // max(leaf, 2) + 16, 0
     while not used:
-        nodes, bounds = np.zeros((room, 5), dtype=np.int64), np.empty((room, 2, columns))
+        nodes, bounds = np.empty((room, 5), dtype=np.int64), np.empty((room, 2, columns))
         bounds[0] = low - margin, high + margin
         used = _cut_cells(rows, local, leaf, pile, nodes, bounds)
         room *= 4
@@ -82,11 +86,12 @@ def _cut_cells(
     rows: _Points, local: _Local, leaf: int, pile: int, nodes: Ints, bounds: Floats
 ) -> int:
     """Fill the cells from the first one's bounds; return how many, or 0 for want of room."""
-    nodes[0, STOP] = len(rows.order)
+    nodes[0, START], nodes[0, STOP] = 0, len(rows.order)
     cell, used = -1, 1
     while cell + 1 < used:
         cell += 1
         start, stop = nodes[cell, START], nodes[cell, STOP]
+        nodes[cell, CHILD] = nodes[cell, COLUMN] = nodes[cell, IS_PILE] = 0
         if stop - start <= leaf:
             continue
         column, extent = _widest(rows, local, start, stop)
@@ -115,6 +120,32 @@ def _cut_cells(
         bounds[used, 1, column] = bounds[used + 1, 0, column] = cut
         used += 2
     return used
+
+
+_cut_linked = linked(_cut_cells)
+
+
+@allocating
+def cells_of_one_column(points: Floats, x: Floats, leaf: int, pile: int) -> tuple[Cells, Floats]:
+    """``build_cells`` for compiled callers, with the vertices flat too. x is the sorted column."""
+    count, room = len(x), 2 * len(x) + 1  # no x is cut at twice
+    nodes, bounds = np.empty((room, 5), np.int64), np.empty((room, 2, 1))
+    order, margin = np.empty(count, np.int64), _MARGIN * (x[count - 1] - x[0])
+    for row in range(count):
+        order[row] = row
+    bounds[0, 0, 0], bounds[0, 1, 0] = x[0] - margin, x[count - 1] + margin
+    used = _cut_linked(_Points(points, order, x, x), None, leaf, pile, nodes, bounds)
+
+    vertices, corners = np.empty(used // 2 + 2), np.empty((used, 2), np.int64)
+    cells = Cells(nodes[:used], bounds[:used], corners, np.empty((len(vertices), 1)), order)
+    probe, found = np.empty((1, 1)), np.empty(1, np.int64)
+    vertices[0] = cells.vertices[0, 0] = bounds[0, 0, 0]
+    for vertex in range(1, len(vertices)):
+        probe[0, 0] = np.nextafter(vertices[vertex - 1], np.inf)
+        find_leaves(cells, probe, found)
+        corners[found[0], 0], corners[found[0], 1] = vertex - 1, vertex
+        vertices[vertex] = cells.vertices[vertex, 0] = bounds[found[0], 1, 0]
+    return cells, vertices
 
 
 @inlined

@@ -68,7 +68,8 @@ def settle_loess(sample: Sample, options: LoessOptions) -> LoessModel:
         )
     if not isinstance(options.normalize, bool | np.bool_):
         raise InputError(f"normalize must be True or False; got {options.normalize!r}.")
-    thread_count(options.n_jobs)
+    if options.n_jobs is not None:
+        thread_count(options.n_jobs)
     degree = whole_number("degree", options.degree, high=2)
     parametric = _positions("parametric", options.parametric, columns)
     drop_square = _positions("drop_square", options.drop_square, columns)

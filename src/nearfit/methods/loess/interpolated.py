@@ -9,7 +9,7 @@ from nearfit.engine.interface import LocalFits
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.methods.loess.blend import blend, blending_matrix
-from nearfit.methods.loess.cells import IS_PILE, START, STOP, build_cells, leaf_order
+from nearfit.methods.loess.cells import IS_PILE, START, STOP, build_cells, leaf_order, leaf_rows
 from nearfit.methods.loess.operator import Functionals, inverse_request
 from nearfit.methods.loess.passes import LoessPass
 from nearfit.methods.loess.statistics import Products, Traces, blended_products, has_room
@@ -49,7 +49,7 @@ class Interpolated:
     def __init__(self, first: LoessPass, cell: float) -> None:
         self.first, self.windows = first, first.smoother
         points, settings = self.windows.points, self.windows.settings
-        leaf = int(min(len(points) * (settings.span * cell), len(points)))
+        leaf = leaf_rows(len(points), settings.span, cell)
         self.cells = build_cells(points, settings.is_local, leaf, max(self.windows.neighbours, 2))
         self._width = 1 + points.shape[1]  # knowns per vertex: the value and the slopes
         self._used = self._width if self.windows.degree else 1  # else slopes are 0

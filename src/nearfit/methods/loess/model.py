@@ -10,13 +10,14 @@ from nearfit.engine.terms import monomials
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.methods.loess.direct import Direct
+from nearfit.methods.loess.small import fit_small_loess
 from nearfit.methods.loess.solution import LoessSolution
 from nearfit.methods.loess.swings import SWING_GUARD
 from nearfit.methods.loess.units import Units, choose_units
 from nearfit.methods.loess.windows import Settings, Windows
 from nearfit.model import Floats, Interval, Ints, Sample
 from nearfit.options import whole_number
-from nearfit.smoothing.base import SampleModel, prior_weights, weight_unit
+from nearfit.smoothing.base import RowFits, SampleModel, prior_weights, weight_unit
 from nearfit.smoothing.intervals import check_band, tube_quantile
 
 
@@ -119,6 +120,13 @@ class LoessModel(SampleModel[LoessSolution]):
             lines.append(("Trace of the smoother", f"{self.edf:.4g}"))
             lines.append(("Residual standard error", f"{self.sigma:.5g}"))
         return lines
+
+    def _fit_rows(self) -> RowFits:
+        if self.family == "gaussian" and self.surface == "interpolate":
+            fitted = fit_small_loess(self.sample, self.span, self.degree, self.cell)
+            if fitted is not None:
+                return RowFits(fitted)
+        return super()._fit_rows()
 
     def _solve(self) -> LoessSolution:
         powers = ask(self._columns, self.degree).powers

@@ -9,7 +9,7 @@ from nearfit.engine.sizes import column_ranges
 from nearfit.model import Floats
 
 _TRIM = 0.1  # of the rows at each end, as in R
-_FAR = 1e4  # ranges from 0, beyond which dividing x would cost digits
+FAR = 1e4  # ranges from 0, beyond which dividing x would cost digits
 
 
 class Units(NamedTuple):
@@ -34,7 +34,7 @@ def choose_units(x: Floats, normalize: bool, is_local: list[bool]) -> Units:
     """Trimmed standard deviations, or else powers of two, which change no digit."""
     low, high = column_ranges(x)
     extent = high - low
-    origin = np.where(abs(low) > _FAR * extent, low, 0.0)
+    origin = np.where(abs(low) > FAR * extent, low, 0.0)
     if not normalize:
         extent = np.where(is_local, extent[is_local].max(), extent)
     divisor = np.ldexp(1.0, np.frexp(extent)[1])

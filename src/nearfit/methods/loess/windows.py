@@ -18,15 +18,20 @@ class Settings(NamedTuple):
     n_jobs: int | None
 
 
+def neighbourhood(count: int, span: float, extra: int = 0) -> tuple[int, float]:
+    """How many rows a window holds, and by what factor it reaches past the farthest."""
+    return max(int(min(count * span + SPAN_ROUNDING + extra, count)), 1), max(span, 1.0) ** 0.5
+
+
 class Windows(Smoother):
     _KEEPS_EVERY_TERM = True  # as R does
 
     def __init__(self, points: Floats, prior: Floats | None, settings: Settings, extra: int = 0):
         (count, columns), (span, self.powers, is_local, n_jobs) = points.shape, settings
         self.settings = settings
-        self.neighbours = max(int(min(count * span + SPAN_ROUNDING + extra, count)), 1)
+        self.neighbours, stretch = neighbourhood(count, span, extra)
         scale = tuple(1.0 if local else np.inf for local in is_local) if columns > 1 else ()
-        window = Window("tricube", 0.0, self.neighbours, max(span, 1.0) ** 0.5, scale)
+        window = Window("tricube", 0.0, self.neighbours, stretch, scale)
         request = Request(self.powers, answers([(0, len(self.powers))]))
         super().__init__(points, prior, window, request, n_jobs)
 

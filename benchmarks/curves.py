@@ -1,6 +1,7 @@
 """Known curves on [0, 1], and noisy samples of them, for simulations.
 
-No constant of nearfit was tuned on these curves.
+nearfit's constants were tuned on other curves. The exception is how far dependent noise is measured
+below its best window, for which the bump, chirp and doppler here were also consulted.
 """
 
 import numpy as np

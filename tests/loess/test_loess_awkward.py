@@ -229,3 +229,11 @@ def test_a_sound_pseudoinverse_is_followed():
     assert nf.loess(np.c_[seconds, gears], mpg).fitted[8] == pytest.approx(
         23.0154778, abs=1e-6
     )  # R's
+
+
+@pytest.mark.parametrize(
+    ("options", "advice"), [({}, r"use smooth\.$"), ({"span": 0.6}, r"Use a larger span\.$")]
+)
+def test_a_warning_blames_only_options_that_were_given(options, advice, rng):
+    with pytest.warns(nf.FitWarning, match=advice):
+        nf.loess(np.arange(3.0).repeat(10), rng.normal(size=30), **options)

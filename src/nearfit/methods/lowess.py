@@ -61,6 +61,8 @@ class LowessModel(LocalModel):
 
     delta: float = 0.0
 
+    usual_span = LowessOptions.span
+
     @property
     def kernel(self) -> str:
         return "tricube"

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from nearfit.errors import warn
 from nearfit.lazy import lazy
@@ -55,6 +55,9 @@ class SampleModel(WarnsOnce, Generic[S]):
     degree: int
     span: float | None
 
+    usual_span: ClassVar[float | None] = None  # the method's defaults, which no warning blames
+    usual_degree: ClassVar[int] = 1
+
     @lazy
     def solution(self) -> S:
         return self._solve()
@@ -98,7 +101,9 @@ class SampleModel(WarnsOnce, Generic[S]):
         )
 
     def _remedy(self) -> str:
-        lower = " or a lower degree" if self.degree > 1 else ""
+        if self.span and self.span == self.usual_span:
+            return "For windows that suit the data, use smooth."
+        lower = " or a lower degree" if self.degree > self.usual_degree else ""
         return f"Use a larger {'span' if self.span else 'bandwidth'}{lower}."
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 from nearfit.compiler.threads import thread_count
 from nearfit.errors import InputError
 from nearfit.methods.loess.direct import Direct
-from nearfit.methods.loess.model import LoessModel
+from nearfit.methods.loess.model import USUAL_DEGREE, USUAL_SPAN, LoessModel
 from nearfit.methods.loess.swings import misses_rows
 from nearfit.model import Sample
 from nearfit.options import COLUMNS, about_x, number, one_of, whole_number
@@ -20,8 +20,8 @@ MOST_COLUMNS = 4
 
 @dataclass(frozen=True, eq=False)
 class LoessOptions:
-    span: float = 0.75
-    degree: int = 2
+    span: float = USUAL_SPAN
+    degree: int = USUAL_DEGREE
     family: str = "gaussian"
     surface: str = "interpolate"
     normalize: bool = True

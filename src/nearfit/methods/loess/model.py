@@ -20,6 +20,8 @@ from nearfit.options import whole_number
 from nearfit.smoothing.base import RowFits, SampleModel, prior_weights, weight_unit
 from nearfit.smoothing.intervals import check_band, tube_quantile
 
+USUAL_SPAN, USUAL_DEGREE = 0.75, 2
+
 
 @dataclass(frozen=True, eq=False)
 class LoessModel(SampleModel[LoessSolution]):
@@ -37,6 +39,7 @@ class LoessModel(SampleModel[LoessSolution]):
     guard: str = SWING_GUARD
 
     kernel, bandwidth, selection = "tricube", None, None
+    usual_span, usual_degree = USUAL_SPAN, USUAL_DEGREE
 
     @lazy
     def units(self) -> Units:

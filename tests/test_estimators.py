@@ -15,6 +15,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import nearfit as nf
 from nearfit.estimators import (
+    AdditiveClassifier,
+    AdditiveRegressor,
     GradientDescentRegressor,
     LeastSquaresRegressor,
     LocalRegressor,
@@ -47,7 +49,7 @@ OVER_FOUR_FEATURES = (
 def exemptions(estimator):
     if isinstance(estimator, LoessRegressor):
         return dict.fromkeys(OVER_FOUR_FEATURES, "like R's, loess takes at most four features")
-    if isinstance(estimator, LocalRegressor):
+    if isinstance(estimator, LocalRegressor | AdditiveRegressor | AdditiveClassifier):
         return {REPEATED_ROWS: "weights are precisions, but repeats change the choice of window"}
     if getattr(estimator, "method", None) == "stochastic":
         return {REPEATED_ROWS: "repeats change the random path, and it stops short of exactness"}
@@ -56,7 +58,12 @@ def exemptions(estimator):
 
 @pytest.mark.filterwarnings("ignore::nearfit.FitWarning")
 @parametrize_with_checks(
-    [*(kind() for kind in FUNCTIONS), GradientDescentRegressor(method="stochastic")],
+    [
+        *(kind() for kind in FUNCTIONS),
+        GradientDescentRegressor(method="stochastic"),
+        AdditiveRegressor(),
+        AdditiveClassifier(),
+    ],
     expected_failed_checks=exemptions,
 )
 def test_scikit_learns_own_checks(estimator, check):

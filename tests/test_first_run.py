@@ -32,6 +32,10 @@ nf.smooth(x, y).interval(); nf.smooth(x.round(1), y, span=0.3).interval()
 nf.SmoothStream(bandwidth=0.1).update(a, y).fit().predict(a)
 """,
     "loess": "nf.loess(a, y, surface='direct').interval(); nf.loess(x, y).interval()",
+    "additive": """
+nf.additive(wide := rng.uniform(size=(400, 6)), y + wide[:, 0]).interval()
+nf.additive(x, y > 0).summary(); nf.additive(x, y, terms=[(0, 1)]).interval()
+""",
     "stl": "nf.stl(np.arange(400), y, period=12, robust=True)",
     "varying": "nf.varying(a, y, over=x).summary()",
     "least_squares": "nf.least_squares(rng.normal(size=(20_000, 20)), rng.normal(size=20_000))",

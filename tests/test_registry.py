@@ -31,7 +31,9 @@ def test_a_function_has_the_options_of_its_record(name):
 @pytest.mark.parametrize("name", estimators.__all__)
 def test_an_estimator_has_the_options_of_its_record(name):
     estimator = getattr(estimators, name)
-    assert defaults_of(estimator) == defaults_in_registry(estimator._method)
+    given_otherwise = {*METHODS[estimator._method]().per_row, *["family"] * ("Classifier" in name)}
+    options = defaults_in_registry(estimator._method)
+    assert defaults_of(estimator) == {key: options[key] for key in options.keys() - given_otherwise}
 
 
 @pytest.mark.parametrize(
@@ -41,13 +43,14 @@ def test_an_estimator_has_the_options_of_its_record(name):
         ("varying", ["varying"]),
         ("fit", ["least_squares", "polynomial", "gradient_descent"]),
         ("stl", ["stl"]),
+        ("additive", ["additive"]),
     ],
 )
 def test_a_command_has_a_flag_for_each_option(command, names):
     needed = {"stl": ["--period", "12"], "varying": ["--over", "c"]}
     flags = parse([command, "file", "--x", "a", "--y", "b", *needed.get(command, ())]).flags
     options = {option for name in names for option in METHODS[name]().option_names}
-    assert set(flags) == options - {"method"}  # which is --solver
+    assert set(flags) == options - {"method", "terms"}  # which are --solver, and several flags
 
 
 def test_an_option_that_streams_do_not_know_is_refused_and_never_ignored():

@@ -25,6 +25,10 @@ SMALL = {
     "smooth, 2 skewed columns, automatic": (2, "nf.smooth(-np.log(x), y).fitted"),
     "loess, 2 columns, with a band": (2, "nf.loess(x, y).interval()"),
     "varying, automatic": (2, "nf.varying(rng.normal(size=(400, 2)), y, over=x).fitted"),
+    "additive, 6 columns, with a band": (
+        2,
+        "nf.additive(np.c_[x, rng.uniform(size=(400, 4))], y).interval()",
+    ),
     "least squares": (0.5, "nf.least_squares(x, y).stderr"),
     "stochastic descent": (0.5, "nf.gradient_descent(x, y, method='stochastic')"),
 }

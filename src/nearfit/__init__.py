@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from nearfit.errors import DivergenceError, FitWarning, InputError
 
 if TYPE_CHECKING:
+    from nearfit.api.additive import additive, term
     from nearfit.api.compare import anova
     from nearfit.api.linear import gradient_descent, least_squares, polynomial
     from nearfit.api.local import loess, lowess, smooth
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from nearfit.api.seasonal import stl
     from nearfit.api.streams import LeastSquaresStream, SmoothStream
     from nearfit.api.varying import varying
+    from nearfit.fits.additive import AdditiveFit
     from nearfit.fits.base import Fit
     from nearfit.fits.grouped import GroupedFit
     from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "AdditiveFit",
     "Anova",
     "Components",
     "DescentFit",
@@ -47,6 +50,7 @@ __all__ = [
     "Selection",
     "SmoothStream",
     "VaryingFit",
+    "additive",
     "anova",
     "gradient_descent",
     "least_squares",
@@ -57,11 +61,13 @@ __all__ = [
     "polynomial",
     "smooth",
     "stl",
+    "term",
     "varying",
 ]
 
 # Each name loads on first use, so that the command's --help does not wait even for NumPy.
 _EXPORTS = {
+    "api.additive": ("additive", "term"),
     "api.compare": ("anova",),
     "api.linear": ("gradient_descent", "least_squares", "polynomial"),
     "api.local": ("loess", "lowess", "smooth"),
@@ -69,6 +75,7 @@ _EXPORTS = {
     "api.seasonal": ("stl",),
     "api.streams": ("LeastSquaresStream", "SmoothStream"),
     "api.varying": ("varying",),
+    "fits.additive": ("AdditiveFit",),
     "fits.base": ("Fit",),
     "fits.grouped": ("GroupedFit",),
     "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),

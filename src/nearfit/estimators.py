@@ -1,4 +1,4 @@
-"""scikit-learn regressors: each validates its input, calls a fitting function and keeps the fit.
+"""scikit-learn estimators: each validates its input, calls a fitting function and keeps the fit.
 
 The fit is ``fit_``, with its bands, derivatives and summary. Unlike the functions, and as
 scikit-learn requires, the estimators refuse missing values.
@@ -10,7 +10,8 @@ from typing import Any, Self
 import numpy as np
 
 try:
-    from sklearn.base import BaseEstimator, RegressorMixin
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
     raise ImportError(
@@ -24,6 +25,8 @@ from nearfit.inputs.tables import from_matrix
 from nearfit.model import Floats
 
 __all__ = [
+    "AdditiveClassifier",
+    "AdditiveRegressor",
     "GradientDescentRegressor",
     "LeastSquaresRegressor",
     "LocalRegressor",
@@ -32,9 +35,50 @@ __all__ = [
 ]
 
 
-class _Regressor(RegressorMixin, BaseEstimator):
+class _Estimator(BaseEstimator):
     _method: str  # its name in the registry
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "fit_")
+
+    def _goes_as_it_is(self, X: Any) -> bool:
+        """Whether X holds what scikit-learn would refuse or misread, and the method takes."""
+        return _holds_time(X)
+
+    def _predicted(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        if not self._goes_as_it_is(X):
+            return self.fit_.predict(validate_data(self, X, reset=False, dtype=np.float64))
+        validate_data(self, X, reset=False, skip_check_array=True)
+        predictions = np.array(self.fit_.predict(X))
+        if np.isnan(predictions).any():
+            raise InputError("X contains NaN or NaT. Impute or drop those rows.")
+        return predictions
+
+    def _validated(self, X: Any, y: Any, weights: Any, reset: bool) -> tuple[Any, Floats, Any]:
+        # The fit checks lengths, NaN and infinity in any case, so that is not done twice.
+        as_it_is = self._goes_as_it_is(X)
+        is_ready = as_it_is or (_needs_no_conversion(X, 2) and _needs_no_conversion(y, 1))
+        X, y = validate_data(
+            self,
+            X,
+            y,
+            reset=reset,
+            skip_check_array=is_ready,
+            dtype=np.float64,
+            y_numeric=isinstance(self, RegressorMixin),
+            ensure_all_finite=False,
+        )
+        if isinstance(weights, Real):
+            weights = np.full(len(y), weights)
+        if as_it_is:
+            y = column_or_1d(y, warn=True)
+        elif hasattr(self, "feature_names_in_"):
+            X = from_matrix(self.feature_names_in_.tolist(), X, named=True)
+        return X, y, None if weights is None else np.asarray(weights)
+
+
+class _Regressor(RegressorMixin, _Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit X to y. ``sample_weight`` holds precision weights, and 0 removes a row."""
         x, y, weights = self._validated(X, y, sample_weight, reset=True)
@@ -43,49 +87,50 @@ class _Regressor(RegressorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> Floats:
         """The fit's value at each row of X."""
-        check_is_fitted(self)
-        if not _holds_time(X):
-            return self.fit_.predict(validate_data(self, X, reset=False, dtype=np.float64))
-        validate_data(self, X, reset=False, skip_check_array=True)
-        predictions = np.array(self.fit_.predict(X))
-        if np.isnan(predictions).any():
-            raise InputError("X contains NaN or NaT. Impute or drop those rows.")
-        return predictions
+        return self._predicted(X)
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "fit_")
 
-    def _validated(self, X: Any, y: Any, weights: Any, reset: bool) -> tuple[Any, Floats, Any]:
-        # The fit checks lengths, NaN and infinity in any case, so that is not done twice.
-        timed = _holds_time(X)
-        is_ready = timed or (_needs_no_conversion(X, 2) and _needs_no_conversion(y, 1))
-        X, y = validate_data(
-            self,
-            X,
-            y,
-            reset=reset,
-            skip_check_array=is_ready,
-            dtype=np.float64,
-            y_numeric=True,
-            ensure_all_finite=False,
-        )
-        if isinstance(weights, Real):
-            weights = np.full(len(y), weights)
-        if timed:
-            y = column_or_1d(y, warn=True)
-        elif hasattr(self, "feature_names_in_"):
-            X = from_matrix(self.feature_names_in_.tolist(), X, named=True)
-        return X, y, None if weights is None else np.asarray(weights)
+class _Classifier(ClassifierMixin, _Estimator):
+    """A binomial fit of the second class; or with more, one of each class against the rest."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit X to the classes in y. ``sample_weight`` counts trials, and 0 removes a row."""
+        x, y, weights = self._validated(X, y, sample_weight, reset=True)
+        check_classification_targets(y)
+        is_counted = weights is not None and weights.shape == y.shape and weights.any()
+        classes = np.unique(y[weights != 0] if is_counted else y)
+        if len(classes) < 2:
+            raise InputError("y holds only one class, and a classifier needs two or more.")
+        outcomes = (y[:, None] == (classes if len(classes) > 2 else classes[1:])).astype(float)
+        fit = fit_data(self._method, x, outcomes, weights, family="binomial", **self.get_params())
+        self.classes_, self.fit_ = classes, _complete(fit)
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of ``classes_`` at each row of X."""
+        chances = self._predicted(X)
+        if chances.ndim == 1:
+            return np.column_stack([1 - chances, chances])
+        return chances / chances.sum(axis=1, keepdims=True)
+
+    def predict(self, X: Any) -> Any:
+        """The likeliest class at each row of X."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
 
 
 def _holds_time(X: Any) -> bool:
     """scikit-learn would turn dates and durations into counts of whichever unit they come in."""
     if isinstance(X, np.ndarray):
         return X.dtype.kind in "Mm" and X.ndim == 2
+    return _has_column_of(X, ("date", "time", "duration"))
+
+
+def _has_column_of(X: Any, kinds: tuple[str, ...]) -> bool:
     if not hasattr(X, "columns"):
         return False
     dtypes = X.dtypes if hasattr(X, "dtypes") else X.schema.types  # the latter is Arrow's
-    return any(str(dtype).lower().startswith(("date", "time", "duration")) for dtype in set(dtypes))
+    return any(str(dtype).lower().startswith(kinds) for dtype in set(dtypes))
 
 
 def _needs_no_conversion(array: Any, axes: int) -> bool:
@@ -184,6 +229,33 @@ class LoessRegressor(_Regressor):
         self.drop_square = drop_square
         self.cell = cell
         self.iterations = iterations
+        self.n_jobs = n_jobs
+
+
+class _Additive(_Estimator):
+    _method = "additive"
+
+    def _goes_as_it_is(self, X: Any) -> bool:
+        labels = "object", "str", "large_str", "categor", "enum", "dictionary"
+        return _holds_time(X) or _has_column_of(X, labels)
+
+
+class AdditiveRegressor(_Additive, _Regressor):
+    """A sum of effects, with the options of :func:`nearfit.additive`. X may hold labels."""
+
+    def __init__(
+        self, *, terms: Any = None, family: str | None = None, n_jobs: int | None = None
+    ) -> None:
+        self.terms = terms
+        self.family = family
+        self.n_jobs = n_jobs
+
+
+class AdditiveClassifier(_Additive, _Classifier):
+    """Log odds as a sum of effects, with the options of :func:`nearfit.additive`."""
+
+    def __init__(self, *, terms: Any = None, n_jobs: int | None = None) -> None:
+        self.terms = terms
         self.n_jobs = n_jobs
 
 

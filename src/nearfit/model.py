@@ -26,6 +26,26 @@ class Sample(NamedTuple):
     weights: Floats | None  # (n,), positive (loess alone also sees zeros); None for equal ones
 
 
+class TermPlan(NamedTuple):
+    """One term of an additive model, in the sample's units."""
+
+    name: str
+    columns: tuple[int, ...]  # one, or two for a surface
+    levels: int = 0  # if its column holds their codes
+    period: float = 0.0
+    bandwidth: tuple[float, ...] = ()  # one for each column
+    span: float = 0.0
+    linear: bool = False
+
+    @property
+    def is_fixed(self) -> bool:
+        return bool(self.bandwidth or self.span)
+
+    @property
+    def is_chosen(self) -> bool:
+        return not (self.is_fixed or self.linear)
+
+
 class Interval(NamedTuple):
     """A band: the estimate, its standard error and the limits, one of each per point."""
 

@@ -16,6 +16,7 @@ TERM_NAMES = "term names"  # not the user's to give: the name of each column of 
 AXIS = "axis"  # nor is this: an Axis, with which to word errors
 KINDS = "kinds"  # nor this: "number", "date", "duration" or "category", by column
 LEVELS = "levels"  # nor this: how many labels each column has, or 0 if it holds numbers
+TERMS = "terms"  # of an additive model: as a TermPlan for each, and for each other column
 PER_ROW = "per row"  # values or column names: as the slice of the sample's x that carries them
 
 

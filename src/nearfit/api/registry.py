@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
+from nearfit.fits.additive import AdditiveFit
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
 from nearfit.fits.local import LocalFit, LoessFit
 from nearfit.fits.seasonal import SeasonalFit
@@ -15,9 +16,20 @@ from nearfit.fits.single import SingleFit
 from nearfit.fits.varying import VaryingFit
 from nearfit.inputs.layout import Layout, Policy
 from nearfit.inputs.sizes import axis_of, column_positions, lengths_along_x, size_in_x
+from nearfit.inputs.terms import plan_terms
 from nearfit.lazy import lazy
 from nearfit.model import Sample
-from nearfit.options import AXIS, COLUMNS, KINDS, LENGTH, LENGTHS, LEVELS, PER_ROW, TERM_NAMES
+from nearfit.options import (
+    AXIS,
+    COLUMNS,
+    KINDS,
+    LENGTH,
+    LENGTHS,
+    LEVELS,
+    PER_ROW,
+    TERM_NAMES,
+    TERMS,
+)
 
 Options = TypeVar("Options")
 
@@ -29,6 +41,7 @@ _IN_SAMPLE_TERMS: dict[str, Callable[[str, Any, Layout], Any]] = {
     TERM_NAMES: lambda _option, _value, layout: layout.terms,
     KINDS: lambda _option, _value, layout: tuple(coding.kind for coding in layout.codings),
     LEVELS: lambda _option, _value, layout: layout.level_counts,
+    TERMS: plan_terms,
     PER_ROW: lambda option, _value, layout: layout.place_of(option),
 }
 _NOT_OPTIONS = (TERM_NAMES, AXIS, KINDS, LEVELS)
@@ -143,6 +156,15 @@ def varying() -> Method[Any]:
 
     advice = "Varying coefficients need the rows in memory."
     return Method(VaryingOptions, VaryingFit, fit_varying, None, Policy(linear=True), (), advice)
+
+
+@_entry
+def additive() -> Method[Any]:
+    from nearfit.methods.additive.fit import AdditiveOptions, fit_additive
+
+    policy = Policy(numbers_labels=True, only_labels=True)
+    advice = "An additive model needs the rows in memory."
+    return Method(AdditiveOptions, AdditiveFit, fit_additive, None, policy, (), advice)
 
 
 @_entry

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nearfit.errors import HeldWarnings
+from nearfit.fits.additive import AdditiveFit
 from nearfit.fits.base import Fit, warn_once
 from nearfit.fits.combined import Failure
 from nearfit.fits.grouped import GroupedFit
@@ -25,6 +26,7 @@ from nearfit.storage.models import read_model, warn_of_drift
 _FITS: dict[str, type[SingleFit[Any]]] = {
     fit._SAVED_AS: fit
     for fit in (
+        AdditiveFit,
         LocalFit,
         LoessFit,
         StreamedLocalFit,

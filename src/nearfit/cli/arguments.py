@@ -25,6 +25,9 @@ _EXAMPLES = {
     "varying": """\
   nearfit varying sales.csv --y price --x area age --over lon lat --lonlat --plot maps.png
   nearfit varying returns.csv --y fund --x market --over date --bandwidth 90d --side past""",
+    "additive": """\
+  nearfit additive houses.csv --y price --x area town --surface lon lat --plot terms.png
+  nearfit additive co2.csv --y co2 --x date --period date=1y --derivative --per year""",
     "predict": """\
   nearfit predict houses.nearfit listings.csv --level 0.9 --interval prediction""",
 }
@@ -39,7 +42,7 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     )
     top.add_argument("--version", action="version", version=f"nearfit {__version__}")
     commands = top.add_subparsers(dest="command", title="commands", metavar="COMMAND")
-    for add_command in (_smooth, _fit, _stl, _varying, _predict, _warm):
+    for add_command in (_smooth, _fit, _additive, _stl, _varying, _predict, _warm):
         add_command(commands)
     arguments, unknown = top.parse_known_args(argv)
     command = commands.choices.get(arguments.command, top)
@@ -210,6 +213,38 @@ def _fit(commands: Any) -> None:
     add("--seed", "seeds the order of the rows (default 0)", type=types.whole, metavar="N")
     _add_results(command, "(- for standard output)", derivatives=False, fits=True)
     _add_streaming(command, "with the direct solver and nothing left to auto")
+    add_reading(command)
+
+
+def _additive(commands: Any) -> None:
+    command = _command(
+        commands,
+        "additive",
+        "FILE --y COL [--x COL ...]",
+        "fit a sum of curves and level effects",
+        "Writes the input's rows as CSV with 'fitted' and an 'effect_' column for each term, and\n"
+        "a table of the terms to standard error. Each curve's smoothness is chosen from the data.",
+    )
+    command.set_defaults(needed=("y",), stream=False, summary=True)
+    columns = {"action": Several, "metavar": "COL"}
+    _add_columns(command, "a term each (default: every other column)").add_argument(
+        "--categorical", help="predictors whose numbers are labels", **columns
+    )
+    term = command.add_argument_group("terms, whose columns need not be in --x").add_argument
+    term("--linear", help="columns whose effect is straight", **columns)
+    pair = {"dest": "surface_of", "action": "append", "nargs": 2, "metavar": "COL"}
+    term("--surface", help="one surface in place of two curves", **pair)
+    for name, text in {
+        "period": "a repeating term, such as date=1y; in --x too, the column keeps its trend",
+        "bandwidth": "fix a term's size in its own units, such as age=5 or lon,lat=0.1",
+        "span": "fix a term's size as a share of the rows, such as age=0.3",
+    }.items():
+        term(f"--{name}", dest=f"term_{name}", action=Several, metavar="COL=SIZE", help=text)
+    add = _passed_on(command, "model")
+    add("--family", "(default: chosen from y)", choices=["gaussian", "binomial", "poisson"])
+    add("--exposure", "for counts: the time or population at risk", metavar="COL")
+    add("--jobs", "threads (default: all cores)", dest="n_jobs", type=types.whole, metavar="N")
+    _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=True)
     add_reading(command)
 
 

@@ -97,7 +97,9 @@ def assign_roles(table: Table, arguments: Namespace) -> Roles:
     crossed = checked_terms([*terms, *zip(more)]) if any(term[1:] for term in terms) else ()
     x += more
     has_levels = getattr(arguments, "method", None) == "local" and len(x) > 1
-    kinds = Kind.ANY if arguments.command in ("fit", "varying") or has_levels else Kind.AXIS
+    kinds = (
+        Kind.ANY if arguments.command in ("fit", "additive", "varying") or has_levels else Kind.AXIS
+    )
     per_row = {option: find_all(table, names) for option, names in arguments.per_row.items()}
     return Roles(x, y, by, weights, categorical, kinds, set(), per_row, crossed)
 

@@ -13,7 +13,7 @@ import duckdb
 import nearfit
 from nearfit.api.fitting import fit_data
 from nearfit.api.registry import METHODS
-from nearfit.cli import columns, report
+from nearfit.cli import columns, report, terms
 from nearfit.cli.memory import fits_in_memory, in_little_memory
 from nearfit.cli.messages import say, show
 from nearfit.cli.outputs import STANDARD_STREAM, Draft, all_or_nothing, check_outputs
@@ -63,7 +63,7 @@ def _fit(arguments: Namespace, reading: Reading) -> None:
         if option in METHODS[function]().per_row
     }
     with ExitStack() as stack:
-        wanted = columns.mentioned(arguments)
+        wanted = columns.mentioned(arguments) + terms.mentioned(arguments)
         table = stack.enter_context(open_table(arguments.file, reading, wanted))
         roles = columns.assign_roles(table, arguments)
         if arguments.at is not None:
@@ -95,11 +95,14 @@ def _in_memory(function: str, table: Table, roles: columns.Roles, arguments: Nam
     rows = Rows(table)
     if not roles.x:
         roles = columns.with_all_other_columns(roles, table, rows)
+    options = _options(function, arguments, table)
+    if function == "additive":
+        roles, options["terms"] = terms.with_terms(roles, table, arguments)
     columns.refuse_empty_columns(roles, table, rows)
     with _recalling_the_default_x(arguments, is_reading=True):
         found = roles.read(rows)
     with _recalling_the_default_x(arguments), rows.naming_rows():
-        fit = fit_data(function, **_options(function, arguments, table) | found)
+        fit = fit_data(function, **options | found)
     return Outcome(fit, _own_results(fit, rows, arguments))
 
 
@@ -116,7 +119,7 @@ def _recalling_the_default_x(arguments: Namespace, is_reading: bool = False) -> 
 
 def _choose_function(arguments: Namespace) -> str:
     """The name of the library's function, once it is known to take every option that was given."""
-    if arguments.command in ("stl", "varying"):
+    if arguments.command in ("additive", "stl", "varying"):
         return arguments.command
     if arguments.command == "smooth":
         name = "smooth" if arguments.method == "local" else arguments.method
@@ -159,7 +162,7 @@ def _rows_destination(arguments: Namespace) -> str | None:
     asks_for_rows = arguments.at is not None or arguments.grid is not None
     if _is_json_file(arguments.output) and not asks_for_rows:
         return None
-    if arguments.command in ("smooth", "stl", "varying"):
+    if arguments.command in ("smooth", "additive", "stl", "varying"):
         asks_for_rows |= not arguments.json
     else:
         asks_for_rows |= arguments.level is not None and arguments.plot is None

@@ -65,7 +65,9 @@ def _figures(fit: Any) -> dict[str, Any]:
     figures["rows"] = len(fit.y) - fit.n_dropped if fit.has_rows else fit.n_used
     unknown = ("edf", "sigma") if isinstance(fit, StreamedLocalFit) else ()
     names = (*fit._REPORTED, "n_dropped")
-    return figures | {name: None if name in unknown else getattr(fit, name) for name in names}
+    return figures | {
+        name.lstrip("_"): None if name in unknown else getattr(fit, name) for name in names
+    }
 
 
 def _failures(fit: CombinedFit) -> dict[str, Any]:

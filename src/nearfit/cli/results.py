@@ -10,6 +10,7 @@ from nearfit.cli.columns import group_names
 from nearfit.errors import InputError
 from nearfit.fits.responses import MultiResponseFit
 from nearfit.fits.seasonal import SeasonalFit
+from nearfit.inputs.codings import Time
 from nearfit.inputs.queries import read_groups
 from nearfit.plot.grids import evenly_spaced
 
@@ -30,9 +31,40 @@ def results_at(fit: Any, query: Any, arguments: Namespace) -> Arrays:
     if arguments.level is not None:
         band = _band(fit, query, arguments)
         results |= {"lower": band.lower, "upper": band.upper}
-    if arguments.derivative is not None:
+    if fit._first_fit._HAS_TERMS:
+        results |= _effects(fit, query, arguments)
+    elif arguments.derivative is not None:
         results |= _derivatives(fit, query, arguments)
     return results | (_coefficients(fit, query) if fit._first_fit._VARIES else {})
+
+
+def _effects(fit: Any, query: Arrays | None, arguments: Namespace) -> Arrays:
+    """Each term of an additive fit, and if they are asked for, the derivatives of its curves."""
+
+    def of_term(term: int, parts: list[str], **options: Any) -> Any:
+        def question(member: Any, rows: Any) -> list[Any]:
+            band = member.effect(term, rows, arguments.level or 0.95, **options)
+            return [getattr(band, part) for part in parts]
+
+        if group_names(fit):
+            return fit._answer(query, None, parts, question)
+        return question(fit, query)
+
+    found, first = {}, fit._first_fit
+    for term, plan in enumerate(effect.plan for effect in first._model.effects):
+        name = "_".join(first.x_names[column] for column in plan.columns)
+        name += plan.name.removeprefix(name).replace(" (period ", "_")[:-1] if plan.period else ""
+        (found[f"effect_{name}"],) = of_term(term, ["fit"])
+        if arguments.derivative is not None and len(plan.columns) == 1 and not plan.levels:
+            parts = ["fit", "lower", "upper"][: 1 if arguments.level is None else 3]
+            is_time = isinstance(first._layout.codings[plan.columns[0]], Time)
+            options = {
+                "derivative": arguments.derivative,
+                "per": arguments.per if is_time else None,
+            }
+            names = (f"derivative_{name}{end}" for end in ("", "_lower", "_upper"))
+            found |= zip(names, of_term(term, parts, **options), strict=False)
+    return found
 
 
 def _coefficients(fit: Any, query: Arrays | None) -> Arrays:
@@ -97,8 +129,9 @@ def _derivatives(fit: Any, query: dict[str, Any] | None, arguments: Namespace) -
 
 def _require_local(fit: Any, option: str) -> None:
     is_linear = fit._first_fit._IS_LINEAR or fit._first_fit._VARIES
-    if is_linear or isinstance(fit._first_fit, SeasonalFit):
-        kind = "linear" if is_linear else "a decomposition"
+    is_additive = fit._first_fit._HAS_TERMS
+    if is_linear or is_additive or isinstance(fit._first_fit, SeasonalFit):
+        kind = "linear" if is_linear else "additive" if is_additive else "a decomposition"
         raise InputError(f"{option} applies to fits from 'nearfit smooth', and this one is {kind}.")
 
 

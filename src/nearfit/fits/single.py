@@ -38,6 +38,7 @@ class SingleFit(Fit, Generic[M]):
     _REPORTED: ClassVar[tuple[str, ...]]  # the members that the command gives as JSON
     _SAVES_ROWS: ClassVar[bool] = False
     _HAS_BANDS: ClassVar[bool] = True
+    _HAS_TERMS: ClassVar[bool] = False  # each with an effect
     _PER_ROW: ClassVar[tuple[str, ...]] = ()  # further members that many fits lay out by row
 
     @property

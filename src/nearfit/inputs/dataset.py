@@ -23,6 +23,7 @@ from nearfit.inputs.tables import (
     Table,
     all_finite,
     either,
+    library_of,
     read_table,
     recognise,
     select,
@@ -50,6 +51,7 @@ class Observations(NamedTuple):
     policy: Policy
     carried: tuple[tuple[str, Table, float | None], ...] = ()  # options whose columns trail x's own
     terms: Terms = ()
+    library: str | None = None
 
     def rows(self, y: Floats) -> RowUse:
         """Which rows count for one response."""
@@ -71,6 +73,7 @@ class Observations(NamedTuple):
         if not len(y) or (weights is not None and not weights.any()):
             raise InputError(NO_ROWS)
         layout = self._layout_of(x)
+        layout = replace(layout, library=self.library) if self.library else layout
         borrow = self.policy.linear
         weights = None if weights is None else handed_over(weights, borrow)
         return Sample(layout.encode(x, borrow=borrow), handed_over(y, borrow), weights), layout
@@ -189,6 +192,7 @@ def read_observations(
         policy,
         carried,
         terms=terms,
+        library=library_of(recognise("x", x) if source is None else source),
     )
 
 

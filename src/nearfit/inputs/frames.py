@@ -20,6 +20,7 @@ class FrameColumns(Mapping[Hashable, Any]):
     def __init__(self, frame: nw.DataFrame[Any]) -> None:
         self._frame = frame
         self._labels = dict.fromkeys(frame.columns)
+        self.implementation = frame.implementation
         self.index: Any = nw.maybe_get_index(frame)
 
     def __getitem__(self, label: Any) -> Any:

@@ -38,6 +38,7 @@ class Policy(NamedTuple):
     interactions: bool = False  # takes a tuple of names as the product of those columns
     in_chunks: bool = False  # these are only some of the rows, and maybe none
     numbers_labels: bool = False  # takes labels beside other columns, each as one column of codes
+    only_labels: bool = False  # and needs no other column beside them
 
 
 class Carried(NamedTuple):
@@ -69,6 +70,7 @@ class Layout:
     named: bool  # whether later dataframes are matched by name
     carried: tuple[Carried, ...] = ()  # their columns follow x's own, in tables and matrices
     products: tuple[Product, ...] = ()  # with interactions, every term: they replace x's columns
+    library: str | None = None  # of the dataframe that x came in, such as "polars"
 
     @lazy
     def names(self) -> tuple[str, ...]:
@@ -285,7 +287,7 @@ def check_size(layout: Layout, rows: int) -> Layout:
 
 def check_labels(table: Table, policy: Policy) -> None:
     """Refuse labels where they cannot be fitted, or where they look like a mistake."""
-    if all(column.is_label for column in table.columns):
+    if not policy.only_labels and all(column.is_label for column in table.columns):
         policy = policy._replace(numbers_labels=False)  # there is nothing to smooth along
     for column in table.columns:
         has_labels = column.is_label and not column.gaps().all()

@@ -137,6 +137,21 @@ def recognise(argument: str, value: Any) -> Any:
     return frames.recognise(argument, value)
 
 
+def library_of(recognised: Any) -> str | None:
+    """The name of a dataframe's or series' library; None for anything else."""
+    implementation = getattr(recognised, "implementation", None)
+    return None if implementation is None else str(implementation.value)
+
+
+def as_frame(columns: dict[str, NDArray[Any]], library: str | None) -> Any:
+    """A result as a dataframe of the library that the data came from, or else as it is."""
+    if library is None:
+        return columns
+    import narwhals.stable.v2 as nw
+
+    return nw.from_dict(columns, backend=library).to_native()  # type: ignore[arg-type]
+
+
 def _refuse_lazy(argument: str, value: Any) -> None:
     """NumPy would compute the whole of a Dask collection, or of what wraps one, without a word."""
     is_collection = hasattr(type(value), "__dask_graph__")

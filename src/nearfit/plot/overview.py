@@ -15,11 +15,14 @@ from nearfit.plot.effects import draw_effects
 from nearfit.plot.seasons import draw_decomposition
 from nearfit.plot.subjects import Drawable, Style, count_members
 from nearfit.plot.surfaces import MOST_SURFACES, draw_surfaces
+from nearfit.plot.terms import draw_terms
 
 
 def draw_fit(fit: Drawable, target: Any, style: Style) -> Any:
     if isinstance(fit._first_fit._model, SeasonalModel):
         return draw_decomposition(fit, target, style)
+    if fit._first_fit._HAS_TERMS:
+        return draw_terms(fit, target, style)
     count, codings = count_members(fit), fit._any_layout.codings
     if style.derivative and (len(fit._any_layout.axes) > 1 or fit._first_fit._IS_LINEAR):
         raise InputError("Only a local fit on one column can plot its derivative.")

@@ -34,10 +34,20 @@ def draw_surfaces(fit: Drawable, target: Any, style: Style) -> Axes:
     for ax, member, surface in zip(axes, members, surfaces, strict=True):
         filled = _draw(ax, member, surface, _levels(surfaces if shares_a_scale else [surface]))
         if not shares_a_scale or ax is axes[-1]:
-            bar = ax.figure.colorbar(filled, ax=axes if shares_a_scale else ax)
-            bar.outline.set_visible(False)  # type: ignore[operator]
-            canvas.name_axes(bar.ax, y=member.fit.y_name)
+            _add_bar(filled, axes if shares_a_scale else [ax], member.fit.y_name)
     return axes[0]
+
+
+def draw_surface(ax: Axes, fit: Any, style: Style) -> None:
+    """One surface among panels of other kinds."""
+    surface = _surface(fit, style)
+    _add_bar(_draw(ax, Member("", fit), surface, _levels([surface])), [ax], fit.y_name)
+
+
+def _add_bar(filled: Any, axes: list[Axes], name: str) -> None:
+    bar = axes[0].figure.colorbar(filled, ax=axes)
+    bar.outline.set_visible(False)  # type: ignore[operator]
+    canvas.name_axes(bar.ax, y=name)
 
 
 def _surface(fit: Any, style: Style) -> Surface:

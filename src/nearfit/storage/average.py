@@ -38,7 +38,7 @@ def write_spline(spline: Spline) -> Entry:
 
 
 def read_spline(entry: Entry) -> Spline:
-    knots = _knots(entry)
+    knots = read_knots(entry)
     values, slopes = (array(entry, key, len(knots)) for key in ("values", "slopes"))
     require(np.isfinite([values, slopes]).all(), "curve")
     return Spline(knots, values, slopes, number("period", entry["period"], zero=True))
@@ -49,12 +49,12 @@ def write_errors(errors: Errors) -> Entry:
 
 
 def read_errors(entry: Entry) -> Errors:
-    knots = _knots(entry)
+    knots = read_knots(entry)
     se, textbook_se, length, noise_sd = (array(entry, key, len(knots)) for key in _ERRORS)
     return Errors(knots, se, textbook_se, length, noise_sd, real(entry, "most_in_a_gap"))
 
 
-def _knots(entry: Entry) -> Floats:
+def read_knots(entry: Entry) -> Floats:
     knots = array(entry, "knots", None)
     require(len(knots) > 1 and np.isfinite(knots).all() and (np.diff(knots) > 0).all(), "knots")
     return knots

@@ -63,7 +63,7 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
     noise = blend.variance
     if blend.noise.kind != INDEPENDENT:
         noise = noise_profile(*blend.left_over(sites), ladder.along)
-    picked = _pick_knots(ladder.x, _spacing(blend, ladder))
+    picked = pick_knots(ladder.x, _spacing(blend, ladder))
     knots = ladder.x[picked]
     if ladder.period or len(picked) == 1:  # the first knot again
         knots = np.append(knots, knots[0] + (ladder.period or max(abs(knots[0]), 1)))
@@ -103,8 +103,7 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
         np.sqrt(noise[picked]),
         math.hypot(float(np.ptp(values)) / 2, float(se.max())),
     )
-    reach = length * np.maximum(_CARRIED_ERRORS, _CARRIED_SHARE * np.ptp(values) / se)
-    return through(knots, values, se / 2, reach, ladder.period), errors
+    return eased(values, errors, ladder.period), errors
 
 
 def _spacing(blend: Blend, ladder: Ladder) -> Floats:
@@ -117,7 +116,14 @@ def _spacing(blend: Blend, ladder: Ladder) -> Floats:
     return np.minimum(spacing, ladder.length / _FEWEST_KNOTS)
 
 
-def _pick_knots(x: Floats, spacing: Floats) -> Ints:
+def eased(values: Floats, errors: Errors, period: float) -> Spline:
+    """The curve through values at the knots, which goes into gaps as far as its errors allow."""
+    knots, se = errors.knots, errors.se
+    reach = errors.length * np.maximum(_CARRIED_ERRORS, _CARRIED_SHARE * np.ptp(values) / se)
+    return through(knots, values, se / 2, reach, period)
+
+
+def pick_knots(x: Floats, spacing: Floats) -> Ints:
     """Sites about ``spacing`` apart, with both ends and both edges of every gap."""
     steps = np.minimum(np.diff(x) / np.minimum(spacing[1:], spacing[:-1]), 2.0).tolist()
     picked, passed, is_edge = [0], 0.0, True

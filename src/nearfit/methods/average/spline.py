@@ -14,6 +14,7 @@ _TIGHT = 0.1  # an interval's share of itself and the next
 _MOST_TENSION = 1e15
 _WRAPPED_KNOTS = 16  # repeated beyond each end of a period, after which the end's pull is rounding
 _CHUNK = 1 << 14  # queries, whose temporaries stay in the cache
+_TABLE = 4096  # even cells, in most of which a look-up replaces a search
 _PROBES = np.linspace(0, 1, 9)[1:-1, None]
 
 
@@ -43,7 +44,7 @@ class Spline(NamedTuple):
         found = np.empty(len(x))
         for start in range(0, len(x), _CHUNK):
             some = x[start : start + _CHUNK]
-            piece = edges.searchsorted(some, "right")
+            piece = locate(edges, some)
             passed, total = (some - starts.take(piece)) / widths.take(piece), pieces[-1].take(piece)
             for coefficients in pieces[-2::-1]:
                 total *= passed
@@ -56,6 +57,43 @@ class Spline(NamedTuple):
         return (x % self.period - first) % self.period + first if self.period else x
 
 
+def locate(edges: Floats, x: Floats) -> Ints:
+    """``edges.searchsorted(x, "right")``, several times as fast on many x in no order."""
+    low, high = float(edges[0]), float(edges[-1])
+    if len(x) < _TABLE or not 1e-300 < high - low < math.inf:
+        return edges.searchsorted(x, "right")
+
+    def cell(values: Floats) -> Ints:
+        return ((values.clip(low, high) - low) * (_TABLE / (high - low))).astype(np.int64)
+
+    held = np.bincount(cell(edges))
+    found = np.where(held, -1, held.cumsum()).take(cell(x))
+    near_an_edge = np.flatnonzero(found < 0)
+    found[near_an_edge] = edges.searchsorted(x.take(near_an_edge), "right")
+    return found
+
+
+def cardinal_slopes(knots: Floats, period: float) -> Floats:
+    """The matrix that takes values at the knots to the slopes of the spline ``through`` them."""
+    count, places, inside = len(knots), np.arange(len(knots)), slice(None)
+    if period:
+        knots, places = _wrapped(knots, period)
+        inside = slice(_WRAPPED_KNOTS, -_WRAPPED_KNOTS)
+    return _slopes(knots, np.eye(count)[:, places], _are_gaps(np.diff(knots)))[inside]
+
+
+def _are_gaps(widths: Floats) -> NDArray[np.bool_]:
+    shorter = np.minimum(np.append(widths[1:], np.inf), np.append(np.inf, widths[:-1]))
+    return widths > _GAP * shorter
+
+
+def _wrapped(knots: Floats, period: float) -> tuple[Floats, Ints]:
+    """The knots with more beyond each end, and the original of each."""
+    count = len(knots) - 1
+    turns, places = np.divmod(np.arange(-_WRAPPED_KNOTS, count + _WRAPPED_KNOTS + 1), count)
+    return knots[places] + turns * period, places
+
+
 def through(knots: Floats, values: Floats, slack: Floats, reach: Floats, period: float) -> Spline:
     """The cubic spline, eased in gaps.
 
@@ -63,14 +101,12 @@ def through(knots: Floats, values: Floats, slack: Floats, reach: Floats, period:
     more than ``slack`` past the range of the gap's two sides.
     """
     if period:
-        count = len(knots) - 1
-        turns, at = np.divmod(np.arange(-_WRAPPED_KNOTS, count + _WRAPPED_KNOTS + 1), count)
-        long = through(knots[at] + turns * period, values[at], slack[at], reach[at], 0.0)
+        wrapped, at = _wrapped(knots, period)
+        long = through(wrapped, values[at], slack[at], reach[at], 0.0)
         inside = (knots[0] <= long.knots) & (long.knots <= knots[0] + period)
         return Spline(long.knots[inside], long.values[inside], long.slopes[inside], period)
     widths = np.diff(knots)
-    shorter = np.minimum(np.append(widths[1:], np.inf), np.append(np.inf, widths[:-1]))
-    is_gap = widths > _GAP * shorter
+    is_gap = _are_gaps(widths)
     spline = Spline(knots, values, _slopes(knots, values, is_gap))
     gaps = np.flatnonzero(is_gap)
     if not len(gaps):
@@ -104,24 +140,29 @@ def _slopes(knots: Floats, values: Floats, is_gap: NDArray[np.bool_]) -> Floats:
     widths = np.diff(knots)
     secants = np.diff(values) / widths
     if len(widths) == 1:
-        return secants.repeat(2)
+        return secants.repeat(2, axis=-1).T
     before = widths[1:] / (widths[1:] + widths[:-1])
-    inner = 3 * (before * secants[:-1] + (1 - before) * secants[1:])
+    inner = 3 * (before * secants[..., :-1] + (1 - before) * secants[..., 1:])
     # Each end piece is a parabola; or nearly straight at a lone far knot, which has no trend.
     first, last = (float(widths[a] < 2 * _GAP * widths[b]) for a, b in ((0, 1), (-1, -2)))
     below, above = np.append(before, last), np.append(first, 1 - before)
-    diagonal = np.concatenate([[1.0], np.full(len(inner), 2.0), [1.0]])
-    known = np.concatenate([secants[:1] * (1 + first), inner, secants[-1:] * (1 + last)])
+    diagonal = np.concatenate([[1.0], np.full(len(before), 2.0), [1.0]])
+    ends = secants[..., :1] * (1 + first), secants[..., -1:] * (1 + last)
+    known = np.concatenate([ends[0], inner, ends[1]], axis=-1).T
     # A slope found within a tight cluster says nothing of the knot across the gap from it.
     into, out_of = np.flatnonzero(before[:-1] > 1 - _TIGHT), np.flatnonzero(before[1:] < _TIGHT)
-    known[into + 2] -= below[into + 1] * secants[into + 1]
-    known[out_of + 1] -= above[out_of + 1] * secants[out_of + 1]
+    known[into + 2] -= (below[into + 1] * secants[..., into + 1]).T
+    known[out_of + 1] -= (above[out_of + 1] * secants[..., out_of + 1]).T
     below[into + 1] = above[out_of + 1] = 0.0
     # Between two gaps of very different widths, as on a scale of powers, a spline would ring.
     is_lopsided = np.minimum(before, 1 - before) < 1 / (1 + _GAP)
     if len(lone := np.flatnonzero(is_gap[1:] & is_gap[:-1] & is_lopsided) + 1):
         below[lone - 1] = above[lone] = 0.0
-        known[lone] = 2 * monotone(knots, values).slopes[lone]
+        if values.ndim == 1:
+            known[lone] = 2 * monotone(knots, values).slopes[lone]
+        else:  # many curves, whose slopes must be linear in their values
+            rises = values[:, lone + 1] - values[:, lone - 1]
+            known[lone] = 2 * (rises / (widths[lone] + widths[lone - 1])).T
     return dgtsv(below, diagonal, above, known)[3]
 
 

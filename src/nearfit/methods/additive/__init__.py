@@ -1,0 +1,1 @@
+"""Additive models: a sum of curves, surfaces and level effects, fitted by backfitting."""

@@ -1,0 +1,295 @@
+"""An additive model once it is fitted: effects on knots, and the covariance of all their values."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from nearfit.compiler.threads import run_chunks
+from nearfit.errors import InputError
+from nearfit.lazy import lazy
+from nearfit.methods.additive.bases import Basis, Knots
+from nearfit.methods.additive.cells import CHUNK
+from nearfit.methods.average.curve import Errors
+from nearfit.methods.average.spline import Spline, monotone
+from nearfit.model import Floats, Interval, Sample, TermPlan
+from nearfit.smoothing.families import FAMILIES, GAUSSIAN, POISSON, Family
+from nearfit.smoothing.intervals import check_band, tube_quantile
+
+_DESIGN_CELLS = 1 << 19  # of a design matrix at a time
+_STEPS_PER_KNOT = 4  # at which the turning of a curve's errors is measured
+
+
+@dataclass(frozen=True, eq=False)
+class Effect:
+    """One term, on the link's scale."""
+
+    plan: TermPlan
+    basis: Basis
+    values: Floats
+    spline: Spline | None = None  # a chosen curve, eased across gaps
+    errors: Errors | None = None  # its own, which tell how doubt grows away from the rows
+    edf: float = math.nan
+    f: float = math.nan
+    p: float = math.nan
+    noise: str = "independent"
+
+    def at(self, points: Floats, order: int = 0) -> Floats:
+        if isinstance(self.basis, Knots):
+            return (self.spline or self.basis.spline(self.values)).at(points[:, 0], order)
+        return self.basis.at(self.values, points)
+
+    def doubt(self, points: Floats, order: int = 0) -> Floats | float:
+        """The variance that gaps and the ends add to what the knots' errors explain."""
+        if self.errors is None or self.spline is None:
+            return 0.0
+        errors, x = self.errors, self.spline.wrap(points[:, 0])
+        grown, plain = (
+            errors.at(x, 0, errors.se),
+            monotone(errors.knots, errors.se).at(x.clip(*errors.knots[[0, -1]])),
+        )
+        added = np.maximum(grown**2 - plain**2, 0)
+        return added / np.interp(x, errors.knots, errors.length) ** (2 * order) if order else added
+
+    def in_units(self, shift: float, unit: float) -> Self:
+        spline, errors = self.spline, self.errors
+        if spline is not None and errors is not None:
+            spline = spline._replace(
+                values=spline.values * unit + shift, slopes=spline.slopes * unit
+            )
+            errors = errors._replace(se=errors.se * unit, ceiling=errors.ceiling * unit)
+        return replace(self, values=self.values * unit + shift, spline=spline, errors=errors)
+
+
+class Training(NamedTuple):
+    sample: Sample
+    influence: Floats  # a row's leverage is its weight times this quadratic form of its design
+
+
+@dataclass(frozen=True, eq=False)
+class AdditiveModel:
+    family: str
+    intercept: float
+    effects: tuple[Effect, ...]
+    covariance: Floats  # of the intercept and each effect's values, over ``unit`` squared
+    noisy: int | None  # the effect along which the noise's size changes
+    ranges: Floats  # (2, columns)
+    count: int
+    edf: float
+    sigma: float  # the root of the dispersion
+    band_df: float
+    unit: float = 1.0
+    explained: float = math.nan  # the share of the deviance
+    exposure: int | None = None  # its column
+    training: Training | None = None
+    known_fitted: Floats | None = field(default=None, repr=False)
+    warning: str | None = None
+
+    selection = None
+
+    def of(
+        self,
+        sample: Sample,
+        exposure: int | None,
+        total: Floats,
+        centre: float,
+        unit: float,
+        weight_unit: float,
+        warning: str | None,
+    ) -> Self:
+        """The model in the user's units, given the sum of its terms at the rows."""
+        assert self.training is not None
+        family, offset = self._family, offset_of(sample.x, exposure)
+        y, weights = (sample.y - centre) / unit, sample.weights
+        weights = None if weights is None else weights / weight_unit
+        fitted, size = family.mean(total + offset), np.exp(offset) + np.zeros(1)
+        level = np.average(y, weights=weights) / np.average(size + 0 * y, weights=weights)
+        left, null = (
+            np.average(family.deviance(y, mu), weights=weights) for mu in (fitted, level * size)
+        )
+        return replace(
+            self,
+            intercept=self.intercept * unit + centre,
+            effects=tuple(effect.in_units(0.0, unit) for effect in self.effects),
+            sigma=self.sigma * unit * math.sqrt(weight_unit),
+            unit=unit,
+            explained=float(1 - left / null) if null > 0 else math.nan,
+            exposure=exposure,
+            training=Training(sample, self.training.influence / weight_unit),
+            known_fitted=fitted * unit + centre,
+            warning=warning,
+        )
+
+    @property
+    def has_rows(self) -> bool:
+        return self.training is not None
+
+    @property
+    def sample(self) -> Sample:
+        return self._training.sample
+
+    @lazy
+    def fitted(self) -> Floats:
+        return self.predict(self.sample.x) if self.known_fitted is None else self.known_fitted
+
+    @lazy
+    def leverage(self) -> Floats:
+        sample, influence = self._training
+        weights = self._family.variance(self.fitted)
+        weights = weights if sample.weights is None else weights * sample.weights
+        return (weights * self._quadratic_form(sample.x, influence)).clip(0, 1)
+
+    def predict(self, x: Floats) -> Floats:
+        return self._family.mean(self.link(x))
+
+    def link(self, x: Floats) -> Floats:
+        return sum_effects(self.effects, x)[0] + (self.intercept + offset_of(x, self.exposure))
+
+    def interval(self, x: Floats, level: float, kind: str) -> Interval:
+        """Formed on the link's scale, so its limits are values that the mean can take."""
+        if kind == "simultaneous":
+            raise InputError(
+                "A simultaneous band is for one curve at a time: "
+                'use effect(term, at, kind="simultaneous").'
+            )
+        band, family, eta = check_band(level, kind, 0, 1), self._family, self.link(x)
+        variance = self._quadratic_form(x, self.covariance).clip(0)
+        se = self._with_doubt(variance, [(one, x[:, one.plan.columns]) for one in self.effects])
+        quantile, mu = self._quantile(band.tail), family.mean(eta)
+        half = quantile * se
+        if kind == "prediction":
+            if family is not GAUSSIAN:
+                return self._new_outcomes(x, mu, se, band.tail)
+            half = np.hypot(half, quantile * self._noise_sd(x))
+        return Interval(mu, se * family.variance(mu), *map(family.mean, (eta - half, eta + half)))
+
+    def effect(self, term: int, points: Floats, level: float, kind: str, order: int) -> Interval:
+        effect, place = self.effects[term], self._places[term]
+        band, basis = check_band(level, kind, order, len(effect.plan.columns)), effect.basis
+        covariance, step = self.covariance[place, place], _DESIGN_CELLS // len(effect.values) + 1
+        designs = (basis.design(points[i : i + step], order) for i in range(0, len(points), step))
+        variance = np.concatenate([_form(design, covariance) for design in designs]).clip(0)
+        se, quantile = (
+            self._with_doubt(variance, [(effect, points)], order),
+            self._quantile(band.tail),
+        )
+        if kind == "simultaneous" and isinstance(basis, Knots):
+            quantile = tube_quantile(band.tail, _turning(basis, covariance, order), self.band_df)
+        elif kind == "simultaneous":  # Bonferroni's
+            quantile = self._quantile(band.tail / len(effect.values))
+        values = effect.at(points, order)
+        return Interval(values, se, values - quantile * se, values + quantile * se)
+
+    def take_warning(self) -> str | None:
+        return self.warning
+
+    def without_rows(self) -> Self:
+        return replace(self, training=None, known_fitted=None)
+
+    def extent(self) -> Floats:
+        """The ends of each column, with every level of those that hold labels."""
+        levels = {one.plan.columns[0]: one.plan.levels for one in self.effects if one.plan.levels}
+        rows = np.arange(max([2, *levels.values()]))
+        points = self.ranges[rows % 2]
+        for column, count in levels.items():
+            points[:, column] = rows % count
+        return points
+
+    def _with_doubt(
+        self, variance: Floats, parts: Sequence[tuple[Effect, Floats]], order: int = 0
+    ) -> Floats:
+        for effect, points in parts:
+            variance = variance + effect.in_units(0.0, 1 / self.unit).doubt(points, order)
+        return self.unit * np.sqrt(variance)
+
+    def _quantile(self, tail: float) -> float:
+        from scipy.special import stdtrit
+
+        return -float(stdtrit(self.band_df, tail))
+
+    def _noise_sd(self, x: Floats) -> Floats | float:
+        effect = None if self.noisy is None else self.effects[self.noisy]
+        if effect is None or effect.errors is None or effect.spline is None:
+            return self.sigma
+        along = effect.spline.wrap(x[:, effect.plan.columns[0]])
+        return self.sigma * effect.errors.noise_at(along)
+
+    def _new_outcomes(self, x: Floats, mu: Floats, se: Floats, tail: float) -> Interval:
+        if self._family is not POISSON:
+            raise InputError('A new y is 0 or 1, so it has no band. Use kind="confidence".')
+        from scipy.stats import nbinom
+
+        excess = np.maximum(self._noise_sd(x) ** 2 - 1 + mu * se**2, 1e-6)
+        lower, upper = (nbinom.ppf(q, mu / excess, 1 / (1 + excess)) for q in (tail, 1 - tail))
+        return Interval(mu, mu * se, lower, upper)
+
+    def _quadratic_form(self, x: Floats, matrix: Floats) -> Floats:
+        def of_some(start: int, stop: int) -> Floats:
+            parts = (one.basis.design(x[start:stop, one.plan.columns]) for one in self.effects)
+            return _form(np.column_stack([np.ones(stop - start), *parts]), matrix)
+
+        return np.concatenate(run_chunks(of_some, len(x), _DESIGN_CELLS // len(matrix) + 1, 1))
+
+    @lazy
+    def _places(self) -> list[slice]:
+        stops = np.cumsum([1, *(len(effect.values) for effect in self.effects)]).tolist()
+        return [slice(*ends) for ends in pairwise(stops)]
+
+    @property
+    def _family(self) -> Family:
+        return FAMILIES[self.family]
+
+    @property
+    def _training(self) -> Training:
+        if self.training is None:
+            raise InputError("This fit was saved without its rows. Pass x, as in predict(x).")
+        return self.training
+
+
+def sum_effects(
+    effects: Sequence[Effect], x: Floats, weights: Floats | None = None, n_jobs: int | None = None
+) -> tuple[Floats, Floats]:
+    """Their sum at each row, and each one's weighted mean."""
+    total = np.zeros(len(x))
+
+    def add(start: int, stop: int) -> list[float]:
+        sums, columns = [], x[start:stop].T.copy()
+        for effect in effects:
+            if effect.values.any():
+                values = effect.at(columns[list(effect.plan.columns)].T)
+                total[start:stop] += values
+                sums.append(values.sum() if weights is None else values @ weights[start:stop])
+            else:
+                sums.append(0.0)
+        return sums
+
+    sums = np.sum(run_chunks(add, len(x), CHUNK, n_jobs), axis=0)
+    return total, sums / (len(x) if weights is None else weights.sum())
+
+
+def offset_of(x: Floats, exposure: int | None) -> Floats | float:
+    if exposure is None:
+        return 0.0
+    if (least := x[:, exposure].min()) <= 0:
+        raise InputError(f"exposure must be above 0, and it holds {least:g}. Drop such rows.")
+    return np.log(x[:, exposure])
+
+
+def _form(design: Floats, matrix: Floats) -> Floats:
+    return np.einsum("ij,ij->i", design @ matrix, design)
+
+
+def _turning(basis: Knots, covariance: Floats, order: int) -> float:
+    """The angle through which a curve's errors turn, from end to end."""
+    count = len(basis.knots)
+    x = np.interp(
+        np.linspace(0, count - 1, 16 + _STEPS_PER_KNOT * count), range(count), basis.knots
+    )
+    design = basis.design(x[:, None], order)
+    spread = design @ covariance
+    sds = np.sqrt(np.einsum("ij,ij->i", spread, design).clip(1e-150))
+    cosines = np.einsum("ij,ij->i", spread[1:], design[:-1]) / (sds[1:] * sds[:-1])
+    return float(np.arccos(cosines.clip(-1, 1)).sum())

@@ -1,0 +1,224 @@
+"""The one backfitting loop: each term smooths what the others leave (Buja et al. 1989).
+
+Every term sees its rows as a few cells, and all rows are summed into one table of cells against
+cells, so nothing here depends on their number. The straight parts of all terms are solved jointly,
+and a term's smoother supplies only its bend. A sweep lets each term choose its smoothness. With
+those choices fixed the equations are linear, and are solved outright: sweeps alone would crawl
+where columns are correlated.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from nearfit.lazy import lazy
+from nearfit.model import Floats
+
+# Standard deviations of evidence below which a slope or a bend is flat, unless the other of the two
+# shows that its column matters. More would flatten weak effects too.
+_IDLE = 0.8
+_REFINEMENTS = 3  # of the damped solution, each of which squares away more of the damping's bias
+
+
+class Operator(NamedTuple):
+    """A term's smoother with its choices fixed, in coordinates of the cells' weighted means."""
+
+    frame: Floats  # (cells, rank), orthonormal under the cells' weights
+    smoother: Floats  # (rank, rank): from coordinates of the means to those of the bend
+    output: Floats  # (coefficients, rank): from the same to the bend's coefficients
+    # Two terms may trade a shape that the data cannot assign. It is damped, as in ridge regression,
+    # if less than about this share of it is the term's own.
+    undetermined: float
+
+
+class Smoother(Protocol):
+    @property
+    def is_chosen(self) -> bool:
+        """Whether the data set its smoothness, and so may flatten it."""
+
+    def choose(self, means: Floats, weight: Floats, scatter: Floats) -> None:
+        """From the partial residuals: their mean, weight and sum of squares about it, by cell."""
+
+    def operator(self, weight: Floats) -> Operator: ...
+
+
+class Table(NamedTuple):
+    """Weighted sums over the rows. Features are the straight columns, then each term's cells."""
+
+    gram: Floats
+    sums: Floats  # of the residuals, by feature
+    squares: Floats  # of the residuals, in each cell; the first is that of all rows
+    places: Sequence[slice]  # of each term's cells
+    straight: int
+    rows: int
+
+
+class Equations:
+    """The backfitting equations in the terms' frames, with the straight columns eliminated."""
+
+    def __init__(self, table: Table, operators: Sequence[Operator]) -> None:
+        self.table, self.operators, self.straight = table, operators, table.straight
+        stops = np.cumsum([table.straight, *(len(one.smoother) for one in operators)]).tolist()
+        self.places = [slice(*ends) for ends in pairwise(stops)]
+        self.crossed = self.framed(table.gram)  # (coordinates, features)
+        self.gram = self.framed(self.crossed.T)
+
+    def framed(self, by_feature: Floats) -> Floats:
+        cells = zip(self.operators, self.table.places, strict=True)
+        parts = (one.frame.T @ by_feature[place] for one, place in cells)
+        return np.concatenate([by_feature[: self.straight], *parts])
+
+    def solve(self, sums: Floats, ridge: Floats, keep: Floats) -> Floats:
+        """From framed sums, a column each: the slopes, then what each term has to smooth."""
+        gram, straight = self.gram, self.straight
+        inverse = ridged_inverse(gram[:straight, :straight], ridge)
+        found, to_slopes = np.zeros(sums.shape), inverse @ gram[:straight, straight:]
+        if len(gram) > straight:
+            others = gram[straight:] - to_slopes.T @ gram[:straight]
+            system, diagonal = np.empty_like(others), np.arange(len(others))
+            others[diagonal, diagonal + straight] -= 1
+            for one, place, kept in zip(self.operators, self.places, keep, strict=True):
+                system[:, place] = others[:, place] @ (kept * one.smoother)
+            system = system[:, straight:]
+            system[diagonal, diagonal] += 1
+            normal = system.T @ system
+            damping = np.concatenate(
+                [np.full(len(one.smoother), one.undetermined**2) for one in self.operators]
+            )
+            normal[diagonal, diagonal] += damping
+            damped = np.linalg.inv(normal)
+            wanted = system.T @ (sums[straight:] - to_slopes.T @ sums[:straight])
+            for _ in range(_REFINEMENTS):
+                found[straight:] = damped @ (wanted + (damping * found[straight:].T).T)
+        bends = self.smoothed(found, keep)[straight:]
+        found[:straight] = inverse @ sums[:straight] - to_slopes @ bends
+        return found
+
+    def smoothed(self, solution: Floats, keep: Floats) -> Floats:
+        """The coordinates of the fit itself."""
+        terms = zip(self.operators, self.places, keep, strict=True)
+        bends = (kept * (one.smoother @ solution[place]) for one, place, kept in terms)
+        return np.concatenate([solution[: self.straight], *bends])
+
+
+class Backfit:
+    """Improves the values ``start`` of the features, whose residuals the table holds."""
+
+    def __init__(
+        self, table: Table, start: Floats, ridge: Floats, keep: Floats, dispersion: float | None
+    ) -> None:
+        self.table, self._start, self.values = table, start, start.copy()
+        self.ridge, self.keep, self._dispersion = ridge.copy(), keep.copy(), dispersion
+        self.sums = table.sums + table.gram @ start  # of the response, as the features see it
+        self._weight = table.gram.diagonal()
+        self._edf = np.zeros(len(table.places))
+        self._slope_kept, self._bend_kept = np.ones(table.straight), keep.copy()
+
+    def choose(self, smoothers: Sequence[Smoother], may_idle: Mapping[int, int | None]) -> None:
+        """One sweep, in which the terms choose.
+
+        ``may_idle`` has each slope that may be flattened, with the place of its term's bend.
+        """
+        operators = []
+        self._fit_slopes()
+        self._flatten_slopes(may_idle)
+        self._fit_slopes()
+        for term, (smoother, place) in enumerate(zip(smoothers, self.table.places, strict=True)):
+            weight = self._weight[place]
+            left = (self.sums[place] - self.table.gram[place] @ self.values) / weight
+            means = left + self.values[place]
+            smoother.choose(means, weight, self._scatter(place, left))
+            frame, matrix, *_ = operator = smoother.operator(weight)
+            operators.append(operator)
+            seen = frame.T @ (weight * means)
+            self.values[place], self._edf[term] = frame @ (matrix @ seen), matrix.trace()
+            if smoother.is_chosen:
+                excess = seen @ matrix @ seen / self.variance - self._edf[term]
+                slopes = (self._slope_kept[one] for one, bend in may_idle.items() if bend == term)
+                sd = math.sqrt(2 * np.vdot(matrix, matrix))
+                self.keep[term] = _kept(excess, sd, max(slopes, default=0.0))
+                self._bend_kept[term] = _kept(excess, sd, 0.0)
+                self.values[place] *= self.keep[term]
+            self._fit_slopes()
+        self._flatten_slopes(may_idle)
+        self.solve(operators)
+
+    def solve(self, operators: Sequence[Operator]) -> None:
+        equations = self.equations = Equations(self.table, operators)
+        self.solution = equations.solve(equations.framed(self.sums), self.ridge, self.keep)
+        fit, straight = equations.smoothed(self.solution, self.keep), self.table.straight
+        bends = (one.frame @ fit[at] for one, at in zip(operators, equations.places, strict=True))
+        self.values = np.concatenate([fit[:straight], *bends])
+        self._edf = np.array([one.smoother.trace() for one in operators])
+
+    @property
+    def edf(self) -> float:
+        """Roughly: it ignores what the terms share."""
+        return float(np.isfinite(self.ridge).sum() + self.keep @ self._edf)
+
+    @property
+    def moved(self) -> float:
+        """The weighted sum of squares by which the fit has changed."""
+        step = self.values - self._start
+        return max(float(step @ self.table.gram @ step), 0.0)
+
+    @property
+    def variance(self) -> float:
+        if self._dispersion is not None:
+            return self._dispersion
+        return self._squares() / max(self.table.rows - self.edf, 1.0)
+
+    def _squares(self) -> float:
+        total, step = self.table.squares[0], self.values - self._start
+        return max(total - 2 * step @ self.table.sums + self.moved, 1e-12 * total, 1e-300)
+
+    def _scatter(self, place: slice, left: Floats) -> Floats:
+        """The table gives its total now, and its share in each cell at the start."""
+        within = self._within[place]
+        total = max(self._squares() - self._weight[place] @ left**2, 0.0)
+        return within * (total / (within.sum() or 1.0))
+
+    @lazy
+    def _within(self) -> Floats:
+        squares, between = self.table.squares, self.table.sums**2 / self._weight
+        return np.where(squares - between > 1e-12 * squares, squares - between, 0.0)
+
+    def _straight_problem(self) -> tuple[Floats, Floats]:
+        straight, gram = self.table.straight, self.table.gram
+        bends = gram[:straight, straight:] @ self.values[straight:]
+        return gram[:straight, :straight], self.sums[:straight] - bends
+
+    def _fit_slopes(self) -> None:
+        gram, sums = self._straight_problem()
+        self.values[: len(sums)] = ridged_inverse(gram, self.ridge) @ sums
+
+    def _flatten_slopes(self, may_idle: Mapping[int, int | None]) -> None:
+        """One at a time, weakest first, so that of two near copies one is left to explain y."""
+        (gram, sums), variance = self._straight_problem(), self.variance
+        inverse = ridged_inverse(gram, np.zeros(len(sums)))
+        strength = (inverse @ sums) ** 2 / inverse.diagonal()
+        for column in strength.argsort().tolist():
+            if column in may_idle:
+                self.ridge[column] = 0.0
+                row = ridged_inverse(gram, self.ridge)[column]
+                excess, bend = (row @ sums) ** 2 / (row[column] * variance) - 1, may_idle[column]
+                kept = _kept(excess, math.sqrt(2), 0.0 if bend is None else self._bend_kept[bend])
+                self._slope_kept[column] = _kept(excess, math.sqrt(2), 0.0)
+                self.ridge[column] = (1 / kept - 1) / row[column] if kept else np.inf
+
+
+def ridged_inverse(gram: Floats, ridge: Floats) -> Floats:
+    """A column whose ridge is infinite is left out."""
+    kept = np.ix_(*[np.isfinite(ridge)] * 2)
+    inverse = np.zeros(gram.shape)
+    inverse[kept] = np.linalg.inv((gram + np.diag(ridge))[kept])
+    return inverse
+
+
+def _kept(excess: float, sd: float, active: float) -> float:
+    """The share of a part to keep, from how much more it explains than noise would: a garrote."""
+    needed = _IDLE * sd * (1 - active)
+    return 1 - (needed / excess) ** 2 if excess > needed else 0.0

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from nearfit.api.seasonal import stl
     from nearfit.api.streams import LeastSquaresStream, SmoothStream
     from nearfit.api.varying import varying
+    from nearfit.charts.ggplot import plotnine_smoother
+    from nearfit.charts.seaborn import seaborn_smoother
     from nearfit.fits.additive import AdditiveFit
     from nearfit.fits.base import Fit
     from nearfit.fits.grouped import GroupedFit
@@ -25,7 +27,6 @@ if TYPE_CHECKING:
     from nearfit.fits.responses import MultiResponseFit
     from nearfit.fits.seasonal import SeasonalFit
     from nearfit.fits.varying import VaryingFit
-    from nearfit.ggplot import plotnine_smoother
     from nearfit.model import Anova, Components, Interval, Selection
 
 __version__ = "0.1.0"
@@ -59,6 +60,7 @@ __all__ = [
     "lowess",
     "plotnine_smoother",
     "polynomial",
+    "seaborn_smoother",
     "smooth",
     "stl",
     "term",
@@ -76,6 +78,8 @@ _EXPORTS = {
     "api.streams": ("LeastSquaresStream", "SmoothStream"),
     "api.varying": ("varying",),
     "fits.additive": ("AdditiveFit",),
+    "charts.ggplot": ("plotnine_smoother",),
+    "charts.seaborn": ("seaborn_smoother",),
     "fits.base": ("Fit",),
     "fits.grouped": ("GroupedFit",),
     "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),
@@ -83,12 +87,13 @@ _EXPORTS = {
     "fits.responses": ("MultiResponseFit",),
     "fits.seasonal": ("SeasonalFit",),
     "fits.varying": ("VaryingFit",),
-    "ggplot": ("plotnine_smoother",),
     "model": ("Anova", "Components", "Interval", "Selection"),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "compat":
+        return import_module("nearfit.compat")
     for module, names in _EXPORTS.items():
         if name in names:
             globals()[name] = getattr(import_module(f"nearfit.{module}"), name)

@@ -95,7 +95,12 @@ class LowessModel(LocalModel):
     def _solve(self) -> Solution:
         first = _LowessPass.first(self.smoother, self.sample.y)
         policy = self._policy(first)
-        return _Interpolated(first, policy, self.delta) if self.delta else Solution(first, policy)
+        if self.delta:
+            return _Interpolated(first, policy, self._fitted_sites(_line(self.smoother)))
+        return Solution(first, policy)
+
+    def _fitted_sites(self, line: Line) -> Floats:
+        return _anchors(line.sites, self.delta)
 
 
 class _LowessPass(Pass):
@@ -115,8 +120,8 @@ class _LowessPass(Pass):
 
 
 class _Interpolated(Solution):
-    def __init__(self, first: Pass, policy: Policy | None, delta: float) -> None:
-        self._anchors = _anchors(_line(first.smoother).sites, delta)
+    def __init__(self, first: Pass, policy: Policy | None, anchors: Floats) -> None:
+        self._anchors = anchors
         self._queries = first.smoother.place(self._anchors[:, None])
         super().__init__(first, policy)
 

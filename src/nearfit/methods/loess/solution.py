@@ -80,14 +80,19 @@ class LoessSolution(Solution):
         """The noise at a prior weight of 1; NaN if no residual freedom is left."""
         one_delta, y, fitted = self.surface.traces.one_delta, self.y, self.fitted
         if self.refits:
-            y = self._pseudovalues()
+            y = self.pseudovalues()
             fitted = self.surface.solve(replace(self.first, y=y))[0]
         residuals = np.sqrt(self.smoother.prior) * (y - fitted)
         return _norm(residuals) / math.sqrt(one_delta) if one_delta else math.nan
 
-    def _pseudovalues(self) -> Floats:
+    @property
+    def robustness(self) -> Floats:
+        """The weights of the last robust pass, or ones if there was none."""
+        return self._policy.robustness if self.refits else np.ones(len(self.y))
+
+    def pseudovalues(self) -> Floats:
         """Responses whose plain fit varies as the robust one does (Cleveland et al. 1992)."""
-        residuals, robustness = self.y - self.fitted, self._policy.robustness
+        residuals, robustness = self.y - self.fitted, self.robustness
         weighted = np.sqrt(self.smoother.prior) * residuals
         scale = MEDIANS_TO_ZERO_WEIGHT * np.median(abs(weighted))
         kept = (robustness > 0) & (scale > 0)

@@ -7,8 +7,7 @@ import numpy as np
 
 from nearfit.api.fitting import fit_data
 from nearfit.api.registry import METHODS
-from nearfit.errors import InputError
-from nearfit.options import one_of
+from nearfit.charts.curves import curve, split_method
 
 _PLOTNINE_SPAN = 0.75  # what geom_smooth passes on when the user gives none
 
@@ -24,11 +23,8 @@ def plotnine_smoother(
     For ``smooth``, a span of exactly 0.75 must go there too: it is plotnine's own default.
     """
     params = params or named  # plotnine before 0.15 passes them by name
-    options = dict(params.get("method_args") or {})
-    name = one_of("method", options.pop("method", "smooth"), METHODS)
+    name, options = split_method("method_args", _own_arguments(params.get("method_args")))
     accepted = METHODS[name]().option_names
-    for option in options.keys() - accepted:
-        raise InputError(f"method_args has {option!r}, which {name} does not take.")
     span = params.get("span", _PLOTNINE_SPAN)
     if "span" in accepted and (span != _PLOTNINE_SPAN or name != "smooth"):
         options.setdefault("span", span)
@@ -37,9 +33,11 @@ def plotnine_smoother(
     x = np.asarray(xseq, float)
     if len(x) == 2 and params.get("fullrange"):  # for integers, plotnine gives only the two ends
         x = np.linspace(x[0], x[1], params["n"])
-    if not params["se"]:
-        return type(data)({"x": x, "y": fit.predict(x)})
-    band = fit.interval(x, params["level"])
-    return type(data)(
-        {"x": x, "y": band.fit, "se": band.se, "ymin": band.lower, "ymax": band.upper}
-    )
+    return type(data)({"x": x} | curve(fit, x, params["level"] if params["se"] else None))
+
+
+def _own_arguments(given: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    """plotnine's loess writes its span into the default that all later layers receive."""
+    from plotnine import stat_smooth
+
+    return {} if given is None or given is stat_smooth.DEFAULT_PARAMS["method_args"] else given

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from plotnine import aes, geom_smooth, ggplot, xlim
+from plotnine import aes, geom_smooth, ggplot, stat_smooth, xlim
 
 import nearfit as nf
 from nearfit import plotnine_smoother
@@ -48,6 +48,14 @@ def test_groups_and_weights_without_a_band(data):
     for key, (_, rows) in zip("ab", drawn.groupby("group"), strict=True):
         assert_allclose(rows.y, fit[key].predict(rows.x), atol=1e-10)
     assert "ymin" not in drawn
+
+
+def test_an_earlier_loess_layer_leaves_no_span_behind(data, monkeypatch):
+    monkeypatch.setitem(stat_smooth.DEFAULT_PARAMS, "method_args", {})
+    before = layer(data)
+    with nf.compat.install():
+        (ggplot(data, aes("x", "y")) + geom_smooth(method="loess")).draw()
+    assert_allclose(layer(data).y, before.y)
 
 
 def test_dates(data):

@@ -1,0 +1,1 @@
+"""nearfit as a layer in the charts of plotnine and seaborn."""

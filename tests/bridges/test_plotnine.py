@@ -56,6 +56,8 @@ def test_an_earlier_loess_layer_leaves_no_span_behind(data, monkeypatch):
     with nf.compat.install():
         (ggplot(data, aes("x", "y")) + geom_smooth(method="loess")).draw()
     assert_allclose(layer(data).y, before.y)
+    wide = nf.smooth(data.x, data.y, span=0.75).predict(before.x)
+    assert_allclose(layer(data, method_args={"span": 0.75}).y, wide)
 
 
 def test_dates(data):

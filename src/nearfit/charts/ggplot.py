@@ -23,7 +23,7 @@ def plotnine_smoother(
     For ``smooth``, a span of exactly 0.75 must go there too: it is plotnine's own default.
     """
     params = params or named  # plotnine before 0.15 passes them by name
-    name, options = split_method("method_args", _own_arguments(params.get("method_args")))
+    name, options = split_method("method_args", _own_arguments(params))
     accepted = METHODS[name]().option_names
     span = params.get("span", _PLOTNINE_SPAN)
     if "span" in accepted and (span != _PLOTNINE_SPAN or name != "smooth"):
@@ -36,8 +36,10 @@ def plotnine_smoother(
     return type(data)({"x": x} | curve(fit, x, params["level"] if params["se"] else None))
 
 
-def _own_arguments(given: Mapping[str, Any] | None) -> Mapping[str, Any]:
-    """plotnine's loess writes its span into the default that all later layers receive."""
+def _own_arguments(params: Mapping[str, Any]) -> Mapping[str, Any]:
+    """plotnine's loess writes its span into the default ``method_args`` of all later layers."""
     from plotnine import stat_smooth
 
-    return {} if given is None or given is stat_smooth.DEFAULT_PARAMS["method_args"] else given
+    found = params.get("method_args") or {}
+    is_given = "method_args" in getattr(params.get("geom"), "_kwargs", ())
+    return found if is_given or found != stat_smooth.DEFAULT_PARAMS["method_args"] else {}

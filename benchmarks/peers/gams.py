@@ -40,14 +40,14 @@ def locfit(x, y, family):
 
 
 def gamrs(x, y, family):
-    """The quicker of its REML and discrete fits."""
+    """The quicker of its REML and fREML fits."""
     from gamrs import Gam
 
     def fitted(**options):
         model = Gam(family=family, k_default=20, **options).fit(x[:, None], y)
         return np.asarray(model.predict(x[:, None], scale="response"))
 
-    ways = [{"method": "fREML", "discrete": True}] + [{}] * (len(y) <= 100_000)
+    ways = [{"method": "fREML"}] + [{}] * (len(y) <= 100_000)
     return min((timed(lambda way=way: fitted(**way)) for way in ways), key=lambda t: t.seconds)
 
 

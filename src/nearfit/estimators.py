@@ -186,6 +186,8 @@ class LocalRegressor(_Regressor):
         noise: str | None = None,
         side: str = "both",
         isotropic: bool = False,
+        family: str | None = None,
+        quantile: float | None = None,
         n_jobs: int | None = None,
     ) -> None:
         self.bandwidth = bandwidth
@@ -198,6 +200,8 @@ class LocalRegressor(_Regressor):
         self.noise = noise
         self.side = side
         self.isotropic = isotropic
+        self.family = family
+        self.quantile = quantile
         self.n_jobs = n_jobs
 
 

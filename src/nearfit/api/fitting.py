@@ -28,10 +28,11 @@ def fit_data(
     options = method.record(**given)
     policy = method.policy_for(options)
     try:
-        return _fit(method, options, policy, x, y, weights, by, data)
+        return method.finish(_fit(method, options, policy, x, y, weights, by, data), options)
     except NotFiniteError:
         pass  # x was taken on trust, and is now searched for its gaps
-    return _fit(method, options, policy._replace(checks_x=False), x, y, weights, by, data)
+    fit = _fit(method, options, policy._replace(checks_x=False), x, y, weights, by, data)
+    return method.finish(fit, options)
 
 
 def _fit(

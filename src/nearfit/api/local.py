@@ -20,6 +20,9 @@ def smooth(
     noise: str | None = None,
     side: str = "both",
     isotropic: bool = False,
+    family: str | None = None,
+    exposure: Any = None,
+    quantile: Any = None,
     weights: Any = None,
     by: Any = None,
     data: Any = None,
@@ -72,6 +75,15 @@ def smooth(
     isotropic
         Whether the columns share one unit of distance, as on a map. By default a span measures
         distance on standardised columns, and each column's bandwidth is chosen apart.
+    family
+        "gaussian"; "binomial" for 0 and 1, or for shares with their trials as ``weights``; or
+        "poisson" for counts. By default Gaussian if a numeric size is given, and otherwise chosen
+        from y. ``fit.family`` tells, and results are on y's own scale.
+    exposure
+        For counts, the time or population at risk in each row. A query without it gives the rate.
+    quantile
+        A level between 0 and 1: that quantile of y, in place of its mean. A list of levels gives
+        curves that never cross, and adds a last axis to every result.
     weights
         Precision weights: a row's noise has variance proportional to 1 / weight. 0 removes a row.
     by

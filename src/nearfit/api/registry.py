@@ -8,6 +8,9 @@ from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
+from nearfit.errors import InputError
 from nearfit.fits.additive import AdditiveFit
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
 from nearfit.fits.local import LocalFit, LoessFit
@@ -59,6 +62,7 @@ class Method(Generic[Options]):
     policy: Policy = Policy()
     streams: tuple[str, ...] = ()  # the options that a summary honours; any other is refused
     streaming_advice: str = "Leave it out."
+    finish: Callable[[Any, Options], Any] = lambda fit, _: fit  # the user's view of the whole fit
 
     @lazy
     def option_names(self) -> tuple[str, ...]:
@@ -121,7 +125,18 @@ def smooth() -> Method[Any]:
         Policy(numbers_labels=True),
         streams=("bandwidth", "kernel", "degree", "criterion", "n_jobs"),
         streaming_advice=f"Leave it out. {_FIXED_GAUSSIAN}",
+        finish=_by_level,
     )
+
+
+def _by_level(fit: Any, options: Any) -> Any:
+    if options.quantile is None or not np.ndim(options.quantile):
+        return fit
+    from nearfit.fits.quantiles import QuantilesFit
+
+    if fit._MEMBERS_ARE == "responses":
+        raise InputError("A list of quantiles needs one y. Give one level, or fit each y apart.")
+    return QuantilesFit.of(fit, [float(level) for level in options.quantile])
 
 
 @_entry

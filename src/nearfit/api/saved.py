@@ -12,6 +12,7 @@ from nearfit.fits.combined import Failure
 from nearfit.fits.grouped import GroupedFit
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
 from nearfit.fits.local import LocalFit, LoessFit, StreamedLocalFit
+from nearfit.fits.quantiles import QuantilesFit
 from nearfit.fits.responses import MultiResponseFit
 from nearfit.fits.seasonal import SeasonalFit
 from nearfit.fits.single import SingleFit
@@ -64,7 +65,11 @@ def load(path: str | os.PathLike[str]) -> Fit | Any:
 
 
 def _restore(saved: Entry) -> Fit:
-    fit = _responses(saved) if saved["fit"] == "responses" else _one_response(saved)
+    fit: Fit
+    if saved["fit"] == "quantiles":
+        fit = QuantilesFit.of(_one_response(saved["of"]), list(several(saved, "levels", float)))
+    else:
+        fit = _responses(saved) if saved["fit"] == "responses" else _one_response(saved)
     if saved["answers"] is not None:
         first = fit._first_fit
         warn_of_drift(saved["answers"], first._model, len(first._layout.all_terms))

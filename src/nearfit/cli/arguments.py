@@ -76,6 +76,12 @@ def _finish(command: Parser, arguments: Namespace) -> None:
     for name in ("bandwidth", "period", "seasonal", "trend", "low_pass", "start"):
         if isinstance(words := getattr(arguments, name, None), list):
             setattr(arguments, name, types.sizes(words))
+    if getattr(arguments, "quantile", None):
+        try:
+            levels = list(map(float, arguments.quantile))
+        except ValueError:
+            command.error("--quantile takes levels between 0 and 1, such as 0.1 0.5 0.9")
+        arguments.quantile = levels if levels[1:] else levels[0]
     given = ((name, getattr(arguments, name)) for name in arguments.flags)
     arguments.options = {name: value for name, value in given if value is not None}
 
@@ -148,6 +154,19 @@ def _smooth(commands: Any) -> None:
     add("--criterion", "what an automatic choice minimises", choices=["aicc", "gcv", "loo"])
     kinds = ["independent", "shared", "autocorrelated"]
     add("--noise", "what the curve and its band assume (default: chosen)", choices=kinds)
+    add(
+        "--family",
+        "binomial for 0/1 or shares, poisson for counts (default: chosen); loess: symmetric "
+        "resists outliers",
+        choices=["gaussian", "binomial", "poisson", "symmetric"],
+    )
+    add("--exposure", "for counts: the time or population at risk", metavar="COL")
+    add(
+        "--quantile",
+        "fit these quantiles in place of the mean, such as 0.1 0.5 0.9",
+        action=Several,
+        metavar="Q",
+    )
     add("--side", "past: use only the rows at or before each x", choices=["both", "past"])
     _add_r_options(command)
     group = _add_results(command, "(default: CSV to standard output)", derivatives=True, fits=True)
@@ -167,7 +186,6 @@ def _add_r_options(command: Parser) -> None:
         metavar="N",
     )
     add("--delta", "lowess: interpolate within this distance (default 0)", type=types.size)
-    add("--family", "loess: symmetric resists outliers", choices=["gaussian", "symmetric"])
     add("--surface", "loess: direct fits at every point", choices=["interpolate", "direct"])
     add("--no-normalize", "loess: keep columns' own scales", dest="normalize", action="store_false")
     add("--parametric", "loess: columns fitted globally", action=Several, metavar="COL")

@@ -24,7 +24,7 @@ class LocalFit(WindowFit[Curve]):
     _model: Curve
     _SAVED_AS = "local"
     _SAVES_ROWS = True
-    _REPORTED: ClassVar[tuple[str, ...]] = ("span", "bandwidth", "degree", "kernel", "edf", "sigma")
+    _REPORTED: ClassVar[tuple[str, ...]] = ("span", "bandwidth", "degree", "kernel", "edf", "sigma", "family", "dispersion", "quantile")
 
     @property
     def edf(self) -> float:
@@ -33,7 +33,7 @@ class LocalFit(WindowFit[Curve]):
 
     @property
     def sigma(self) -> float:
-        """The residual standard deviation, for a row of weight 1."""
+        """The residual standard deviation on y's scale, for a row of weight 1. NaN for a quantile."""
         return float(self._with_rows("sigma").sigma)
 
     @property
@@ -51,6 +51,21 @@ class LocalFit(WindowFit[Curve]):
         """What the choice and the band assumed: "independent", "shared" or "autocorrelated"."""
         return self._with_rows("noise").noise
 
+    @property
+    def family(self) -> str | None:
+        """y's distribution: "gaussian", "binomial" or "poisson". None for a quantile."""
+        return getattr(self._model, "family", "gaussian")
+
+    @property
+    def dispersion(self) -> float:
+        """A row's variance over that which its family gives its mean: sigma² for a Gaussian y."""
+        return float(getattr(self._model, "dispersion", None) or self.sigma**2)
+
+    @property
+    def quantile(self) -> float | None:
+        """The level of the quantile that the curve follows; None for the mean."""
+        return getattr(self._model, "quantile", None)
+
     def interval(
         self,
         x: Any = None,
@@ -60,6 +75,7 @@ class LocalFit(WindowFit[Curve]):
         derivative: int = 0,
         method: str | None = None,
         per: Any = None,
+        exposure: Any = None,
     ) -> Interval:
         """A band at each row of x, or by default at the training rows.
 
@@ -75,6 +91,8 @@ class LocalFit(WindowFit[Curve]):
         method
             "corrected" (the default) allows for smoothing bias and unequal noise. "textbook" is
             the equal-variance band, which is narrower and covers too little at peaks.
+        exposure
+            That of each row of x, for counts that were fitted with one. Left out, it is 1.
 
         Returns
         -------
@@ -91,6 +109,7 @@ class LocalFit(WindowFit[Curve]):
             parts = self._with_rows("A band").interval(points, level, kind, **options)
             return [part * factor for part in parts] if order else parts
 
+        x = self._joined(x, {"exposure": exposure})
         return Interval(*self._answer(x, Interval._fields, band, self._axis_names))
 
     def derivative(self, x: Any = None, order: int = 1, *, per: Any = None) -> Any:
@@ -158,7 +177,8 @@ class LocalFit(WindowFit[Curve]):
     def _figures(self) -> dict[str, str]:
         fixed = self._model.bandwidth is not None
         size = self._size_in_words(self._model.bandwidth) if fixed else f"span {self.span:.3g}"
-        return super()._figures() | {"size": size, "degree": str(self.degree)}
+        figures = super()._figures() | {"size": size, "degree": str(self.degree)}
+        return {name: text for name, text in figures.items() if name != "sigma" or self.family}
 
     def _derivative_factor(self, order: int, per: Any) -> Floats | float:
         return self._steps_per(per) ** order if order else 1.0
@@ -220,6 +240,7 @@ class LoessFit(LocalFit):
         derivative: int = 0,
         method: str | None = None,
         per: Any = None,
+        exposure: Any = None,
     ) -> Interval:
         """R's band, which assumes equal noise and no bias; otherwise as for any local fit."""
         if method not in (None, "textbook"):
@@ -227,4 +248,4 @@ class LoessFit(LocalFit):
                 f"loess has only R's textbook band; got method={method!r}. "
                 "Use smooth for a band corrected for bias and unequal noise."
             )
-        return super().interval(x, level, kind, derivative=derivative, per=per)
+        return super().interval(x, level, kind, derivative=derivative, per=per, exposure=exposure)

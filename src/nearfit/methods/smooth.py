@@ -1,5 +1,6 @@
 """Locally weighted regression with any kernel, size and degree."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -10,12 +11,15 @@ from nearfit.engine.kernels import PUBLIC_KERNELS
 from nearfit.engine.sizes import fixed_window, past_window, span_window
 from nearfit.engine.terms import check_term_count
 from nearfit.errors import InputError, warn
-from nearfit.model import NOISES, Sample
-from nearfit.options import LENGTH, LEVELS, about_x, is_auto, number, one_of, whole_number
+from nearfit.methods.outcomes.options import family_for, levels_for
+from nearfit.model import NOISES, Floats, Sample
+from nearfit.options import LENGTH, LEVELS, about_x, is_auto, number, one_of, per_row, whole_number
+from nearfit.smoothing.families import GAUSSIAN
 from nearfit.smoothing.model import LocalModel
 
 if TYPE_CHECKING:
-    from nearfit.methods.average.model import AverageModel
+    from nearfit.methods.average.fit import Recipe
+    from nearfit.methods.levels.roles import Roles
 
 CRITERIA = ("aicc", "gcv", "loo")
 ROBUST_REFITS = 3
@@ -33,12 +37,47 @@ class SmoothOptions:
     noise: str | None = None
     side: str = "both"
     isotropic: bool = False
+    family: str | None = None
+    exposure: Any = per_row(assumed=1.0)
+    quantile: Any = None
     n_jobs: int | None = None
     levels: tuple[int, ...] = about_x(LEVELS, ())
 
+    @property
+    def is_size_open(self) -> bool:
+        return all(size is None or is_auto(size) for size in (self.bandwidth, self.span))
 
-def fit_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageModel":
-    model = settle_smooth(sample, options)
+
+def fit_smooth(sample: Sample, options: SmoothOptions) -> Any:
+    return _finished(settle_smooth(sample, options))
+
+
+def settle_smooth(sample: Sample, options: SmoothOptions) -> Any:
+    """Check the options and choose those left open. One window's rows are not yet fitted."""
+    levels = None if options.quantile is None else levels_for(options)
+    if not levels and (family := family_for(sample, options)) is GAUSSIAN:
+        return _settle_mean(sample, options)
+    from nearfit.methods.outcomes.fit import fit_family
+    from nearfit.methods.outcomes.quantiles import fit_quantiles
+    from nearfit.methods.outcomes.settling import UnsettledError
+    from nearfit.methods.outcomes.smoothers import Plan
+
+    has_exposure = options.exposure is not None
+    x = sample.x[:, :-1] if has_exposure else sample.x
+    roles = _roles(x, options)
+    plan = Plan(_one_curve(len(roles.smoothed) if roles else x.shape[1], options), roles)
+    if levels:
+        centre = _settle_mean(sample, replace(options, robust=True))
+        return fit_quantiles(sample, tuple(sorted(levels)), plan, centre)
+    try:
+        return fit_family(sample, family, has_exposure, bool(options.family), plan)
+    except UnsettledError:
+        if options.family or has_exposure:
+            raise
+    return _settle_mean(sample, options)  # the family was only a guess, and ``fit.family`` tells
+
+
+def _finished(model: Any) -> Any:
     if isinstance(model, LocalModel):
         return model.warmed()
     if trouble := model.take_warning():
@@ -46,11 +85,32 @@ def fit_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageM
     return model
 
 
-def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | AverageModel":
-    """Check the options and choose those left open. One window's rows are not yet fitted."""
-    if len(options.levels) > 1 and (by_levels := _with_levels(sample, options)):
-        return by_levels
-    columns, n_jobs = sample.x.shape[1], options.n_jobs
+def _roles(x: Floats, options: SmoothOptions) -> "Roles | None":
+    """If x has labels; or, if the size is open, flags or needless columns."""
+    if len(options.levels) <= 1 or options.side == "past":
+        return None
+    from nearfit.methods.levels.roles import find_roles
+
+    return find_roles(x, options.levels, options.is_size_open)
+
+
+def _settle_mean(sample: Sample, options: SmoothOptions) -> Any:
+    if roles := _roles(sample.x, options):
+        from nearfit.methods.levels.fit import fit_levels
+
+        inner, robust = replace(options, levels=()), bool(options.robust)
+        return fit_levels(sample, roles, lambda part: _finished(_settle_mean(part, inner)), robust)
+    how = _one_curve(sample.x.shape[1], options)
+    if callable(how):
+        return how(sample)
+    from nearfit.methods.average.fit import fit_average
+
+    return fit_average(sample, how)
+
+
+def _one_curve(columns: int, options: SmoothOptions) -> "Recipe | Callable[[Sample], LocalModel]":
+    """How to smooth any y over columns of numbers: by an average of windows, or in one."""
+    n_jobs, isotropic = options.n_jobs, bool(options.isotropic)
     bandwidth, span, period = options.bandwidth, options.span, options.period
     if bandwidth is not None and span is not None:
         raise InputError("Give bandwidth or span, not both: each sets the size of the window.")
@@ -65,12 +125,11 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | Avera
     check_term_count(columns, 1 if degree is None else degree)
     noise = None if options.noise is None else one_of("noise", options.noise, NOISES)
     if one_of("side", options.side, ("both", "past")) == "past":
-        return _in_the_past(sample, options, kernel, degree)
+        return lambda sample: _in_the_past(sample, options, kernel, degree)
     if span is None and bandwidth is None and columns == 1:
-        from nearfit.methods.average.fit import Recipe, fit_average
+        from nearfit.methods.average.fit import Recipe
 
-        recipe = Recipe(kernel, degree, period, noise, criterion, bool(options.robust), n_jobs)
-        return fit_average(sample, recipe)
+        return Recipe(kernel, degree, period, noise, criterion, bool(options.robust), n_jobs)
     if noise == "autocorrelated" and columns > 1:
         raise InputError(
             f'noise="autocorrelated" follows one column of x, and there are {columns}. '
@@ -78,46 +137,27 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> "LocalModel | Avera
         )
     refits = ROBUST_REFITS if options.robust else 0
 
-    if is_auto(span) or is_auto(bandwidth) or (span is None and bandwidth is None):
+    if options.is_size_open:
         from nearfit.methods.auto.choose import choose
 
         kind = "span" if is_auto(span) else "bandwidth" if is_auto(bandwidth) else None
-        return choose(
-            sample,
-            kind,
-            kernel,
-            degree,
-            period,
-            criterion,
-            noise,
-            refits,
-            n_jobs,
-            bool(options.isotropic),
-        )
-    if span is None:
-        window = fixed_window(kernel or "gaussian", _bandwidths(bandwidth, columns), period)
-        if options.isotropic and len(set(window.scale)) > 1:
-            raise InputError("isotropic columns share one bandwidth. Give a single number.")
-    else:
-        span = number("span", span, high=1)
-        window = span_window(kernel or "tricube", span, sample.x, period)
-        if options.isotropic and columns > 1:
-            window = window._replace(scale=(1.0,) * columns)
-    settings = window, 1 if degree is None else degree, span, refits
-    return LocalModel(sample, *settings, n_jobs=n_jobs, assumed_noise=noise)
+        fixed = kind, kernel, degree, period, criterion, noise, refits, n_jobs, isotropic
+        return lambda sample: choose(sample, *fixed)
+    span = None if span is None else number("span", span, high=1)
 
+    def in_given_window(sample: Sample) -> LocalModel:
+        if span is None:
+            window = fixed_window(kernel or "gaussian", _bandwidths(bandwidth, columns), period)
+            if isotropic and len(set(window.scale)) > 1:
+                raise InputError("isotropic columns share one bandwidth. Give a single number.")
+        else:
+            window = span_window(kernel or "tricube", span, sample.x, period)
+            if isotropic and columns > 1:
+                window = window._replace(scale=(1.0,) * columns)
+        settings = window, 1 if degree is None else degree, span, refits
+        return LocalModel(sample, *settings, n_jobs=n_jobs, assumed_noise=noise)
 
-def _with_levels(sample: Sample, options: SmoothOptions) -> Any:
-    """The model for x with labels; or, if the size is open, with flags or needless columns."""
-    from nearfit.methods.levels.fit import fit_levels
-    from nearfit.methods.levels.roles import find_roles
-
-    is_open = all(size is None or is_auto(size) for size in (options.bandwidth, options.span))
-    roles = None if options.side == "past" else find_roles(sample.x, options.levels, is_open)
-    if roles is None:
-        return None
-    inner = replace(options, levels=(0,) * len(roles.smoothed))
-    return fit_levels(sample, roles, lambda part: fit_smooth(part, inner), bool(options.robust))
+    return in_given_window
 
 
 def _in_the_past(

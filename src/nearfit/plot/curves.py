@@ -12,7 +12,7 @@ from nearfit.inputs import dates
 from nearfit.inputs.codings import Time
 from nearfit.inputs.sizes import axis_of
 from nearfit.model import Floats
-from nearfit.plot import canvas, grids, subjects
+from nearfit.plot import canvas, grids, rates, subjects
 from nearfit.plot.canvas import GREY, MOST_COLOURS, MOST_DOTS, Scale
 from nearfit.plot.subjects import Columns, Drawable, Style
 
@@ -71,6 +71,14 @@ def draw_curves(fit: Drawable, target: Any, style: Style) -> Axes:
     return ax
 
 
+def grids_of(fit: Drawable, style: Style) -> list[NDArray[Any]]:
+    """The x at which each of a few curves is drawn."""
+    curves = list(_curves(fit, style))
+    if cycle := _cycle(curves) if style.x is None else None:
+        curves = [cycle.fold(curve) for curve in curves]
+    return [grids.fine_grid(curve.extent, _STEPS) for curve in curves]
+
+
 def _cycle(curves: list[Curve]) -> Cycle | None:
     """The first cycle, if the fit is periodic and its rows cover more than one."""
     fit = curves[0].fit
@@ -87,6 +95,8 @@ def _cycle(curves: list[Curve]) -> Cycle | None:
 
 def _height_name(fit: Drawable, style: Style, is_time: bool) -> str:
     name = subjects.response_name(fit)
+    for part in fit._any_layout.carried:
+        name += f" per unit of {part.layout.names[0]}" * (part.option == "exposure")
     if not style.derivative:
         return name
     power = ("", "²", "³")[min(style.derivative, 3) - 1]
@@ -100,13 +110,14 @@ def _curves(fit: Drawable, style: Style) -> Iterator[Curve]:
         x = None
         if member.has_rows and style.points and not style.derivative:
             x = extent if style.x is None else member.x_columns
+        y = x and rates.observed(member)
         if not others:
-            yield Curve(label, member, extent[name], {}, x and (x[name], member.y))  # type: ignore[arg-type]
+            yield Curve(label, member, extent[name], {}, x and (x[name], y))  # type: ignore[arg-type]
             continue
         labels = others[0]
         for level in grids.evenly_spaced(extent[labels], 0):
             covered = extent[name][extent[labels] == level] if style.x is None else extent[name]
-            rows = x and (x[name][x[labels] == level], member.y[x[labels] == level])
+            rows = x and (x[name][x[labels] == level], y[x[labels] == level])
             yield Curve(str(level), member, covered, {labels: np.array([level], object)}, rows)  # type: ignore[arg-type]
 
 
@@ -130,6 +141,11 @@ def _draw_each(ax: Axes, curves: list[Curve], name: str, place: Scale, style: St
 
 def _draw_rows(ax: Axes, curves: list[Curve], place: Scale, colours: list[Any] | None) -> None:
     clouds = [curve.rows for curve in curves if curve.rows is not None]
+    if clouds and all(rates.suits_bins(curve.fit) for curve in curves):
+        for curve, colour in zip(curves, colours or [GREY], strict=False):
+            if curve.rows is not None and not curve.fixed:
+                rates.draw_rates(ax, place(curve.rows[0]), curve.fit, colour)
+        return
     total = sum(len(y) for _, y in clouds)
     if colours is not None and total <= MOST_DOTS:
         for (x, y), colour in zip(clouds, colours, strict=False):

@@ -12,8 +12,9 @@ from nearfit.plot.coefficients import draw_coefficients
 from nearfit.plot.curves import draw_curves
 from nearfit.plot.diagnostics import draw_observed
 from nearfit.plot.effects import draw_effects
+from nearfit.plot.fans import draw_fans
 from nearfit.plot.seasons import draw_decomposition
-from nearfit.plot.subjects import Drawable, Style, count_members
+from nearfit.plot.subjects import Drawable, Style, count_members, is_fan
 from nearfit.plot.surfaces import MOST_SURFACES, draw_surfaces
 from nearfit.plot.terms import draw_terms
 
@@ -30,6 +31,8 @@ def draw_fit(fit: Drawable, target: Any, style: Style) -> Any:
         return draw_coefficients(fit, target, style)
     levels = [len(coding.levels) for coding in codings if isinstance(coding, Category)]
     axes = len(codings) - len(levels)
+    if axes == 1 and not levels and is_fan(fit) and not style.derivative:
+        return draw_fans(fit, target, style)
     if axes == 1 and (not levels or (len(levels) == count == 1 and levels[0] <= MOST_COLOURS)):
         return draw_curves(fit, target, style)
     if style.derivative:

@@ -109,12 +109,18 @@ def _members(fit: Any, most: int, labels: tuple[Any, ...]) -> Iterator[Member]:
     taken = np.linspace(0, len(keys) - 1, min(most, len(keys))).round().astype(int)
     for key in (keys[place] for place in taken):
         own = key if isinstance(key, tuple) else (key,)
-        own = (parts[key].y_name,) if fit._MEMBERS_ARE == "responses" else own
+        if fit._MEMBERS_ARE == "responses" and not is_fan(fit):
+            own = (parts[key].y_name,)
         yield from _members(parts[key], most // len(taken), (*labels, *own))
 
 
+def is_fan(fit: Any) -> bool:
+    """Whether its members are quantiles of one y."""
+    return fit._MEMBERS_ARE == "responses" and hasattr(type(fit), "quantile")
+
+
 def response_name(fit: Any) -> str:
-    if fit._MEMBERS_ARE != "responses":
+    if fit._MEMBERS_ARE != "responses" or is_fan(fit):
         return str(fit.y_name)
     return ", ".join(fit.y_names) if len(fit.y_names) <= 3 else "response"
 

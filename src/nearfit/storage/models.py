@@ -11,7 +11,17 @@ from nearfit.errors import HeldWarnings, warn
 from nearfit.storage.entries import Entry, Schema, array
 
 # The modules that list SCHEMAS, imported in turn so that a linear fit does not load the compiler.
-_HOMES = ("linear", "seasonal", "past", "local", "varying", "average", "levels", "additive")
+_HOMES = (
+    "linear",
+    "seasonal",
+    "past",
+    "local",
+    "varying",
+    "average",
+    "levels",
+    "additive",
+    "outcomes",
+)
 # Of the answers' range and of their size: above rounding on any machine, and below any new rule.
 _DRIFT_IN_RANGE, _DRIFT_IN_SIZE = 1e-6, 1e-10
 

@@ -83,6 +83,14 @@ def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) 
     return Blend(sites.weight, candidates, noise, cost, shares, values, leverage, variance, freedom)
 
 
+def with_same_shares(found: Blend, ladder: Ladder, sites: Sites) -> Blend:
+    """The same average of the same windows, for other values and weights at the sites."""
+    weight = sites.weight if found.noise.kind == INDEPENDENT else found.weight
+    candidates = ladder.fit(sites.y, weight, same_rungs=True)
+    values, leverage = found.mean(candidates.values), found.mean(candidates.leverage)
+    return found._replace(weight=weight, candidates=candidates, values=values, leverage=leverage)
+
+
 def _most_noise(sites: Sites, correlation: float) -> float:
     """A bound from how little y bends from one site to the next, however x is spaced."""
     if len(sites.x) < _FEWEST_TO_BOUND:

@@ -1,6 +1,7 @@
 """The default curve, step by step: sort, summarise, average, and hold the result on knots."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -43,7 +44,7 @@ class Recipe(NamedTuple):
     n_jobs: int | None = None
 
 
-class _Averaged(NamedTuple):
+class Averaged(NamedTuple):
     """The result for y of about size 1 and weights of at most 1."""
 
     blend: Blend
@@ -66,7 +67,7 @@ def fit_average(sample: Sample, recipe: Recipe) -> AverageModel:
     passes = []
 
     def refit(working: Floats) -> Floats:
-        passes.append(_average(distinct_sites(x, working, weights), recipe))
+        passes.append(average_sites(distinct_sites(x, working, weights), recipe))
         return passes[-1].spline.at(x)
 
     if recipe.robust:
@@ -75,12 +76,17 @@ def fit_average(sample: Sample, recipe: Recipe) -> AverageModel:
         aside = np.flatnonzero(policy.robustness == 0 if passes[1:] else start != y)
     else:
         aside = np.array(tame_wild_rows(x, y, weights), dtype=np.int64)
-        passes.append(_average(distinct_sites(x, y, weights), recipe))
-    return _model(passes[-1], sample, recipe, line, aside, centre, unit)
+        passes.append(average_sites(distinct_sites(x, y, weights), recipe))
+    return as_model(passes[-1], sample, recipe, line, aside, centre, unit)
 
 
-def _average(sites: Sites, recipe: Recipe) -> _Averaged:
-    """Average on the coarsest bins that hide nothing."""
+def average_sites(
+    sites: Sites, recipe: Recipe, score: Callable[..., tuple[Blend, Sites]] | None = None
+) -> Averaged:
+    """Average on the coarsest bins that hide nothing.
+
+    A family's ``score`` takes the place of ``blend``, and also gives the bins' working values.
+    """
     is_tied = sites.rows.sum() > len(sites.x)
     degrees = (1, 2) if recipe.degree is None else (recipe.degree,)
     if len(sites.x) <= 2 and recipe.degree is None:
@@ -92,13 +98,15 @@ def _average(sites: Sites, recipe: Recipe) -> _Averaged:
             continue
         kinds = KINDS if bins is sites or is_hiding else KINDS[: 1 + is_tied]
         ladder = Ladder(bins.x, recipe.kernel or "gaussian", degrees, recipe.period, recipe.n_jobs)
-        found = blend(ladder, bins, (recipe.noise,) if recipe.noise else kinds, recipe.criterion)
-        if bins is sites or _is_resolved(found, bins, sites):
+        job = ladder, bins, (recipe.noise,) if recipe.noise else kinds, recipe.criterion
+        is_unbinned = bins is sites
+        found, bins = score(*job) if score else (blend(*job), bins)
+        if is_unbinned or _is_resolved(found, bins, sites):
             break
     kind = found.noise.kind
     if is_hiding and kind == SHARED and not recipe.noise:  # by the sites of a bin
         kind = AUTOCORRELATED
-    return _Averaged(found, ladder, bins, kind, len(sites.x), *hold(found, ladder, bins))
+    return Averaged(found, ladder, bins, kind, len(sites.x), *hold(found, ladder, bins))
 
 
 def _is_resolved(found: Blend, bins: Sites, sites: Sites) -> bool:
@@ -109,8 +117,8 @@ def _is_resolved(found: Blend, bins: Sites, sites: Sites) -> bool:
     return not (is_coarse & (ends > starts + 1) & (found.variance > _PRECISE)).any()
 
 
-def _model(
-    averaged: _Averaged,
+def as_model(
+    averaged: Averaged,
     sample: Sample,
     recipe: Recipe,
     line: LineEngine,

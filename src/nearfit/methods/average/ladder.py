@@ -55,7 +55,8 @@ class Ladder:
         asked = [(min(term, degree), degree + 1) for term in (0, 1) for degree in degrees]
         self._request = Request(monomials(1, max(degrees)), answers(asked), 1, ROUGH)
 
-    def fit(self, y: Floats, weights: Floats) -> Candidates:
+    def fit(self, y: Floats, weights: Floats, same_rungs: bool = False) -> Candidates:
+        """``same_rungs`` keeps those of the last fit, so that its shares still apply."""
         engine, count = self._engine, len(self.degrees)
         channels = stack_channels(weights, [y], [1 / weights])
         fits = engine.fit(self._places, engine.load(channels, self._request), self._request)
@@ -71,7 +72,9 @@ class Ladder:
             leverage[0] = weights / total
         elif not self.degrees[0]:
             slope_se[:] = se
-        kept = _distinct_rungs(leverage.sum(axis=(1, 2)).tolist())
+        if not same_rungs:
+            self._kept = _distinct_rungs(leverage.sum(axis=(1, 2)).tolist())
+        kept = self._kept
         return Candidates(
             values[kept],
             se[kept] ** 2,

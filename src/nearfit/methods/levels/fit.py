@@ -11,7 +11,7 @@ from nearfit.errors import HeldWarnings
 from nearfit.methods.levels.bins import bin_columns, level_shifts, shape_evidence, tamed
 from nearfit.methods.levels.model import LevelsModel, Own
 from nearfit.methods.levels.roles import Roles
-from nearfit.model import Floats, Sample
+from nearfit.model import Floats, Ints, Sample
 from nearfit.smoothing.base import prior_weights, weight_unit
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.smoother import typical
@@ -21,20 +21,15 @@ _ROWS_FOR_EDF = 500
 
 
 def fit_levels(
-    sample: Sample, roles: Roles, fit: Callable[[Sample], Any], robust: bool, may_shift: bool = True
+    sample: Sample, roles: Roles, fit: Callable[[Sample], Any], robust: bool
 ) -> LevelsModel:
-    """``fit`` smooths the inner columns. ``may_shift`` says whether it takes y less a constant."""
+    """``fit`` smooths the inner columns."""
     x, y, weights = roles.inner(sample.x), sample.y, sample.weights
     if not roles.factors:
         return LevelsModel(sample, roles, fit(Sample(x, y, weights)), (), (), (), robust)
     codes, (bins, count) = roles.codes(sample.x), bin_columns(x[:, : len(roles.smoothed)])
     w = np.ones(len(y)) if (prior := prior_weights(sample)) is None else prior
-    centred = y - typical(y)
-    unit = float(abs(centred).max()) or 1.0
-    shifts = errors = tuple(np.zeros(levels) for levels in roles.counts)
-    if may_shift:
-        found = level_shifts(bins, count, codes, roles.counts, centred / unit, w, robust)
-        shifts, errors = tuple(unit * s for s in found[0]), tuple(unit * v**0.5 for v in found[1])
+    shifts, errors, unit = find_shifts(bins, count, codes, roles, y, w, robust)
     shifted = sum(shift[code] for shift, code in zip(shifts, codes, strict=True))
     with HeldWarnings() as held:
         shared = fit(Sample(x, y - shifted, weights))
@@ -53,6 +48,16 @@ def fit_levels(
                 if share := _share(residuals - gaps, gaps, w[rows], _rough_edf(own), robust):
                     owns.append(Own(cell, share, own))
     return LevelsModel(sample, roles, shared, shifts, errors, tuple(owns), robust, tuple(held[:1]))
+
+
+def find_shifts(
+    bins: Ints, count: int, codes: Ints, roles: Roles, y: Floats, w: Floats, robust: bool
+) -> tuple[tuple[Floats, ...], tuple[Floats, ...], float]:
+    """Each factor's shifts and their errors, and the size of y."""
+    centred = y - typical(y)
+    unit = float(abs(centred).max()) or 1.0
+    shifts, variances = level_shifts(bins, count, codes, roles.counts, centred / unit, w, robust)
+    return tuple(unit * s for s in shifts), tuple(unit * v**0.5 for v in variances), unit
 
 
 def _share(residuals: Floats, gaps: Floats, w: Floats, edf: float, robust: bool) -> float:

@@ -1,0 +1,74 @@
+"""From a sample and a family to its model."""
+
+import numpy as np
+
+from nearfit.errors import InputError
+from nearfit.methods.average.fit import Recipe
+from nearfit.methods.outcomes.averaged import Events, average_events
+from nearfit.methods.outcomes.model import FamilyModel, Scale
+from nearfit.methods.outcomes.scoring import Scoring
+from nearfit.methods.outcomes.smoothers import Plan
+from nearfit.methods.outcomes.wrapper import WorkingCurve
+from nearfit.model import Floats, Sample
+from nearfit.smoothing.families import BINOMIAL, Family
+
+# In standard errors: the last step before choosing again, for a chosen window, and a given one.
+_ROUGHLY, _CLOSELY, _EXACTLY = 0.5, 0.03, 1e-6
+_EVENT_IN_LEAST_Y = 0.01  # Firth's adjustment for a y with no natural unit: too small to show
+
+
+def fit_family(
+    sample: Sample, family: Family, has_exposure: bool, is_named: bool, plan: Plan
+) -> FamilyModel:
+    """Weights count trials if the user named the binomial. Otherwise only their ratios matter."""
+    x, y, weights = sample
+    has_trials = is_named and family is BINOMIAL and weights is not None and weights.max() > 1
+    family.check(y)
+    unit, least_dispersion = 1.0, 1.0
+    prior = np.ones(len(y)) if weights is None else weights
+    if weights is not None and not has_trials:  # they sum to Kish's effective number of rows
+        relative = weights / weights.max()
+        unit = float(weights.max() * (relative @ relative) / relative.sum())
+    is_whole = bool((np.rint(y) == y).all())
+    if family is not BINOMIAL and not is_whole:
+        unit, least_dispersion = _least_event(prior * y), 0.0
+    prior = prior / unit
+    if has_exposure:
+        x, exposure = np.ascontiguousarray(x[:, :-1]), _checked(x[:, -1])
+        y, prior = y / exposure, prior * exposure
+    is_binary = family is BINOMIAL and is_whole and not has_trials
+    events = Events(family, x, y, prior, least_dispersion, is_binary)
+    curve: WorkingCurve
+    if isinstance(plan.how, Recipe) and plan.roles is None:
+        curve, frailty = average_events(events, plan.how)
+    else:
+        curve, frailty = _score_rows(events, plan), 0.0
+    return FamilyModel(curve, family, sample, has_exposure, Scale(unit, least_dispersion, frailty))
+
+
+def _score_rows(events: Events, plan: Plan) -> WorkingCurve:
+    """What is open is chosen as for any y: first for a flat curve's working y, then for its own."""
+    family, x, y, prior = events[:4]
+    total = prior.sum(keepdims=True)
+    scoring = Scoring(family, y, prior, family.start(prior @ y / total, total).repeat(len(y)))
+    smoother = plan.smoother(x, events.least_dispersion)
+    smoother.choose(scoring.last)
+    if not smoother.is_given:
+        scoring.settle(smoother.smooth, _ROUGHLY, must=False)
+        smoother.choose(scoring.last)
+    scoring.settle(smoother.smooth, _EXACTLY if smoother.is_given else _CLOSELY)
+    return smoother.model()
+
+
+def _least_event(amounts: Floats) -> float:
+    """The amount of y that is to count as one event."""
+    return _EVENT_IN_LEAST_Y * max(float(amounts[amounts > 0].min()), 1e-6 * float(amounts.mean()))
+
+
+def _checked(exposure: Floats) -> Floats:
+    if exposure.min() <= 0:
+        raise InputError(
+            f"exposure must be above 0, and it holds {exposure.min():g}. "
+            "Drop rows with no exposure, or give them a weight of 0."
+        )
+    return exposure

@@ -1,0 +1,38 @@
+"""Several quantiles on one axis: a fan that darkens towards the median."""
+
+from dataclasses import replace
+from typing import Any
+
+from matplotlib.axes import Axes
+
+from nearfit.plot import subjects
+from nearfit.plot.curves import draw_curves, grids_of
+from nearfit.plot.subjects import Style
+
+_MOST_FANS = 4  # more would hide each other
+_DARKEST = 0.4  # the opacity of all the layers together
+
+
+def draw_fans(fit: Any, target: Any, style: Style) -> Axes:
+    """A fan for each group. Its shading lies between quantiles, so no bands are drawn."""
+    levels, (name,) = sorted(fit.quantile), fit.x_names
+    middle = min(levels, key=lambda level: abs(level - 0.5))
+    if len(levels) == 1 or subjects.count_members(fit[middle]) > _MOST_FANS:
+        return draw_curves(fit, target, style)
+    ax = draw_curves(fit[middle], target, replace(style, band=False))
+    keys = list(fit[middle]._members) or [None]
+    drawn = zip(keys, ax.lines[-len(keys) :], grids_of(fit[middle], style), strict=True)
+    for key, centre, grid in drawn:
+        members = {level: fit[level] if key is None else fit[level][key] for level in levels}
+        x, colour = centre.get_xdata(), centre.get_color()
+        curves = [members[level].predict({name: grid}) for level in levels]
+        layers = len(levels) // 2
+        for lower, upper in zip(curves[:layers], curves[::-1], strict=False):
+            ax.fill_between(x, lower, upper, color=colour, alpha=_DARKEST / (layers + 1), lw=0)
+        for level, values in zip(levels, curves, strict=True):
+            if level != middle:
+                ax.plot(x, values, color=colour, linewidth=0.8, zorder=3)
+            if len(keys) == 1:
+                at, text = (x[-1], values[-1]), f"{100 * level:g}%"
+                ax.annotate(text, at, (3, 0), textcoords="offset points", va="center", size=8)
+    return ax

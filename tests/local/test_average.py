@@ -230,7 +230,7 @@ def test_a_fit_that_needs_its_rows_is_not_saved_without_them(rng, tmp_path):
         ("puromycin", (3, 6), (20, 250)),
         ("toothgrowth", (2.5, 3.01), (8, 33)),
         ("melbourne", (25, 60), (10, 37)),
-        ("lynx", (35, 80), (-1500, 9000)),
+        ("lynx", (35, 80), (0, 12_000)),
         ("sunspots", (90, 200), (-30, 230)),
     ],
 )

@@ -24,7 +24,17 @@ class LocalFit(WindowFit[Curve]):
     _model: Curve
     _SAVED_AS = "local"
     _SAVES_ROWS = True
-    _REPORTED: ClassVar[tuple[str, ...]] = ("span", "bandwidth", "degree", "kernel", "edf", "sigma", "family", "dispersion", "quantile")
+    _REPORTED: ClassVar[tuple[str, ...]] = (
+        "span",
+        "bandwidth",
+        "degree",
+        "kernel",
+        "edf",
+        "sigma",
+        "family",
+        "dispersion",
+        "quantile",
+    )
 
     @property
     def edf(self) -> float:
@@ -33,7 +43,7 @@ class LocalFit(WindowFit[Curve]):
 
     @property
     def sigma(self) -> float:
-        """The residual standard deviation on y's scale, for a row of weight 1. NaN for a quantile."""
+        """The residual standard deviation on y's scale, for a row of weight 1. Quantiles: NaN."""
         return float(self._with_rows("sigma").sigma)
 
     @property

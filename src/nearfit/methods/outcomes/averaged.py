@@ -25,9 +25,9 @@ _CHOOSING_PASSES = 3  # then the shares are held, so that the loop has one point
 _TOLERANCE = 0.1  # standard errors; what is left after such a step is far less
 _EVENTS_IN_START = 10.0  # in each window of the running mean that starts the loop
 _CLEAR_EXCESS = 2.0  # standard errors of Pearson's statistic, beyond which y is overdispersed
+_LEAST_SCATTER = 0.75  # of the family's own, that dependent noise must have
 _FRAILTIES = np.append(0.0, 4.0 ** np.arange(-2, 5))  # tried, over the mean count of a row
 _FOR_FRAILTY = 2.0  # its charge on -2 log likelihood
-K = dict(scale=1.0, bias=0.85, edf=0.0, deg=0.0)
 
 
 class Events(NamedTuple):
@@ -50,10 +50,14 @@ def average_events(events: Events, recipe: Recipe) -> tuple[AverageModel, float]
     none: Ints = np.empty(0, np.int64)
     curve = as_model(averaged, Sample(events.x, events.y, None), recipe, line, none, 0.0, 1.0)
     noise_sd = np.maximum(curve.errors.noise_sd, events.least_dispersion**0.5)
-    sigma = max(0.0 if events.is_binary else float(np.nan_to_num(curve.sigma)), events.least_dispersion**0.5)
+    sigma = max(
+        0.0 if events.is_binary else float(np.nan_to_num(curve.sigma)), events.least_dispersion**0.5
+    )
     curve = replace(
         curve,
-        errors=curve.errors._replace(noise_sd=noise_sd, textbook_se=averaged.errors.textbook_se * sigma),
+        errors=curve.errors._replace(
+            noise_sd=noise_sd, textbook_se=averaged.errors.textbook_se * sigma
+        ),
         choice=curve.choice._replace(sigma=sigma, band_df=scorer.band_df or curve.choice.band_df),
     )
     return curve, scorer.frailty
@@ -73,13 +77,16 @@ class _Scorer:
         self, ladder: Ladder, bins: Sites, kinds: tuple[str, ...], criterion: str
     ) -> tuple[Blend, Sites]:
         self._ladder, self._bins, self._kinds, self._criterion = ladder, bins, kinds, criterion
-        self._passes, self.frailty = 0, 0.0
+        self._passes, self._choices, self.frailty = 0, _CHOOSING_PASSES, 0.0
+        self._kind = kinds[0]
         self._scoring = Scoring(self._family, bins.y, bins.weight, self._start())
         self._scoring.settle(self._smooth, _TOLERANCE)
         least = self._events.least_dispersion
-        variance = np.maximum(self._found.variance, least * (1 - self._found.noise.correlation) ** 2)
+        variance = np.maximum(
+            self._found.variance, least * (1 - self._found.noise.correlation) ** 2
+        )
         self.band_df = 1e6 if np.all(variance <= least) else 0.0  # a known dispersion needs no t
-        return self._found._replace(variance=variance * K["bias"]), self._sites
+        return self._found._replace(variance=variance), self._sites
 
     def _start(self) -> Floats:
         bins, family = self._bins, self._family
@@ -92,12 +99,13 @@ class _Scorer:
 
     def _smooth(self, working: Working) -> tuple[Floats, Floats]:
         self._passes += 1
-        is_choosing = self._passes <= _CHOOSING_PASSES
+        is_choosing = self._passes <= self._choices
         if is_choosing and self._passes > 1 and self._family is POISSON:
             self.frailty = self._best_frailty()
         self._sites = sites = self._working_sites(working)
         if is_choosing:
             self._found = self._choose(sites)
+            self._scoring.may_stop = self._passes == self._choices
         else:
             self._found = with_same_shares(self._found, self._ladder, sites)
         return self._found.values, self._found.leverage
@@ -115,18 +123,21 @@ class _Scorer:
         ladder, bins = self._ladder, self._bins
         candidates = ladder.fit(sites.y, sites.weight)
         noise = NoiseModel(INDEPENDENT, 0.0, (0, 0), 0.0)
-        if self._passes <= 2:  # by then the working values are nearly final
-            noise = choose_noise(sites, candidates, self._kinds, ladder.along)
-            self._kind = noise.kind
+        if self._passes == _CHOOSING_PASSES and len(self._kinds) > 1:
+            self._kind = self._kind_of_noise(sites, candidates)
+            self._choices += (self._kind != INDEPENDENT) * _CHOOSING_PASSES
         if self._kind != INDEPENDENT:
             return blend(ladder, sites, (self._kind,), self._criterion)
-        if self._passes == 1 or self._found.noise.kind != INDEPENDENT:
+        if self._passes == 1:
+            noise = choose_noise(sites, candidates, (INDEPENDENT,), ladder.along)
             pilot = candidates.values[noise.pilot], candidates.leverage[noise.pilot]
         else:
             pilot = self._found.values, self._found.leverage
         variance, freedom = self._dispersion(sites, *pilot)
-        cost = prediction_cost(self._deviances(candidates, sites) / variance, candidates, bins.rows, self._criterion)
-        shares = share_out((cost + K["deg"] * np.array([1, 0])[:, None] / len(sites.x) + K["edf"] * candidates.leverage / 2) * K["scale"], bool(ladder.period))
+        cost = prediction_cost(
+            self._deviances(candidates, sites) / variance, candidates, bins.rows, self._criterion
+        )
+        shares = share_out(cost, bool(ladder.period))
         values, leverage = (
             np.einsum("rds,rds->s", shares, part)
             for part in (candidates.values, candidates.leverage)
@@ -135,6 +146,13 @@ class _Scorer:
         return Blend(
             sites.weight, candidates, noise, cost, shares, values, leverage, variance, freedom
         )
+
+    def _kind_of_noise(self, sites: Sites, candidates: Candidates) -> str:
+        """A run of zeros has smooth working values, but far too little scatter to be noise."""
+        noise = choose_noise(sites, candidates, self._kinds, self._ladder.along)
+        squares = sites.weight * (sites.y - candidates.values[noise.pilot]) ** 2
+        is_noise = squares.mean() > _LEAST_SCATTER * self._events.least_dispersion
+        return noise.kind if is_noise else INDEPENDENT
 
     def _deviances(self, candidates: Candidates, sites: Sites) -> Floats:
         family = self._family

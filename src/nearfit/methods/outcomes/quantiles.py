@@ -3,7 +3,6 @@
 A robust centre and the noise's scale come first. They start the loop, and scale its loss.
 """
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ _ROUNDING = 1e-12  # of the size of y
 # More rounding lowers the variance, and gives a bias where the noise changes its shape.
 _MOST_ROUNDED, _TAIL_ROWS = 0.8, 10.0
 _LEAST_ROUNDING = 0.02  # of the noise's scale, for a y with few distinct values
-K = dict(r=0.8, t=10.0, b=1.3, mode=3.0, e=1.0)
+_WIDENING, _SPARSE = 1.3, 3.0
 
 
 class CheckLoss(Settling):
@@ -39,7 +38,7 @@ class CheckLoss(Settling):
     ) -> None:
         self._level, self._y, self._prior, self._scale = level, y, prior, scale
         tail = min(level, 1 - level)
-        rounded = K["r"] * min((K["t"] * edf / (tail * len(y))) ** 0.25, 1)
+        rounded = _MOST_ROUNDED * min((_TAIL_ROWS * edf / (tail * len(y))) ** 0.25, 1)
         self._levels = level + tail * rounded * np.array([-1, 0, 1])
         self.shift = float(self._quantiles((y - centre) / scale)[1])  # in units of the scale
         super().__init__(centre + self.shift * scale)
@@ -70,7 +69,7 @@ class CheckLoss(Settling):
         is_choosing = self._passes <= _CHOOSING_PASSES
         if is_choosing:
             low, shift, high = self._quantiles(residuals)
-            self._width = max(K["b"] * (high - low) / 2, _LEAST_ROUNDING)
+            self._width = max(_WIDENING * (high - low) / 2, _LEAST_ROUNDING)
         side = np.tanh((residuals - shift) / self._width)
         if is_choosing:  # aim so that rounding the loss leaves the right share of rows below
             share = self._prior / self._prior.sum()
@@ -85,7 +84,9 @@ class CheckLoss(Settling):
             return np.quantile(values, self._levels, method="hazen")
         order = values.argsort()
         weights = self._prior[order]
-        return np.interp(self._levels * weights.sum(), weights.cumsum() - weights / 2, values[order])
+        return np.interp(
+            self._levels * weights.sum(), weights.cumsum() - weights / 2, values[order]
+        )
 
 
 def fit_quantiles(
@@ -123,18 +124,20 @@ def _averaged(
         shape = middle + policy.shift * size
         low, _, high = policy._quantiles((y - middle) / scale)
         sparsity = (high - low) / np.ptp(policy._levels) * (level * (1 - level)) ** 0.5
-        borrows = sparsity > K["mode"]
+        borrows = sparsity > _SPARSE
         if not borrows:
             shape = shape * 0
 
         def smooth(working: Working, is_choosing: bool, shape: Floats = shape) -> Any:
-            values, leverage = averages.smooth_sorted(working._replace(y=working.y - shape), is_choosing)
+            values, leverage = averages.smooth_sorted(
+                working._replace(y=working.y - shape), is_choosing
+            )
             return values + shape, leverage
 
         policy.settle(smooth)
         curve = averages.model()
         if borrows:
-            curve = plus(plus(curve, centre, 1.0, K["e"]), spread, policy.shift, K["e"])
+            curve = plus(plus(curve, centre, 1.0, 1.0), spread, policy.shift, 1.0)
         yield curve
 
 

@@ -24,6 +24,7 @@ class Scoring(Settling):
         super().__init__(start)
         self.family, self.y, self.prior = family, y, prior
         self.leverage, self.tolerance = np.zeros(len(y)), 0.0
+        self.may_stop = True  # not while the smoother is still choosing
         self.last = family.working(y, start, prior)
 
     def settle(self, smooth: Smooth, tolerance: float, must: bool = True) -> None:
@@ -45,7 +46,8 @@ class Scoring(Settling):
         bottom = -_DEEPEST if self.family is BINOMIAL else top - _DEEPEST
         se = np.sqrt(np.maximum(self.leverage, _LEAST_LEVERAGE) / self.last.weights)
         self.follow(np.clip(fitted, bottom, top), se, LONGEST_STEP)
-        return None if self.unsettled < self.tolerance and not is_first else self._next()
+        is_settled = self.unsettled < self.tolerance and self.may_stop and not is_first
+        return None if is_settled else self._next()
 
     def _next(self) -> Working:
         return self.family.working(self.y, self.values, self.prior, self.leverage)

@@ -24,7 +24,9 @@ def squared(curve: AverageModel) -> AverageModel:
 def plus(curve: AverageModel, other: AverageModel, factor: float, doubt: float) -> AverageModel:
     """The first curve with a multiple of the other added, and a share ``doubt`` of its error."""
     knots = _merged(curve.spline.knots, curve.spline.wrap(other.spline.knots))
-    values, slopes = (curve.spline.at(knots, k) + factor * other.spline.at(knots, k) for k in (0, 1))
+    values, slopes = (
+        curve.spline.at(knots, k) + factor * other.spline.at(knots, k) for k in (0, 1)
+    )
     own, its = curve.errors, other.errors
     at = _merged(own.knots, curve.spline.wrap(its.knots))
 

@@ -56,7 +56,9 @@ class OverWorkingCurve(ABC):
 
     def _settings(self) -> list[tuple[str, str]]:
         """The curve's lines in a summary, less those that are about the working y."""
-        return [line for line in self.curve.describe() if line[0] not in ("Residual sd", "Explained")]
+        return [
+            line for line in self.curve.describe() if line[0] not in ("Residual sd", "Explained")
+        ]
 
 
 def held_on_knots(curve: WorkingCurve) -> AverageModel:

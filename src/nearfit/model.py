@@ -55,6 +55,15 @@ class Interval(NamedTuple):
     upper: Any
 
 
+class Glance(NamedTuple):
+    """A fit's figures as estimated from a sample of its rows, where all would take long."""
+
+    rows: Ints
+    leverage: Floats  # at those rows
+    edf: float
+    sigma: float
+
+
 class Components(NamedTuple):
     """The parts of a decomposition, one of each per point."""
 

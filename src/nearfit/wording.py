@@ -12,3 +12,12 @@ def listed(
     if len(items) > most:
         words.append(f"{len(items) - most:,} more")
     return words[0] if len(words) == 1 else f"{', '.join(words[:-1])} {last} {words[-1]}"
+
+
+def figures_in_words(
+    edf: float, sigma: float, is_estimate: bool, digits: int = 5
+) -> tuple[str, str]:
+    """Degrees of freedom and a residual sd, to the digits that they deserve."""
+    if not is_estimate:
+        return f"{edf:.4g}", f"{sigma:.{digits}g}"
+    return f"about {float(f'{edf:.2g}'):g}", f"about {sigma:.3g}"

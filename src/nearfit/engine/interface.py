@@ -103,8 +103,8 @@ class Engine(Protocol):
     def line(self) -> Line | None:
         """None for several columns, whose rows have no natural order."""
 
-    def is_quick(self, request: Request) -> bool:
-        """Whether fitting at every row is near-linear or brief, and so worth doing unasked."""
+    def quick_share(self, request: Request) -> float:
+        """The share of the rows at which fitting is near-linear or brief; 1 or more for all."""
 
     def place(self, queries: Floats | None) -> Places:
         """The windows around queries of shape (m, d), or around the rows themselves."""

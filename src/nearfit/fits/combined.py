@@ -201,6 +201,8 @@ class CombinedFit(Fit):
             text.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
         if len(self) > _SUMMARISED:
             text.append(f"... and {len(self) - _SUMMARISED:,} more")
+        if any(cell.startswith("about") for line in lines for cell in line[1:]):
+            text.append('Figures with "about" are estimated from a sample of the rows.')
         if self.failures:
             text.append(f"No fit for {listed(list(self.failures))}{about_failures}.")
         if self.n_dropped:

@@ -20,6 +20,7 @@ from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
 from nearfit.storage.layouts import write_layout, write_rows
 from nearfit.storage.models import write_model
+from nearfit.wording import figures_in_words
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -66,13 +67,7 @@ class GroupedFit(CombinedFit):
     def sigma(self) -> float:
         """The residual standard deviation, pooled over groups by their degrees of freedom."""
         fits = list(self._members.values())
-        freedom = np.array([fit.n_used - np.nan_to_num(fit.edf) for fit in fits])
-        sigmas = np.array([fit.sigma for fit in fits])
-        known = np.isfinite(sigmas) & (freedom > 0)
-        if not known.any():
-            return np.nan
-        shares = freedom[known] / freedom[known].sum()
-        return float(np.hypot.reduce(sigmas[known] * np.sqrt(shares)))
+        return _pooled_sigma(fits, fits)
 
     @property
     def x_columns(self) -> dict[str, NDArray[Any]]:
@@ -121,8 +116,13 @@ class GroupedFit(CombinedFit):
 
     def _figures(self) -> dict[str, str]:
         figures = {"groups": f"{len(self):,}"}
-        if not np.isnan(self.edf):
-            figures |= {"edf": f"{self.edf:.4g}", "sigma": f"{self.sigma:.4g}"}
+        fits = list(self._members.values())
+        known: list[Any] = [fit._glance or fit for fit in fits]
+        if not np.isnan(edf := sum(one.edf for one in known)):
+            words = figures_in_words(
+                edf, _pooled_sigma(fits, known), any(f._glance for f in fits), 4
+            )
+            figures["edf"], figures["sigma"] = words
         return figures
 
     def _used_rows(self) -> Ints:
@@ -208,3 +208,14 @@ class GroupedFit(CombinedFit):
     def __repr__(self) -> str:
         x, by = ", ".join(self.x_names), ", ".join(self.by_names)
         return f"<GroupedFit of {self.y_name} on {x}, in {len(self):,} groups by {by}>"
+
+
+def _pooled_sigma(fits: list[Any], figures: list[Any]) -> float:
+    """``figures`` have the ``edf`` and ``sigma`` of each fit."""
+    freedom = np.array([fit.n_used for fit in fits]) - np.nan_to_num([one.edf for one in figures])
+    sigmas = np.array([one.sigma for one in figures])
+    known = np.isfinite(sigmas) & (freedom > 0)
+    if not known.any():
+        return np.nan
+    shares = freedom[known] / freedom[known].sum()
+    return float(np.hypot.reduce(sigmas[known] * np.sqrt(shares)))

@@ -165,6 +165,8 @@ class LocalFit(WindowFit[Curve]):
             lines["Smoothed away"] = f"{', '.join(flat)} (only a broad trend, with no local detail)"
         lines |= {name: self._size_in_words(size) for name, size in sizes.items() if np.any(size)}
         lines.update(self._model.describe())
+        if glance := self._glance:
+            lines["Estimates"] = f"from {len(glance.rows):,} sampled rows, as is a band's noise"
         if self._has_times:
             lines["Derivatives"] = "per day, unless per= gives another unit"
         return f"Local fit of {self.y_name} on {', '.join(self.x_names)}\n{aligned(lines)}"

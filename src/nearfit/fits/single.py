@@ -16,9 +16,10 @@ from nearfit.inputs.columns import Mask
 from nearfit.inputs.dataset import clean_points
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import RowUse, labelled, with_gaps
-from nearfit.model import Floats, Selection
+from nearfit.model import Floats, Glance, Selection
 from nearfit.storage.layouts import write_layout, write_rows
 from nearfit.storage.models import write_model
+from nearfit.wording import figures_in_words
 
 Question = Callable[[Floats], Sequence[Floats]]
 M = TypeVar("M", bound=Model)
@@ -191,7 +192,14 @@ class SingleFit(Fit, Generic[M]):
 
     def _figures(self) -> dict[str, str]:
         """This fit's line in a summary of many."""
-        return {"rows": f"{self.n_used:,}", "edf": f"{self.edf:.4g}", "sigma": f"{self.sigma:.4g}"}
+        known = self._glance or self
+        edf, sigma = figures_in_words(known.edf, known.sigma, known is not self, 4)
+        return {"rows": f"{self.n_used:,}", "edf": edf, "sigma": sigma}
+
+    @property
+    def _glance(self) -> Glance | None:
+        """Estimates for showing the fit, if the exact figures are slow."""
+        return getattr(self._model, "glance", None)
 
     def _rows_in_words(self) -> str:
         words = [f"{self.n_used:,}"]

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,8 +20,20 @@ _MOST_BINS = 30
 _MOST_QUANTILES = 1_000
 
 
+class _Sampled(NamedTuple):
+    """Stands in for a fit that would be slow to work out at all its rows."""
+
+    y: Floats
+    fitted: Floats
+    residuals: Floats
+    weights: Floats
+    leverage: Floats
+    edf: float
+    sigma: float
+
+
 def _residuals(ax: Axes, fit: Any, style: Style) -> None:
-    _cloud_with_trend(ax, _flat(fit.fitted), _flat(fit.residuals), style)
+    _cloud_with_trend(ax, _values(fit, "fitted"), _values(fit, "residuals"), style)
     ax.axhline(0, **_GUIDE)
     canvas.name_axes(ax, f"fitted {subjects.response_name(fit)}", "residual")
 
@@ -53,15 +65,16 @@ def _leverage(ax: Axes, fit: Any, style: Style) -> None:
 
 
 def _observed(ax: Axes, fit: Any, style: Style) -> None:
-    fitted, name = _flat(fit.fitted), subjects.response_name(fit)
+    fitted, name = _values(fit, "fitted"), subjects.response_name(fit)
     if 1 < subjects.count_members(fit) <= canvas.MOST_COLOURS and len(fitted) <= canvas.MOST_DOTS:
         members = subjects.members_of(fit, canvas.MOST_COLOURS)
         for place, (_, one) in enumerate(members):
-            canvas.draw_points(ax, _flat(one.fitted), one.y, f"C{place}", among=len(fitted))
+            x, y = _values(one, "fitted"), _values(one, "y")
+            canvas.draw_points(ax, x, y, f"C{place}", among=len(fitted))
         labels = [member.label for member in members]
         canvas.add_legend(ax, ax.collections[-len(members) :], labels, subjects.members_name(fit))
     else:
-        canvas.draw_points(ax, fitted, _flat(fit.y), style.color or canvas.GREY)
+        canvas.draw_points(ax, fitted, _values(fit, "y"), style.color or canvas.GREY)
     ends = [np.nanmin(fitted), np.nanmax(fitted)]
     ax.plot(ends, ends, **_GUIDE)
     canvas.name_axes(ax, f"fitted {name}", f"observed {name}")
@@ -74,6 +87,8 @@ def _picture(*panels: Callable[[Axes, Any, Style], None]) -> Callable[[Any, Any,
         axes = canvas.panels(target, len(panels))
         for ax, panel in zip(axes, panels, strict=True):
             panel(ax, fit, style)
+            if _is_sampled(fit, needs_leverage=panel not in (_residuals, _observed)):
+                canvas.name_axes(ax, title="A sample of the rows")
         return axes[0]
 
     return draw
@@ -93,7 +108,32 @@ def _flat(values: Any) -> Floats:
 
 def _by_member(fit: Any, measure: Callable[[Any], Any]) -> Floats:
     members = subjects.members_of(fit, sys.maxsize)
-    return np.concatenate([_flat(measure(member.fit)) for member in members])
+    return np.concatenate([_flat(measure(_shown(member.fit))) for member in members])
+
+
+def _values(fit: Any, member: str) -> Floats:
+    """At every row, unless the fitted values would be slow."""
+    if _is_sampled(fit, needs_leverage=False):
+        return _by_member(fit, attrgetter(member))
+    return _flat(getattr(fit, member))
+
+
+def _is_sampled(fit: Any, needs_leverage: bool) -> bool:
+    if fit._first_fit._IS_LINEAR or len(fit.x_names) == 1:
+        return False
+    return any(
+        (needs_leverage or not getattr(one._model, "is_fitted_unasked", True)) and one._glance
+        for _, one in subjects.members_of(fit, sys.maxsize)
+    )
+
+
+def _shown(fit: Any) -> Any:
+    if not (glance := fit._glance):
+        return fit
+    (x, y, weights), rows = fit._model.sample, glance.rows
+    fitted = fit._model.predict(x[rows])
+    weights = np.ones(len(rows)) if weights is None else weights[rows]
+    return _Sampled(y[rows], fitted, y[rows] - fitted, weights, *glance[1:])
 
 
 def _standardised(fit: Any) -> Floats:

@@ -12,7 +12,7 @@ from scipy import special
 from nearfit.engine.interface import LocalFits, Request, Sums, Window, ask, positions
 from nearfit.engine.terms import term_count
 from nearfit.lazy import lazy
-from nearfit.model import Floats, Interval, Ints, Sample
+from nearfit.model import INDEPENDENT, Floats, Interval, Ints, Sample
 from nearfit.smoothing.base import prior_weights, weight_unit
 from nearfit.smoothing.intervals import Band, tube_quantile
 from nearfit.smoothing.noise import (
@@ -22,9 +22,11 @@ from nearfit.smoothing.noise import (
     Residuals,
     measure_noise,
     measure_residuals,
+    sites_of_rows,
     usual,
     without_outliers,
 )
+from nearfit.smoothing.polls import Poll
 from nearfit.smoothing.smoother import Smoother
 from nearfit.smoothing.solution import Solution
 
@@ -41,14 +43,20 @@ class Bands:
     """Keeps the residual analysis and the loaded sums, so that later bands are quick.
 
     A ``kind`` of None is chosen. The pilot is fitted in the curve's windows, or in ``narrower``.
+    With a ``poll``, the noise is measured at those rows alone.
     """
 
     def __init__(
-        self, solution: Solution, sample: Sample, kind: str | None, narrower: Window | None = None
+        self,
+        solution: Solution,
+        sample: Sample,
+        kind: str | None,
+        narrower: Window | None,
+        poll: Poll | None,
     ) -> None:
         self._solution, self._smoother, self._sample = solution, solution.smoother, sample
         self._degree, self._columns = solution.smoother.degree, sample.x.shape[1]
-        self._kind, self._narrower = kind, narrower
+        self._kind, self._narrower, self._poll = kind, narrower, poll
         self._pilot_sums: dict[int, Sums] = {}
 
     def textbook(self, curve: Floats, x: Floats | None, band: Band, term: int) -> Interval:
@@ -71,8 +79,11 @@ class Bands:
         if not residuals.freedom:
             return Interval(curve, *np.full((3, len(curve)), np.nan))
         fits = self._fit(self._corrected_sums, x, term)
-        sandwich, borrowed, plain, _ = fits.se[-1]
+        sandwich, borrowed, plain = fits.se[-1, :3]
         rows = 1 / np.maximum(fits.se[0, 3] ** 2, 1e-300)  # those that the estimate rests on
+        if self._poll:  # the polled rows' weight in a window is more or less than its due
+            sandwich = sandwich * _ratio(plain, fits.se[-1, 4])
+            rows = rows * _ratio(fits.se[0, 4], fits.se[0, 2]) ** 4
         own = rows / (rows + _BORROWED_ROWS)
         se = np.hypot(np.sqrt(own) * sandwich, np.sqrt(1 - own) * borrowed)
         scale = math.factorial(band.order)
@@ -95,6 +106,12 @@ class Bands:
     @lazy
     def noise(self) -> Noise:
         return measure_noise(self._smoother, self._residuals, self._kind)
+
+    @lazy
+    def kind(self) -> str:
+        """That of the noise. Rows in several columns can depend on each other only if tied."""
+        is_plain = self._columns > 1 and sites_of_rows(self._smoother.points) is None
+        return self._kind or (INDEPENDENT if is_plain else self.noise.kind)
 
     @property
     def y(self) -> Floats:
@@ -165,13 +182,16 @@ class Bands:
     @lazy
     def _residuals(self) -> Residuals:
         """Those of a higher degree, which hold less of the curve's bias, if it leaves enough."""
-        found = measure_residuals(self._smoother, self.y, self._request(self._pilot_degree(0), 0))
-        is_enough = found.freedom >= max(LEAST_FREEDOM, _LEAST_PILOT_FREEDOM * len(self.y))
+        found = self._measure(self._pilot_degree(0))
+        is_enough = found.freedom >= max(LEAST_FREEDOM, _LEAST_PILOT_FREEDOM * len(found.values))
         return found if is_enough else self._own_residuals
 
     @lazy
     def _own_residuals(self) -> Residuals:
-        return measure_residuals(self._smoother, self.y, self._request(self._degree, 0))
+        return self._measure(self._degree)
+
+    def _measure(self, degree: int) -> Residuals:
+        return measure_residuals(self._smoother, self.y, self._request(degree, 0), self._poll)
 
     @lazy
     def _textbook_sums(self) -> Sums:
@@ -182,7 +202,11 @@ class Bands:
         variances, plain = self.noise.effective, self._smoother.variances
         # In several columns, neighbours would take longer to find than the fit took.
         around = self._noise_windows.variance(variances) if self._columns == 1 else usual(variances)
-        return self._load([variances * plain, around * plain, plain, 1 / self.noise.counts])
+        if not (poll := self._poll):
+            return self._load([variances * plain, around * plain, plain, 1 / self.noise.counts])
+        found, polled = poll.spread(variances), poll.spread(np.ones(len(variances)))
+        counts = poll.spread(poll.stands_for / self.noise.counts)
+        return self._load([found * plain, around * plain, plain, counts, polled * plain])
 
     def _load(self, noises: list[Floats]) -> Sums:
         return self._smoother.load([self.y], None, self._request(self._degree, 0), noises)
@@ -211,7 +235,11 @@ class Bands:
 
     @lazy
     def _noise_windows(self) -> NoiseWindows:
-        return NoiseWindows(self._smoother)
+        return NoiseWindows(self._smoother, self._poll)
+
+
+def _ratio(above: Floats, below: Floats) -> Floats:
+    return np.divide(above, below, out=np.zeros(len(above)), where=below > 0)
 
 
 def _quantile(band: Band, edf: float, freedom: float = math.inf) -> float:

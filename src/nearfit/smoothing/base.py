@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from nearfit.errors import warn
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Sample
 from nearfit.smoothing.smoother import Reduced
 from nearfit.smoothing.solution import Solution
+from nearfit.wording import figures_in_words
 
 S = TypeVar("S", bound=Solution)
 
@@ -109,6 +110,13 @@ class SampleModel(WarnsOnce, Generic[S]):
     @property
     def _columns(self) -> int:
         return self.sample.x.shape[1]
+
+
+def figure_lines(model: Any) -> list[tuple[str, str]]:
+    """The degrees of freedom and the residual sd, for a summary."""
+    known = model.glance or model
+    edf, sigma = figures_in_words(known.edf, known.sigma, known is not model)
+    return [("Equivalent df", edf), ("Residual sd", sigma)]
 
 
 def weight_unit(sample: Sample) -> float:

@@ -9,11 +9,12 @@ import numpy as np
 from nearfit.engine.interface import LocalFits, Request, Window, ask
 from nearfit.engine.sizes import bandwidth_of
 from nearfit.lazy import lazy
-from nearfit.model import Floats, Interval, Sample, Selection
+from nearfit.model import Floats, Glance, Interval, Ints, Sample, Selection
 from nearfit.options import one_of
-from nearfit.smoothing.base import RowFits, SampleModel, prior_weights
+from nearfit.smoothing.base import RowFits, SampleModel, figure_lines, prior_weights
 from nearfit.smoothing.intervals import Band, check_band
 from nearfit.smoothing.peaks import PeakKeeping
+from nearfit.smoothing.polls import Poll
 from nearfit.smoothing.polynomials import LocalPolynomials
 from nearfit.smoothing.robust import PEAK_RULE, Robust
 from nearfit.smoothing.small import Rules, fit_small, is_small
@@ -66,20 +67,24 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
 
     @lazy
     def bands(self) -> "Bands":
-        from nearfit.smoothing.bands import Bands
+        return self._bands(self.smoother.poll) if self.smoother.poll else self.unpolled_bands
 
-        return Bands(self.solution, self.sample, self.assumed_noise, self._pilot_window())
+    @lazy
+    def unpolled_bands(self) -> "Bands":
+        return self._bands(None)
 
     @property
     def noise(self) -> str:
-        return self.assumed_noise or self.bands.noise.kind
+        return self.assumed_noise or self.bands.kind
+
+    @property
+    def quick_share(self) -> float:
+        return 1.0 if self._columns == 1 else self.smoother.quick_share
 
     @property
     def is_fitted_unasked(self) -> bool:
         """Not if fitting the rows is slow, and predictions can do without it."""
-        if self.refits or self._columns == 1:
-            return True
-        return self.smoother.engine.is_quick(self.smoother.request)
+        return bool(self.refits) or self.quick_share >= 1
 
     def warmed(self) -> Self:
         if self.is_fitted_unasked:
@@ -91,13 +96,24 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         influence = self.solution.evaluate(None, self.smoother.request).influence[0]
         return self.smoother.in_input_order(influence * self.solution.last.weights)
 
+    def leverage_at(self, rows: Ints) -> Floats:
+        influence = self.solution.evaluate(self.sample.x[rows], self.smoother.request).influence[0]
+        return influence * self.smoother.in_input_order(self.solution.last.weights)[rows]
+
+    @lazy
+    def glance(self) -> Glance | None:
+        if self.quick_share >= 1 or not (poll := self.smoother.poll):
+            return None
+        leverage = self.leverage_at(poll.rows)
+        return Glance(poll.rows, leverage, float(leverage @ poll.stands_for), self.bands.sigma)
+
     @property
     def edf(self) -> float:
         return float(self.leverage.sum())
 
     @property
     def sigma(self) -> float:
-        return self.bands.sigma
+        return self.unpolled_bands.sigma
 
     def predict(self, x: Floats) -> Floats:
         return self.fitted.copy() if self._are_rows(x) else super().predict(x)
@@ -124,8 +140,7 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         if self.refits:
             ignored = np.count_nonzero(self.solution.last.weights == 0)
             lines.append(("Robust", f"{ignored:,} row(s) given no weight"))
-        lines += [("Equivalent df", f"{self.edf:.4g}"), ("Residual sd", f"{self.sigma:.5g}")]
-        return [*lines, ("Noise", self._noise_in_words())]
+        return [*lines, *figure_lines(self), ("Noise", self._noise_in_words())]
 
     def _noise_in_words(self) -> str:
         if self.noise != "autocorrelated":
@@ -149,6 +164,11 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
             if fitted is not None:
                 return RowFits(fitted)
         return super()._fit_rows()
+
+    def _bands(self, poll: Poll | None) -> "Bands":
+        from nearfit.smoothing.bands import Bands
+
+        return Bands(self.solution, self.sample, self.assumed_noise, self._pilot_window(), poll)
 
     def _pilot_window(self) -> Window | None:
         """Where the bands measure the curve's bias, if not in its own windows."""

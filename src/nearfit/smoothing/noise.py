@@ -8,14 +8,17 @@ from scipy import special
 
 from nearfit.engine.interface import ROUGH, Request, ask
 from nearfit.engine.sizes import span_window
+from nearfit.lazy import lazy
 from nearfit.model import AUTOCORRELATED, INDEPENDENT, SHARED, Floats, Ints
 from nearfit.smoothing.memory import Memory, has_memory, measure_memory
+from nearfit.smoothing.polls import Poll
 from nearfit.smoothing.robust import MEDIANS_TO_ZERO_WEIGHT
-from nearfit.smoothing.smoother import Smoother
+from nearfit.smoothing.smoother import Queries, Smoother
 from nearfit.smoothing.solution import Solution
 
 LEAST_FREEDOM = 2.0
 
+_ALL = slice(None)
 _NO_FREEDOM = 1e-6
 _FALSE_SHARING = 0.01  # the chance that independent ties are taken to share their noise
 _POOLED_ROWS = 0.5  # of the overall variance, added to each local one so that none is 0
@@ -24,7 +27,7 @@ _MEANS_TO_OUTLIER = 5.0  # mean absolute residuals: 4 standard deviations of nor
 
 
 class Residuals(NamedTuple):
-    """Those of one fit, by row. Variances are in units of ``unit`` squared."""
+    """Those of one fit, for each of ``rows``. Variances are in units of ``unit`` squared."""
 
     values: Floats
     absorbed: Floats  # by the fit, of the noise of a row there, for each unit of its weight
@@ -32,6 +35,7 @@ class Residuals(NamedTuple):
     pooled: float  # the variance at weight 1; NaN if no freedom is left
     freedom: float
     edf: float
+    rows: Ints | slice
 
 
 class Noise(NamedTuple):
@@ -49,27 +53,32 @@ def rough(columns: int, degree: int, terms: tuple[int, ...] = (0,)) -> Request:
     return ask(columns, degree, terms)._replace(worst_condition=ROUGH)
 
 
-def measure_residuals(smoother: Smoother, y: Floats, request: Request) -> Residuals:
-    weights = smoother.prior
-    fits = smoother.smooth([y], request=request, noises=[smoother.variances])
-    values, absorbed = y - fits.estimate[0, 0], 2 * fits.influence[0] - fits.se[0, 0] ** 2
+def measure_residuals(
+    smoother: Smoother, y: Floats, request: Request, poll: Poll | None = None
+) -> Residuals:
+    rows, times = (_ALL, 1.0) if poll is None else poll[:2]
+    weights, at = smoother.prior[rows], poll and smoother.place(smoother.points[rows])
+    fits = smoother.smooth([y], at=at, request=request, noises=[smoother.variances])
+    values, absorbed = y[rows] - fits.estimate[0, 0], 2 * fits.influence[0] - fits.se[0, 0] ** 2
     unit = float(abs(values).max()) or 1.0
     values /= unit
     shares = 1 - weights * absorbed  # squared row norms of I - L
     freedom = float(shares.sum(where=shares > _NO_FREEDOM))
-    pooled = float((weights * values * values).sum()) / freedom if freedom else math.nan
+    in_all = freedom if poll is None else float((times * shares).sum(where=shares > _NO_FREEDOM))
+    weights = weights if poll is None else weights * times
+    pooled = float((weights * values * values).sum()) / in_all if freedom else math.nan
     edf = float((weights * fits.influence[0]).sum())
-    return Residuals(values, absorbed, unit, pooled, freedom, edf)
+    return Residuals(values, absorbed, unit, pooled, freedom, edf, rows)
 
 
 def measure_noise(smoother: Smoother, residuals: Residuals, kind: str | None) -> Noise:
     """Scale each squared residual by its expected share of the noise. None chooses the kind."""
-    weights, line = smoother.prior, smoother.engine.line
+    weights, line = smoother.prior[residuals.rows], smoother.engine.line
     by_row = _variances(weights * residuals.values**2, 1 - weights * residuals.absorbed)
     noise = Noise(INDEPENDENT, by_row, by_row, np.ones(len(weights)), residuals.freedom)
     if kind == INDEPENDENT or not residuals.freedom:
         return noise._replace(kind=kind or INDEPENDENT)
-    site = line.site_of_row if line else sites_of_rows(smoother.points)
+    site = line.site_of_row if line else sites_of_rows(smoother.points[residuals.rows])
     series = residuals.values * np.sqrt(weights)
     if site is not None:
         series, tied, is_shared = _by_site(site, weights, residuals)
@@ -130,19 +139,25 @@ def usual(variances: Floats) -> float:
 class NoiseWindows:
     """Windows for the size of the noise, which may change where the curve does not."""
 
-    def __init__(self, smoother: Smoother) -> None:
-        x, period = smoother.points, smoother.window.period
+    def __init__(self, smoother: Smoother, poll: Poll | None = None) -> None:
+        self.rows = _ALL if poll is None else poll.rows
+        self._all = poll and smoother.points
+        x, period = smoother.points[self.rows], smoother.window.period
         self.neighbours = min(max(len(x) ** 0.7, 15 * x.shape[1]), len(x))
         window = span_window("epanechnikov", self.neighbours / len(x), x, period)
         self._smoother = Smoother(x, None, window, rough(x.shape[1], 0), smoother.n_jobs)
 
     def means(self, values: list[Floats], x: Floats | None = None) -> Floats:
-        """Local means at x or at the rows, which go in the smoother's order."""
-        own = self._smoother
-        means = own.smooth([one.take(own.order) for one in values], at=own.place(x)).estimate[0]
-        if x is None:
+        """Local means of a value for each of ``rows``, at x or at all the smoother's rows."""
+        own, at = self._smoother, self._at_rows if x is None else self._smoother.place(x)
+        means = own.smooth([one.take(own.order) for one in values], at=at).estimate[0]
+        if at.points is None:
             means[:, own.order] = means.copy()
         return np.maximum(means, 0)
+
+    @lazy
+    def _at_rows(self) -> Queries:
+        return self._smoother.place(self._all)
 
     def variance(self, variances: Floats, x: Floats | None = None) -> Floats:
         pooled = _POOLED_ROWS / (self.neighbours + _POOLED_ROWS)
@@ -157,9 +172,10 @@ def without_outliers(solution: Solution, windows: NoiseWindows) -> tuple[Floats,
     """
     residuals = solution.y - solution.fitted
     sizes = abs(residuals) * np.sqrt(solution.smoother.prior)
-    [level] = windows.means([np.minimum(sizes, MEDIANS_TO_ZERO_WEIGHT * np.median(sizes))])
-    is_kept = sizes <= _MEANS_TO_OUTLIER * level
-    total, share = windows.means([sizes * is_kept, 1.0 * is_kept])
+    rows, cap = windows.rows, MEDIANS_TO_ZERO_WEIGHT * np.median(sizes)
+    [level] = windows.means([np.minimum(sizes[rows], cap)])
+    is_kept = (sizes <= _MEANS_TO_OUTLIER * level)[rows]
+    total, share = windows.means([sizes[rows] * is_kept, 1.0 * is_kept])
     share = np.maximum(share, 0.25)
     is_kept = sizes <= _MEANS_TO_OUTLIER * total / share
     return solution.fitted + residuals * is_kept / share, float(share.mean())

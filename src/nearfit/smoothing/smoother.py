@@ -19,6 +19,7 @@ from nearfit.engine.paths import prepare
 from nearfit.engine.sizes import column_ranges
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
+from nearfit.smoothing.polls import Poll, poll_rows
 
 
 class Queries(NamedTuple):
@@ -88,6 +89,15 @@ class Smoother:
     @lazy
     def rows(self) -> Queries:
         return Queries(None, self.engine.place(None))
+
+    @lazy
+    def quick_share(self) -> float:
+        return self.engine.quick_share(self.request)
+
+    @lazy
+    def poll(self) -> Poll | None:
+        """The rows that stand in for all, if fitting at all is slow."""
+        return poll_rows(self._x, self.prior, self.quick_share)
 
     def place(self, points: Floats | None, judged: int = 1) -> Queries:
         return self.rows if points is None else Queries(points, self.engine.place(points), judged)

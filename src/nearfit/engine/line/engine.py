@@ -67,8 +67,8 @@ class LineEngine:
             self._sites, self._repeats = _unroll(self.sites, window.period)
         self._meter = meter_for(fit_runs, is_large=len(x) > MOST_ROWS)
 
-    def is_quick(self, request: Request) -> bool:
-        return True
+    def quick_share(self, request: Request) -> float:
+        return 1.0
 
     def place(self, queries: Floats | None) -> Places:
         if queries is None:

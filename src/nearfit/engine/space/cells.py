@@ -59,11 +59,11 @@ class CellEngine:
         self._can_mix = bool(is_fixed) and len(self._cells) <= MOST_CELLS and len(columns.free) <= 5
         self._parts: Memo = Memo(None)
 
-    def is_quick(self, request: Request) -> bool:
+    def quick_share(self, request: Request) -> float:
         if len(self._cells) > 1 and not self._can_mix:
-            return self._whole.is_quick(request)
+            return self._whole.quick_share(request)
         largest = max(self._cells, key=lambda cell: len(self._cells[cell]))
-        return self._part(largest)[0].is_quick(self._for_free_columns(request))
+        return self._part(largest)[0].quick_share(self._for_free_columns(request))
 
     def place(self, queries: Floats | None) -> Memo:
         return Memo(queries)

@@ -124,11 +124,11 @@ class SpaceEngine:
         """The square of the kernel is a narrower Gaussian."""
         return dense_boxes(self._sites, self._bandwidth / math.sqrt(2))
 
-    def is_quick(self, request: Request) -> bool:
+    def quick_share(self, request: Request) -> float:
         if len(self._metric) == 2 and self._prefers_boxes(len(self._sites)):
-            return True
+            return 1.0
         cost = self._query_cost(request, 1 + request.responses)
-        return cost <= _BRIEF_PER_ROW or cost * len(self._sites) <= _BRIEF
+        return max(_BRIEF_PER_ROW, _BRIEF / len(self._sites)) / cost
 
     def place(self, queries: Floats | None) -> Places:
         if queries is None:

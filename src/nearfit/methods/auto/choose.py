@@ -57,7 +57,8 @@ def _settle(sample: Sample, search: Search, refits: int) -> AutomaticModel:
     model = AutomaticModel(sample, pilot, 1, None, refits, None, search.n_jobs)
     with Progress(2) as progress:
         for _ in range(2 if columns == 1 else 1):
-            model = _choose(sample, model.smoother.in_input_order(model.bands.y), search, refits)
+            cleaned = model.smoother.in_input_order(model.unpolled_bands.y)
+            model = _choose(sample, cleaned, search, refits)
             progress.advance()
     return model
 

@@ -182,7 +182,7 @@ def _check_on_all_rows(sample: Sample, search: Search, searched: int, trials: _T
     start = _shrunk(winner, used(winner), shrink, sample.x)
     degrees = tuple(degree for degree in search.degrees if 0 <= degree - winner.degree <= 1)
     engine, picked = prepare(sample.x, start.window, search.n_jobs), None
-    is_quick = engine.is_quick(nested_request(sample.x.shape[1], degrees))
+    is_quick = engine.quick_share(nested_request(sample.x.shape[1], degrees)) >= 1
     if rows**2 > _PAIRS_CHECKED and not is_quick:
         picked = spread_out(sample, trials.spreads, max(searched, _PAIRS_CHECKED // rows))
 

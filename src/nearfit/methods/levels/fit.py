@@ -12,7 +12,7 @@ from nearfit.methods.levels.bins import bin_columns, level_shifts, shape_evidenc
 from nearfit.methods.levels.model import LevelsModel, Own
 from nearfit.methods.levels.roles import Roles
 from nearfit.model import Floats, Ints, Sample
-from nearfit.smoothing.base import prior_weights, weight_unit
+from nearfit.smoothing.base import prior_weights
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.smoother import typical
 
@@ -72,10 +72,8 @@ def _share(residuals: Floats, gaps: Floats, w: Floats, edf: float, robust: bool)
 
 def _rough_edf(model: Any) -> float:
     """From some of the rows, where all would take as long again as the fit."""
-    x, _, weights = model.sample
-    if not isinstance(model, LocalModel) or len(x) < 2 * _ROWS_FOR_EDF:
+    count = len(model.sample.y)
+    if count < 2 * _ROWS_FOR_EDF or not isinstance(model, LocalModel):
         return float(model.edf)
-    some = slice(None, None, len(x) // _ROWS_FOR_EDF)
-    influence = model.solution.evaluate(x[some], model.smoother.request).influence[0]
-    prior = 1.0 if weights is None else weights[some] / weight_unit(model.sample)
-    return len(x) * float(np.minimum(influence * prior, 1).mean())
+    leverage = model.leverage_at(np.arange(0, count, count // _ROWS_FOR_EDF))
+    return count * float(np.minimum(leverage, 1).mean())

@@ -10,15 +10,16 @@ import numpy as np
 
 from nearfit.engine.columns import cells_of
 from nearfit.engine.terms import monomials
+from nearfit.errors import HeldWarnings
 from nearfit.lazy import lazy
 from nearfit.methods.levels.bins import tamed
 from nearfit.methods.levels.roles import Roles
-from nearfit.model import Floats, Interval, Ints, Sample, Selection
+from nearfit.model import Floats, Glance, Interval, Ints, Sample, Selection
+from nearfit.smoothing.base import figure_lines, prior_weights
+from nearfit.smoothing.polls import leverage_at, poll_rows
 
-_APART, _TOGETHER = (
-    0.1,
-    1000.0,
-)  # bandwidths, in a flag's steps, that keep levels apart or pool them
+# Bandwidths, in a flag's steps, that keep levels apart or pool them.
+_APART, _TOGETHER = 0.1, 1000.0
 
 # From a curve, some inner points, and the shift and its error there: an array, with points last.
 Question = Callable[[Any, Floats, Floats, Floats], Floats]
@@ -98,11 +99,31 @@ class LevelsModel:
 
     @lazy
     def leverage(self) -> Floats:
-        """A shift's variance over the noise's is the pull on it of each of its rows."""
-        sigma, weights = self.shared.sigma, self.sample.weights
-        pulls = [(error / sigma) ** 2 if sigma > 0 else 0 * error for error in self.errors]
-        added = self._summed(pulls, self._codes) * (1.0 if weights is None else weights)
-        return np.minimum(self._at_rows("leverage", added), 1)
+        return np.minimum(self._at_rows("leverage", self._pulls(self.shared.sigma)), 1)
+
+    @property
+    def is_fitted_unasked(self) -> bool:
+        return self.robust
+
+    @lazy
+    def glance(self) -> Glance | None:
+        if not self.roles.factors:
+            return getattr(self.shared, "glance", None)
+        (x, y, _), curves = self.sample, [self.shared, *(own.model for own in self.owns)]
+        share = min(getattr(curve, "quick_share", 1.0) for curve in curves)
+        if not (poll := poll_rows(self.shared.sample.x, prior_weights(self.sample), share)):
+            return None
+        rows, noise = poll.rows, (getattr(self.shared, "glance", None) or self.shared).sigma
+        leverage = leverage_at(self.shared, rows) + self._pulls(noise)[rows]
+        polled = dict(cells_of(self._codes[:, rows], self.roles.counts))
+        for cell, share, model in self.owns:
+            if (some := polled.get(cell)) is not None:
+                own = leverage_at(model, self._cells[cell].searchsorted(rows[some]))
+                leverage[some] = _mix(leverage[some], own, share)
+        edf = float(np.minimum(leverage, 1, out=leverage) @ poll.stands_for)
+        with HeldWarnings():
+            residuals = y[rows] - self.predict(x[rows])
+        return Glance(rows, leverage, edf, self._sigma(residuals, rows, poll.stands_for, edf))
 
     @property
     def edf(self) -> float:
@@ -112,10 +133,7 @@ class LevelsModel:
     def sigma(self) -> float:
         if not self.roles.factors:
             return self.shared.sigma
-        _, y, weights = self.sample
-        residuals = (y - self.fitted) * (1.0 if weights is None else np.sqrt(weights))
-        length = np.hypot.reduce(tamed(residuals) if self.robust else residuals)
-        return float(length / math.sqrt(len(y) - self.edf)) if self.edf < len(y) else math.nan
+        return self._sigma(self.sample.y - self.fitted, slice(None), 1.0, self.edf)
 
     def predict(self, x: Floats) -> Floats:
         return self._answer(x, lambda model, at, shift, _: model.predict(at) + shift)
@@ -205,7 +223,7 @@ class LevelsModel:
             *lines,
             *(("Kernel", self.kernel), ("Degree", str(self.degree))),
             ("Levels", f"{cells:,}: {words}"),
-            *(("Equivalent df", f"{self.edf:.4g}"), ("Residual sd", f"{self.sigma:.5g}")),
+            *figure_lines(self),
         ]
 
     def take_warning(self) -> str | None:
@@ -224,6 +242,19 @@ class LevelsModel:
         shaped = {own.model: own.share * len(own.model.sample.y) for own in self.owns}
         shaped[self.shared] = self.count - sum(shaped.values())
         return max(shaped, key=shaped.__getitem__)
+
+    def _pulls(self, sigma: float) -> Floats:
+        """A shift's variance over the noise's is the pull on it of each of its rows."""
+        pulls = [(error / sigma) ** 2 if sigma > 0 else 0 * error for error in self.errors]
+        weights = self.sample.weights
+        return self._summed(pulls, self._codes) * (1.0 if weights is None else weights)
+
+    def _sigma(self, residuals: Floats, rows: Ints | slice, stands_for: Any, edf: float) -> float:
+        weights = self.sample.weights
+        residuals = residuals * (1.0 if weights is None else np.sqrt(weights[rows]))
+        residuals = (tamed(residuals) if self.robust else residuals) * np.sqrt(stands_for)
+        freedom = self.count - edf
+        return float(np.hypot.reduce(residuals) / math.sqrt(freedom)) if freedom > 0 else math.nan
 
     def _by_numeric_column(self, values: Floats) -> Floats:
         numeric = self.roles.numeric

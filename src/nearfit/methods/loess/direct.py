@@ -12,6 +12,7 @@ from nearfit.methods.loess.operator import Functionals, inverse_request
 from nearfit.methods.loess.passes import LoessPass
 from nearfit.methods.loess.statistics import Traces, direct_two_delta
 from nearfit.model import Floats, Ints
+from nearfit.smoothing.polls import Poll
 
 EXACT_ROWS = 3000  # two_delta is exact up to here, and beyond if L is sparse enough:
 _SPARSE_NEIGHBOURS, _SPARSE_ENTRIES = 100, 5_000_000
@@ -21,10 +22,10 @@ _FINE_CELL = 0.1  # half of R's default, so that the blend follows the direct su
 
 
 class Direct:
-    """Takes the first, non-robust pass, which defines the statistics."""
+    """Takes the first, non-robust pass, which defines the statistics; a ``poll`` estimates them."""
 
-    def __init__(self, first: LoessPass) -> None:
-        self.first, self.windows = first, first.smoother
+    def __init__(self, first: LoessPass, poll: Poll | None = None) -> None:
+        self.first, self.windows, self.poll = first, first.smoother, poll
 
     def solve(self, step: LoessPass) -> tuple[Floats, LocalFits, Floats]:
         """The fitted values, the local fits, and no knowns."""
@@ -33,15 +34,20 @@ class Direct:
 
     @lazy
     def traces(self) -> Traces:
-        fits = self.first.fit(self.windows.rows, self.windows.request, "unit")
+        windows, poll = self.windows, self.poll
+        at = windows.place(poll and windows.points[poll.rows])
+        fits = self.first.fit(at, windows.request, "unit")
         self.first.release()
-        return Traces(fits.influence[0] * self.windows.prior, float(np.square(fits.se).sum()))
+        influence, squares = fits.influence[0], np.square(fits.se[0, 0])
+        if poll:
+            influence, squares = poll.spread(influence), poll.spread(squares)
+        return Traces(influence * windows.prior, float(squares.sum()))
 
     @lazy
     def two_delta(self) -> float:
         count, neighbours = len(self.windows.points), self.windows.neighbours
         is_sparse = neighbours <= _SPARSE_NEIGHBOURS and count * neighbours <= _SPARSE_ENTRIES
-        if count <= EXACT_ROWS or is_sparse:
+        if not self.poll and (count <= EXACT_ROWS or is_sparse):
             return self._exact_two_delta()
         # The shape of the windows sets (n - two_delta) / (n - one_delta), so fewer rows will do.
         thinned, one_delta = self._thinned(), self.traces.one_delta

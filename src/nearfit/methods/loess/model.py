@@ -10,15 +10,17 @@ from nearfit.engine.terms import monomials
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.methods.loess.direct import Direct
+from nearfit.methods.loess.interpolated import Interpolated
 from nearfit.methods.loess.small import fit_small_loess
 from nearfit.methods.loess.solution import LoessSolution
 from nearfit.methods.loess.swings import SWING_GUARD
 from nearfit.methods.loess.units import Units, choose_units
 from nearfit.methods.loess.windows import Settings, Windows
-from nearfit.model import Floats, Interval, Ints, Sample
+from nearfit.model import Floats, Glance, Interval, Ints, Sample
 from nearfit.options import whole_number
 from nearfit.smoothing.base import RowFits, SampleModel, prior_weights, weight_unit
 from nearfit.smoothing.intervals import check_band, tube_quantile
+from nearfit.wording import figures_in_words
 
 USUAL_SPAN, USUAL_DEGREE = 0.75, 2
 
@@ -69,11 +71,19 @@ class LoessModel(SampleModel[LoessSolution]):
     @property
     def df_residual(self) -> float:
         """The degrees of freedom of sigma²; NaN if the fit passes through every row."""
-        return self.one_delta**2 / self.two_delta if self.one_delta else math.nan
+        return _freedom(self.solution.surface)
 
     @property
     def sigma(self) -> float:
         return self.solution.residual_scale * math.sqrt(weight_unit(self.sample))
+
+    @lazy
+    def glance(self) -> Glance | None:
+        if not self.solution.polled or not (poll := self.solution.smoother.poll):
+            return None
+        surface, scale = self.solution.polled
+        spread, sigma = surface.traces.leverage, scale * math.sqrt(weight_unit(self.sample))
+        return Glance(poll.rows, spread[poll.rows] / poll.stands_for, float(spread.sum()), sigma)
 
     def predict(self, x: Floats) -> Floats:
         return self.derivative(x, 0)
@@ -93,15 +103,16 @@ class LoessModel(SampleModel[LoessSolution]):
 
         band = check_band(level, kind, derivative, self._columns)
         orders = self._pure_orders(derivative)
+        solution = self.solution
+        surface, scale = solution.polled or (solution.surface, solution.residual_scale)
         if kind == "simultaneous":
-            surface = self.solution.surface
             blend = surface.likeness if isinstance(surface, Direct) else surface
-            quantile = tube_quantile(band.tail, blend.tube_length(orders[0]), self.df_residual)
+            quantile = tube_quantile(band.tail, blend.tube_length(orders[0]), _freedom(surface))
         else:
-            quantile = -float(stdtrit(self.df_residual, band.tail))
+            quantile = -float(stdtrit(_freedom(surface), band.tail))
         fit, se = map(_by_point, self._evaluate(x, orders, with_se=True))
-        se = self.solution.residual_scale * se
-        reach = quantile * (np.hypot(se, self.sigma) if kind == "prediction" else se)
+        se, sigma = scale * se, scale * math.sqrt(weight_unit(self.sample))
+        reach = quantile * (np.hypot(se, sigma) if kind == "prediction" else se)
         return Interval(fit, se, fit - reach, fit + reach)
 
     def lengths(self) -> dict[str, float]:
@@ -118,7 +129,10 @@ class LoessModel(SampleModel[LoessSolution]):
         for label, columns in ("Parametric", self.parametric), ("No square", self.drop_square):
             if columns:
                 lines.append((label, ", ".join(f"column {column}" for column in columns)))
-        if isinstance(surface, Direct) or surface.has_room:
+        if glance := self.glance:
+            labels = "Trace of the smoother", "Residual standard error"
+            lines += zip(labels, figures_in_words(glance.edf, glance.sigma, True), strict=True)
+        elif isinstance(surface, Direct) or surface.has_room:
             lines.append(("Equivalent parameters", f"{self.enp:.4g}"))
             lines.append(("Trace of the smoother", f"{self.edf:.4g}"))
             lines.append(("Residual standard error", f"{self.sigma:.5g}"))
@@ -165,6 +179,11 @@ class LoessModel(SampleModel[LoessSolution]):
                 values[row] /= divisor
                 se[row] /= divisor
         return values, se
+
+
+def _freedom(surface: Direct | Interpolated) -> float:
+    one_delta = surface.traces.one_delta
+    return one_delta**2 / surface.two_delta if one_delta else math.nan
 
 
 def _by_point(rows: Floats) -> Floats:

@@ -90,6 +90,23 @@ class LoessSolution(Solution):
         """The weights of the last robust pass, or ones if there was none."""
         return self._policy.robustness if self.refits else np.ones(len(self.y))
 
+    @lazy
+    def polled(self) -> tuple[Direct, float] | None:
+        """A direct surface's statistics and residual scale from some rows, if all are slow."""
+        windows = self.smoother
+        if not isinstance(self.surface, Direct) or not (poll := windows.poll):
+            return None
+        surface, y = Direct(self.first, poll), self.pseudovalues() if self.refits else self.y
+        root_weights, rows = np.sqrt(windows.prior), poll.rows
+        length = _norm(root_weights * (y - self.fitted))
+        if self.refits:  # the poll tells how much closer the pseudovalues' own fit comes
+            own = replace(self.first, y=y).fit(windows.place(windows.points[rows]), windows.request)
+            scale = root_weights[rows] * np.sqrt(poll.stands_for)
+            before = _norm(scale * (y - self.fitted)[rows])
+            length *= _norm(scale * (y[rows] - own.estimate[0, 0])) / before if before else 1.0
+        one_delta = surface.traces.one_delta
+        return surface, length / math.sqrt(one_delta) if one_delta else math.nan
+
     def pseudovalues(self) -> Floats:
         """Responses whose plain fit varies as the robust one does (Cleveland et al. 1992)."""
         residuals, robustness = self.y - self.fitted, self.robustness

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from nearfit.engine.interface import Window, ask
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
-from nearfit.smoothing.smoother import Smoother
+from nearfit.smoothing.smoother import Queries, Smoother
 from nearfit.smoothing.solution import Pass
 
 # The guards, as files name them. Format 1 had the first.
@@ -20,6 +20,7 @@ PLAIN_GUARD, SWING_GUARD = "singular fits", "singular fits and swings"
 
 _MOST_SWING = 3.0  # ranges of y, from its middle
 _NARROWEST_GAP = 0.005  # of the range of x; it bounds the number of gaps that are probed
+_MARGIN = 1.001  # on a distance, for rounding
 _PROBES = np.array([0.02, 0.25, 0.5, 0.75, 0.98])[:, None]
 
 Surface = Callable[[Floats], tuple[Floats, Floats]]  # unguarded values, and their standard errors
@@ -48,9 +49,21 @@ class Swings:
         if len(wild := wild[self._windows.covers(points[wild])]):
             values[:, wild] = 0.0
             near = self._nearest.place(points[wild])
-            at_rows = [part.take(self._nearest.order) for part in at(self._windows.points)]
+            rows, at_rows = self._rows_in(near), np.zeros((2, len(self._windows.points)))
+            at_rows[:, rows] = at(self._windows.points[rows])
+            at_rows = at_rows.take(self._nearest.order, axis=1)
             level, error = self._nearest.smooth(at_rows, at=near).estimate[0]
             values[np.ix_(is_value, wild)], se[np.ix_(is_value, wild)] = level, error
+
+    def _rows_in(self, near: Queries) -> Ints | slice:
+        """Those that the nearest windows hold; or all, if that is no slower."""
+        if not self._windows.poll:
+            return slice(None)
+        from scipy.spatial import KDTree
+
+        radii = _MARGIN * self._nearest.engine.radii(near.places)
+        found = KDTree(self._windows.points).query_ball_point(near.points, radii)
+        return np.unique(np.concatenate(found)).astype(np.int64)
 
     def _join_gaps(self, x: Floats, orders: Ints, values: Floats, se: Floats, at: Surface) -> None:
         """Cross each gap that holds a swing by a straight line."""

@@ -37,11 +37,11 @@ def table(seed=0):
 
 @pytest.fixture
 def windows(monkeypatch):
-    """The number of queries in each fit over all the rows, or most of them."""
+    """The number of queries in each fit over more rows than are ever taken whole."""
     counts, fit = [], SpaceEngine.fit
 
     def counted(engine, places, sums, request):
-        if len(engine.order) > ROWS / 3:
+        if len(engine.order) > polls.MOST_UNPOLLED:
             counts.append(len(places.queries))
         return fit(engine, places, sums, request)
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from nearfit.charts.seaborn import seaborn_smoother
     from nearfit.fits.additive import AdditiveFit
     from nearfit.fits.base import Fit
+    from nearfit.fits.cubes import CubeFit
     from nearfit.fits.grouped import GroupedFit
     from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
     from nearfit.fits.local import LocalFit, LoessFit
@@ -34,6 +35,7 @@ __all__ = [
     "AdditiveFit",
     "Anova",
     "Components",
+    "CubeFit",
     "DescentFit",
     "DivergenceError",
     "Fit",
@@ -81,6 +83,7 @@ _EXPORTS = {
     "charts.ggplot": ("plotnine_smoother",),
     "charts.seaborn": ("seaborn_smoother",),
     "fits.base": ("Fit",),
+    "fits.cubes": ("CubeFit",),
     "fits.grouped": ("GroupedFit",),
     "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),
     "fits.local": ("LocalFit", "LoessFit"),

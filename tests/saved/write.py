@@ -100,6 +100,25 @@ AWKWARD = {
 ALL = RECIPES | STREAMED | AWKWARD
 
 
+def make_cube():
+    """Time is the middle axis. One cell is empty, and the others have gaps of their own."""
+    import xarray as xr
+
+    rng = np.random.default_rng(0)
+    values = np.sin(np.arange(48) * np.pi / 6)[:, None] + rng.normal(0, 0.3, (2, 48, 3))
+    values[0, :, 0] = values[1, :2, 1] = np.nan
+    values[1][rng.random((48, 3)) < 0.1] = np.nan
+    coords = {
+        "lat": ("lat", [10.0, 20.0], {"units": "degrees_north"}),
+        "time": (np.datetime64("2000-01") + np.arange(48)).astype("M8[ns]"),
+        "lon": ["a", "b", "c"],
+        "age": ("time", np.arange(48) / 12),
+        "area": (("lat", "lon"), rng.uniform(size=(2, 3))),
+        "depth": 5,
+    }
+    return xr.DataArray(values, coords, ("lat", "time", "lon"), "sst", {"units": "K"})
+
+
 def answers_of(name, fit):
     """What a fit says at its rows, all at once and some at a time, and between them."""
     data = ODD if name in AWKWARD else DATA
@@ -129,6 +148,8 @@ if __name__ == "__main__":
     for name, recipe in ALL.items():
         if not (folder / f"{name}.nearfit").exists() and (is_first_release or "auto" not in name):
             recipe().save(folder / f"{name}.nearfit")
+    if not is_first_release and not (folder / "cube.nearfit").exists():
+        nf.smooth("time", make_cube(), span=0.5).save(folder / "cube.nearfit")
     if is_first_release:
         lines = []
         for name in ALL:

@@ -7,7 +7,7 @@ from nearfit.api.registry import METHODS, Method
 from nearfit.distributed import is_lazy
 from nearfit.errors import DivergenceError, HeldWarnings, InputError, NotFiniteError
 from nearfit.fits.base import warn_once
-from nearfit.inputs.dataset import clean_dataset, over_its_index, read_observations
+from nearfit.inputs.dataset import clean_dataset, named_cube, over_its_index, read_observations
 from nearfit.inputs.layout import Policy
 
 
@@ -45,11 +45,11 @@ def _fit(
     by: Any,
     data: Any,
 ) -> Any:
-    carried = [
-        (name, values, assumed)
-        for name, assumed in method.per_row.items()
-        if (values := getattr(options, name)) is not None
-    ]
+    if isinstance(x, str) and (cube := named_cube(y, data)) is not None:
+        from nearfit.api.cubes import fit_cube
+
+        return fit_cube(method, options, x, cube, weights, by, data)
+    carried = method.carried(options)
     plain = by is None and data is None and not carried
     dataset, y_name = clean_dataset(x, y, weights, policy) if plain else None, "y"
     if dataset is None:

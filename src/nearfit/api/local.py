@@ -47,6 +47,7 @@ def smooth(
     y
         Shape (n,), or (n, k) to fit k responses at once. With ``data``, column names.
         Left out, the first argument is a pandas series or frame, and is fitted over its index.
+        Or an xarray array, with x the name of a dimension: each series along it gets a fit.
     bandwidth
         A fixed size in x's units: a number, a duration such as "30d" for dates, one for each
         column, or "auto". Gaussian weights are ``exp(-distance**2 / (2 * bandwidth**2))``; for
@@ -97,8 +98,9 @@ def smooth(
     Returns
     -------
     LocalFit
-        Or a GroupedFit with ``by``, or a MultiResponseFit for several responses. RowUse with a
-        missing value are left out, counted in ``n_dropped``, and NaN in the results.
+        Or a GroupedFit with ``by``, a MultiResponseFit for several responses, or a CubeFit for an
+        xarray array. Rows with a missing value are left out, counted in ``n_dropped``, and NaN in
+        the results.
 
     Examples
     --------

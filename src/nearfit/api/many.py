@@ -1,5 +1,6 @@
 """Fits by group and of many responses, where one that fails never spoils the rest."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -23,6 +24,7 @@ Job = tuple[Sample, Layout] | Failure
 Troubles = dict[int, str]
 
 _ROWS_IN_A_BATCH = 250_000
+_FEWEST_SHARING = 8  # responses on one x that repay a batch of their own
 
 
 class _Batch(NamedTuple):
@@ -33,7 +35,7 @@ class _Batch(NamedTuple):
 
 def fit_many(method: Method[Any], options: Any, given: Observations) -> Any:
     if len(given.y_names) > 1:
-        return _fit_responses(method, options, given)
+        return fit_responses(method, options, given)
     return _fit_groups(method, options, given, given.y[:, 0], given.y_names[0])
 
 
@@ -117,13 +119,15 @@ def _without_groups(rows: RowUse, partition: Partition, groups: list[int]) -> Ro
     return rows._replace(used=used)
 
 
-def _fit_responses(method: Method[Any], options: Any, given: Observations) -> MultiResponseFit:
+def fit_responses(
+    method: Method[Any], options: Any, given: Observations, noun: str = "response"
+) -> MultiResponseFit:
     columns = np.array(given.y.T, order="C")
     fit_all = _alone if given.by is None else _in_groups
     fits, troubles = fit_all(method, options, given, columns)
     keys = given.y_names if given.y_named else range(len(fits))
     if troubles:
-        warn_of_members("response", {keys[place]: troubles[place] for place in sorted(troubles)})
+        warn_of_members(noun, {keys[place]: troubles[place] for place in sorted(troubles)})
     made = [place for place, fit in enumerate(fits) if not isinstance(fit, Failure)]
     gappy = [place for place in made if fits[place].n_dropped]
     n_dropped = given.rows(columns[gappy].max(axis=0)).n_dropped if gappy else 0
@@ -134,20 +138,23 @@ def _fit_responses(method: Method[Any], options: Any, given: Observations) -> Mu
 def _alone(
     method: Method[Any], options: Any, given: Observations, columns: Floats
 ) -> tuple[list[Any], Troubles]:
-    """Responses with no missing value share one x, and so the work that depends on it."""
+    """Responses with the same gaps share one x, and so the work that depends on it."""
     rows: list[RowUse] = []
     jobs: list[Any] = []
-    shared: tuple[RowUse, Sample, Layout] | None = None
-    for y, has_gaps in zip(columns, np.isnan(columns.max(axis=1)).tolist(), strict=True):
-        if has_gaps or shared is None:
-            rows.append(given.rows(y))
-            jobs.append(_job(given, y, rows[-1].used))
-            if not has_gaps and not isinstance(jobs[-1], Failure):
-                shared = rows[-1], jobs[-1][0], jobs[-1][1]
-        else:
-            own, (x, _, weights), layout = shared
+    shared: dict[bytes, tuple[RowUse, Sample, Layout]] = {}
+    layouts: dict[str, Layout] = {}  # equal ones become one, so that their jobs form a batch
+    for y, gaps in zip(columns, map(bytes, np.packbits(np.isnan(columns), axis=1)), strict=True):
+        if gaps in shared:
+            own, (x, _, weights), layout = shared[gaps]
             rows.append(own.with_response(y))
             jobs.append((Sample(x, y if own.used is None else y[own.used], weights), layout))
+            continue
+        rows.append(given.rows(y))
+        job = _job(given, y, rows[-1].used)
+        if not isinstance(job, Failure):
+            job = job[0], layouts.setdefault(repr(job[1]), job[1])
+            shared[gaps] = rows[-1], *job
+        jobs.append(job)
     models, troubles = _solve(method, options, jobs)
     refuse_if_all_failed(models)
     fits = [
@@ -198,7 +205,8 @@ def _solve(method: Method[Any], options: Any, jobs: Sequence[Job]) -> tuple[list
 def _batches(jobs: Sequence[Job]) -> list[_Batch]:
     """Jobs that can be fitted in one call. Tiny ones go alone, as they may be refused."""
     batches: list[_Batch] = []
-    open_batches: dict[Layout, _Batch] = {}
+    open_batches: dict[tuple[Layout, int], _Batch] = {}
+    sharing = Counter(id(job[0].x) for job in jobs if not isinstance(job, Failure))
     rows = 0
     for place, job in enumerate(jobs):
         if isinstance(job, Failure):
@@ -207,13 +215,14 @@ def _batches(jobs: Sequence[Job]) -> list[_Batch]:
         if _is_tiny(sample):
             batches.append(_Batch(layout, [place], [sample]))
             continue
-        batch = open_batches.get(layout)
+        kind = layout, id(sample.x) if sharing[id(sample.x)] >= _FEWEST_SHARING else 0
+        batch = open_batches.get(kind)
         if batch is None or sample.x is not batch.samples[0].x:
             rows += len(sample.y)
             if batch is None or rows > _ROWS_IN_A_BATCH:
                 batch, rows = _Batch(layout, [], []), len(sample.y)
                 batches.append(batch)
-                open_batches[layout] = batch
+                open_batches[kind] = batch
         batch.places.append(place)
         batch.samples.append(sample)
     return batches

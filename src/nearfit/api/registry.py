@@ -77,6 +77,11 @@ class Method(Generic[Options]):
         """The options that hold a value for each row, with what a query without one assumes."""
         return {name: notes["assumed"] for name, notes in self._notes.items() if "assumed" in notes}
 
+    def carried(self, options: Any) -> list[tuple[str, Any, float | None]]:
+        """The name, values and assumed value of each such option that was given."""
+        found = [(name, getattr(options, name), assumed) for name, assumed in self.per_row.items()]
+        return [option for option in found if option[1] is not None]
+
     def policy_for(self, options: Any) -> Policy:
         is_through_zero = self.policy.linear and not options.intercept
         return self.policy._replace(intercept=False) if is_through_zero else self.policy

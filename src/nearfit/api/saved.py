@@ -9,6 +9,7 @@ from nearfit.errors import HeldWarnings
 from nearfit.fits.additive import AdditiveFit
 from nearfit.fits.base import Fit, warn_once
 from nearfit.fits.combined import Failure
+from nearfit.fits.cubes import CubeFit
 from nearfit.fits.grouped import GroupedFit
 from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
 from nearfit.fits.local import LocalFit, LoessFit, StreamedLocalFit
@@ -20,6 +21,7 @@ from nearfit.fits.varying import VaryingFit
 from nearfit.inputs.groups import Grouping, Partition
 from nearfit.inputs.rows import RowUse
 from nearfit.storage import archive
+from nearfit.storage.cubes import read_labels
 from nearfit.storage.entries import Entry, array, label, require, several, typed, within
 from nearfit.storage.layouts import read_layout, read_rows
 from nearfit.storage.models import read_model, warn_of_drift
@@ -136,4 +138,7 @@ def _responses(saved: Entry) -> MultiResponseFit:
     require(len(totals) == 1, "responses")
     names, total = tuple(typed(member, "y_name", str) for member in members), totals.pop()
     named, n_dropped = typed(saved, "named", bool), typed(saved, "n_dropped", int)
-    return MultiResponseFit(fits, names, named, RowUse(total) if total else None, n_dropped)
+    parts = fits, names, named, RowUse(total) if total else None, n_dropped
+    if "cube" in saved:
+        return CubeFit(*parts, read_labels(saved["cube"], len(fits), total))
+    return MultiResponseFit(*parts)

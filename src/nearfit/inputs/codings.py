@@ -66,7 +66,7 @@ class Time:
 
     def encode(self, column: Column) -> Floats:
         if column.kind == TEXT and self.kind == DATE:
-            column = _parse_dates(column)
+            column = parse_dates(column)
         if column.kind != self.kind:
             return _nothing_or_refuse(self.name, f"{self.kind}s", column)
         if column.zone == WALL_CLOCK and self.zone not in (None, "UTC"):
@@ -159,7 +159,7 @@ def _nothing_or_refuse(name: str, expected: str, column: Column) -> Floats:
     )
 
 
-def _parse_dates(column: Column) -> Column:
+def parse_dates(column: Column) -> Column:
     """ISO 8601 text as dates. Any other text is left as it is, for the caller to refuse."""
     try:
         parsed = [dt.datetime.fromisoformat(level) for level in column.levels]

@@ -1,5 +1,6 @@
 """The arguments of a fitting function, checked and turned into a sample."""
 
+import sys
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -196,8 +197,25 @@ def read_observations(
     )
 
 
+def is_cube(value: object) -> bool:
+    """Whether this is an xarray array, without importing xarray to find out."""
+    return isinstance(value, getattr(sys.modules.get("xarray"), "DataArray", ()))
+
+
+def named_cube(y: Any, data: Any) -> Any:
+    """The xarray array that y is or names, or None. In ``data``, a single axis is a column."""
+    if data is None:
+        return y if is_cube(y) else None
+    found = data.get(y) if isinstance(y, str) and isinstance(data, Mapping) else None
+    return found if is_cube(found) and found.ndim > 1 else None  # type: ignore[union-attr]
+
+
 def over_its_index(y: Any, data: Any) -> tuple[Any, Any]:
     """x and y for a pandas series given alone, or for columns of a frame with an index."""
+    if data is None and is_cube(y):
+        if y.ndim != 1:
+            raise InputError(f"Name the dimension to fit along, one of {y.dims}, before the array.")
+        return y.dims[0], y
     source = y if data is None else data
     index = getattr(source, "index", None)
     # A frame that only numbers its rows more likely holds x as a column.

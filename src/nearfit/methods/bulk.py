@@ -4,11 +4,13 @@ None of them warns. Each model holds its own warning, for the caller to take and
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from nearfit.compiler.threads import run_chunks
 from nearfit.methods.lowess import LowessOptions, settle_lowess
 from nearfit.methods.smooth import SmoothOptions, settle_smooth
 from nearfit.model import Sample
+from nearfit.progress import Progress
 from nearfit.smoothing.base import RowFits
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.responses import (
@@ -28,7 +30,11 @@ def smooth_many(samples: Sequence[Sample], options: SmoothOptions) -> Sequence[o
     first = settle_smooth(samples[0], options)
     if isinstance(first, LocalModel) and first.selection is None and share_x(samples):
         return _fit_responses(first, samples)
-    models = [first, *(settle_smooth(sample, options) for sample in samples[1:])]
+    models = [first]
+    with Progress(len(samples)) as progress:  # choosing the sizes may be most of the work
+        for sample in samples[1:]:
+            models.append(settle_smooth(sample, options))
+            progress.advance()
     if windows := [model for model in models if isinstance(model, LocalModel)]:
         _fit_each(windows)
     return models
@@ -53,14 +59,19 @@ def _fit_each(models: list[LocalModel]) -> list[LocalModel]:
                 model.fit_rows(RowFits(fitted))
     middling = [model for model in models if len(model.sample.y) in _THREADED_ROWS]
 
+    def fit_rows(model: LocalModel) -> None:
+        # A fit's sums take six times the memory of its rows, so among many they stay with a copy.
+        is_spared = len(models) >= _FEWEST_BATCHED and not model.refits and not model.has_row_fits
+        model.fit_rows(replace(model).fit_rows() if is_spared else None)
+
     def solve(start: int, stop: int) -> None:
         for model in middling[start:stop]:
-            model.fit_rows()
+            fit_rows(model)
 
     run_chunks(solve, len(middling), _FITS_IN_CHUNK, first.n_jobs)
     for model in models:
         if model.is_fitted_unasked:
-            model.fit_rows()
+            fit_rows(model)
     return models
 
 

@@ -82,6 +82,10 @@ class SampleModel(WarnsOnce, Generic[S]):
         rows = self._memo.rows = self._memo.rows or found or self._fit_rows()
         return rows
 
+    @property
+    def has_row_fits(self) -> bool:
+        return self._memo.rows is not None
+
     def take_warning(self) -> str | None:
         """The warning about the rows, if they are fitted, for the caller to give in our place."""
         return self._first_warning(self._memo.rows.reduced) if self._memo.rows else None

@@ -3,6 +3,7 @@
 The same call with and without nearfit.compat, and xarray's apply_ufunc over a peer for each cell.
 """
 
+# ruff: noqa: B023 (each lambda is called within its own turn of the loop)
 from importlib.util import find_spec
 
 import numpy as np
@@ -11,7 +12,6 @@ import plotly.express as px
 import seaborn as sns
 import skmisc.loess
 import xarray as xr
-from fastlowess import Lowess
 from matplotlib.figure import Figure
 from plotnine import aes, geom_smooth, ggplot
 from scipy.interpolate import make_smoothing_spline
@@ -20,6 +20,7 @@ from statsmodels.nonparametric.kernel_regression import KernelReg
 
 import nearfit as nf
 from benchmarks.harness import HEADER, Timed, compare, timed, wavy
+from benchmarks.peers import fastlowess
 
 STEPS = 480
 
@@ -53,10 +54,14 @@ def callers():
 
     for rows in (100, 5000):
         x, y = wavy("even", rows)
-        both_ways(f"lowess, {rows:,} rows", "statsmodels", lambda: smoothers_lowess.lowess(y, x))  # noqa: B023
-        both_ways(f"loess, {rows:,} rows", "scikit-misc", lambda: loess(x, y))  # noqa: B023
+        both_ways(f"lowess, {rows:,} rows", "statsmodels", lambda: smoothers_lowess.lowess(y, x))
+        both_ways(f"loess, {rows:,} rows", "scikit-misc", lambda: loess(x, y))
     both_ways("seaborn's regplot, 5,000 rows", "statsmodels", regplot)
-    both_ways("plotly's trendline, 5,000 rows", "statsmodels", lambda: px.scatter(x=x, y=y, trendline="lowess").data[1].y)
+    both_ways(
+        "plotly's trendline, 5,000 rows",
+        "statsmodels",
+        lambda: px.scatter(x=x, y=y, trendline="lowess").data[1].y,
+    )
     both_ways("plotnine's loess, 5,000 rows", "scikit-misc", plotnine)
     if find_spec("scanpy") is None:
         return print("| scanpy is not installed | | | | | | |")
@@ -89,16 +94,34 @@ def each_cell(peer, cube, cells):
 
 def cubes():
     jobs = [
-        ("lowess", 3000, nf.lowess, {"span": 0.2}, {
-            "statsmodels": (lambda x, y: smoothers_lowess.lowess(y, x, 0.2)[:, 1], 10),
-            "fastlowess": (lambda x, y: Lowess(fraction=0.2, delta=0.0, boundary_policy="noboundary", scaling_method="mar", parallel=False).fit(x, y).y, 100),
-        }),
-        ("a bandwidth", 10_000, nf.smooth, {"bandwidth": 6}, {
-            "statsmodels": (lambda x, y: KernelReg(y, x, "c", bw=[6]).fit()[0], 3),
-        }),
-        ("automatic", 300, nf.smooth, {}, {
-            "SciPy's GCV spline": (lambda x, y: make_smoothing_spline(x, y)(x), 3),
-        }),
+        (
+            "lowess",
+            3000,
+            nf.lowess,
+            {"span": 0.2},
+            {
+                "statsmodels": (lambda x, y: smoothers_lowess.lowess(y, x, 0.2)[:, 1], 10),
+                "fastlowess": (lambda x, y: fastlowess.lowess(x, y, 0.2, parallel=False), 100),
+            },
+        ),
+        (
+            "a bandwidth",
+            10_000,
+            nf.smooth,
+            {"bandwidth": 6},
+            {
+                "statsmodels": (lambda x, y: KernelReg(y, x, "c", bw=[6]).fit()[0], 3),
+            },
+        ),
+        (
+            "automatic",
+            300,
+            nf.smooth,
+            {},
+            {
+                "SciPy's GCV spline": (lambda x, y: make_smoothing_spline(x, y)(x), 3),
+            },
+        ),
     ]
     rng = np.random.default_rng(0)
     for name, cells, function, options, peers in jobs:
@@ -107,7 +130,7 @@ def cubes():
             values[rng.random(values.shape) < gaps] = np.nan
             cube = xr.DataArray(values, dims=("cell", "time"))
             function("time", cube[:150], **options)
-            ours = timed(lambda: function("time", cube, **options).fitted, 0)  # noqa: B023
+            ours = timed(lambda: function("time", cube, **options).fitted, 0)
             compare(
                 f"xarray, {name}, {cells:,} cells of {STEPS}, {'own' if gaps else 'no'} gaps",
                 Timed(ours.seconds, np.nan_to_num(ours.result) if options else None),

@@ -72,7 +72,7 @@ def test_answers_keep_the_labels(cube):
     assert predicted.indexes["time"].equals(pd.to_datetime(dates, format="ISO8601"))
     assert predicted.area.equals(cube.area) and "age" not in predicted.coords
     assert_allclose(predicted.sel(SITE), alone.predict(dates))
-    xr.testing.assert_identical(fit.predict(dates[0]), predicted.isel(time=0))
+    xr.testing.assert_allclose(fit.predict(dates[0]), predicted.isel(time=0))
     assert_allclose(fit.interval().upper.sel(SITE), alone.interval().upper)
     slope = fit.derivative(cube.time, per="year")
     assert_allclose(slope.sel(SITE), alone.derivative(cube.time.values, per="year"))

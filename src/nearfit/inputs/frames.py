@@ -49,6 +49,8 @@ def recognise(argument: str, value: Any) -> Any:
     """A dataframe as FrameColumns, a series as a narwhals series, and anything else unchanged."""
     if is_series(value):
         return value
+    if hasattr(type(value), "to_index") and hasattr(value.dtype, "tz") and value.ndim == 1:
+        value = value.to_index()  # NumPy would turn xarray's zoned dates into integers
     if is_pandas_index(value):
         return nw.from_native(value.to_series(), series_only=True)
     if type(value).__name__ == "RecordBatch":

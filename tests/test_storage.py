@@ -83,7 +83,7 @@ def test_the_old_robust_surface_has_rows_at_which_it_was_tamed():
 def test_format_2_files_have_not_drifted(file):
     with warnings.catch_warnings(action="error"):
         fit, released = nf.load(file), FOLDER / file.name
-    names = ("x", "kind") if file.stem == "levels" else ("x",)
+    names = {"levels": ("x", "kind"), "cube": ("time",)}.get(file.stem, ("x",))
     assert fit.x_names == (nf.load(released).x_names if released.exists() else names)
 
 

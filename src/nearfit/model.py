@@ -59,6 +59,7 @@ class Glance(NamedTuple):
     """A fit's figures as estimated from a sample of its rows, where all would take long."""
 
     rows: Ints
+    stands_for: Floats  # the rows that each represents
     leverage: Floats  # at those rows
     edf: float
     sigma: float

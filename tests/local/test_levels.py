@@ -184,6 +184,17 @@ def test_isotropic_columns_share_their_unit():
         nf.smooth(x, y, bandwidth=[1, 2], isotropic=True)
 
 
+@pytest.mark.parametrize("size", [{}, {"span": 0.5}])
+def test_a_flag_is_drawn_as_two_curves(size):
+    rng = np.random.default_rng(0)
+    x = np.column_stack([rng.integers(0, 2, 200), rng.random(200)])
+    fit = nf.smooth(x, 3 * x[:, 0] + x[:, 1] + rng.normal(0, 0.1, 200), **size)
+    ax = fit.plot(Figure())
+    assert [line.get_label() for line in ax.lines] == ["0", "1"]
+    for flag, line in enumerate(ax.lines):
+        assert_allclose(line.get_ydata(), 3 * flag + line.get_xdata(), atol=0.2)
+
+
 def test_a_surface_leaves_a_hole_blank():
     x = np.random.default_rng(0).uniform(-1, 1, (1500, 2))
     x = x[np.hypot(*x.T) > 0.35]

@@ -22,6 +22,7 @@ FITS = {
     "symmetric": lambda df: nf.loess(
         ["a", "b"], "y", data=df, span=0.5, surface="direct", family="symmetric", iterations=2
     ),
+    "counts": lambda df: nf.smooth(["a", "b"], "n", data=df, span=0.5, family="poisson"),
     "groups": lambda df: nf.smooth(["a", "b", "c"], "y", data=df, span=0.5, by="rare"),
     "varying": lambda df: nf.varying("c", "y", over=["a", "b"], data=df, span=0.5),
 }
@@ -32,6 +33,7 @@ def table(seed=0):
     df = pd.DataFrame(rng.lognormal(0, 0.5, (ROWS, 3)), columns=["a", "b", "c"])
     df["flag"], df["rare"] = rng.integers(0, 2, ROWS) * 1.0, np.arange(ROWS) < 500
     df["kind"] = np.where(df.flag > 0, "oak", "elm")
+    df["n"] = rng.poisson(2 + np.sin(df.a))
     return df.assign(y=np.sin(df.a + df.flag) + rng.normal(0, 0.3, ROWS))
 
 

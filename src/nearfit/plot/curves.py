@@ -28,6 +28,9 @@ class Curve(NamedTuple):
     fixed: Columns  # the level of the fit's other column, if it has one
     rows: tuple[NDArray[Any], Floats] | None
 
+    def points(self, name: str, grid: NDArray[Any]) -> Columns:
+        return {name: grid} | {key: level.repeat(len(grid)) for key, level in self.fixed.items()}
+
 
 class Cycle(NamedTuple):
     """One turn of a periodic fit, in x's own units."""
@@ -62,7 +65,9 @@ def draw_curves(fit: Drawable, target: Any, style: Style) -> Axes:
     canvas.name_axes(ax, y=_height_name(fit, style, is_time=curves[0].extent.dtype.kind in "mM"))
     if len(curves) > MOST_COLOURS:
         _draw_crowd(ax, curves, name, place, style)
-        noun = fit._MEMBERS_ARE
+        total, noun = (
+            (len(curves), f"levels of {others[0]}") if others else (total, fit._MEMBERS_ARE)
+        )
         share = f"{len(curves):,} of " * (len(curves) < total)
         canvas.name_axes(ax, title=f"{share}{total:,} {noun}")
         return ax
@@ -106,7 +111,8 @@ def _height_name(fit: Drawable, style: Style, is_time: bool) -> str:
 def _curves(fit: Drawable, style: Style) -> Iterator[Curve]:
     for label, member in subjects.members_of(fit, MOST_CURVES):
         extent = subjects.extent_of(member, style)
-        name, *others = sorted(extent, key=lambda name: grids.is_label(extent[name]))
+        flag = subjects.flag_of(member, style)
+        name, *others = sorted(extent, key=lambda n: n == flag or grids.is_label(extent[n]))
         x = None
         if member.has_rows and style.points and not style.derivative:
             x = extent if style.x is None else member.x_columns
@@ -115,17 +121,19 @@ def _curves(fit: Drawable, style: Style) -> Iterator[Curve]:
             yield Curve(label, member, extent[name], {}, x and (x[name], y))  # type: ignore[arg-type]
             continue
         labels = others[0]
-        for level in grids.evenly_spaced(extent[labels], 0):
+        for level in grids.evenly_spaced(extent[labels], 2):
             covered = extent[name][extent[labels] == level] if style.x is None else extent[name]
             rows = x and (x[name][x[labels] == level], y[x[labels] == level])
-            yield Curve(str(level), member, covered, {labels: np.array([level], object)}, rows)  # type: ignore[arg-type]
+            words = f"{level:g}" if flag else str(level)
+            fixed = {labels: np.array([level], extent[labels].dtype)}
+            yield Curve(words, member, covered, fixed, rows)  # type: ignore[arg-type]
 
 
 def _draw_each(ax: Axes, curves: list[Curve], name: str, place: Scale, style: Style) -> None:
     lines, bands = [], []
     for curve in curves:
         grid = grids.fine_grid(curve.extent, _STEPS)
-        points = {name: grid} | {key: level.repeat(len(grid)) for key, level in curve.fixed.items()}
+        points = curve.points(name, grid)
         band = style.band_of(curve.fit, points)
         values = style.curve_of(curve.fit, points) if band is None else band.fit
         look: Any = {"linewidth": 1.8, "marker": "_" if len(grid) == 1 else "", "markersize": 20}
@@ -161,7 +169,9 @@ def _draw_crowd(ax: Axes, curves: list[Curve], name: str, place: Scale, style: S
     paths = []
     for curve in curves:
         grid = grids.fine_grid(curve.extent, _STEPS_IN_A_CROWD)
-        paths.append(np.column_stack([place(grid), style.curve_of(curve.fit, {name: grid})]))
+        paths.append(
+            np.column_stack([place(grid), style.curve_of(curve.fit, curve.points(name, grid))])
+        )
     crowd = np.log10(len(paths))
     look: dict[str, Any] = {"color": style.color}
     if style.color is None:

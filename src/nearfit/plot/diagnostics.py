@@ -133,7 +133,9 @@ def _shown(fit: Any) -> Any:
     (x, y, weights), rows = fit._model.sample, glance.rows
     fitted = fit._model.predict(x[rows])
     weights = np.ones(len(rows)) if weights is None else weights[rows]
-    return _Sampled(y[rows], fitted, y[rows] - fitted, weights, *glance[1:])
+    return _Sampled(
+        y[rows], fitted, y[rows] - fitted, weights, glance.leverage, glance.edf, glance.sigma
+    )
 
 
 def _standardised(fit: Any) -> Floats:

@@ -14,6 +14,13 @@ def is_label(values: NDArray[Any]) -> bool:
     return values.dtype.kind == "O"
 
 
+def is_flag(values: NDArray[Any]) -> bool:
+    if values.dtype.kind != "f":
+        return False
+    low, high = np.nanmin(values), np.nanmax(values)
+    return bool(low < high and not ((low < values) & (values < high)).any())
+
+
 def is_present(values: NDArray[Any]) -> NDArray[np.bool_]:
     return np.not_equal(values, np.array(None)) if is_label(values) else ~np.isnan(values)
 

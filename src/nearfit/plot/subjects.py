@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nearfit.errors import InputError
 from nearfit.inputs.layout import Layout
 from nearfit.model import Floats, Interval
+from nearfit.plot import grids
 
 Columns = dict[str, NDArray[Any]]
 
@@ -117,6 +118,15 @@ def _members(fit: Any, most: int, labels: tuple[Any, ...]) -> Iterator[Member]:
 def is_fan(fit: Any) -> bool:
     """Whether its members are quantiles of one y."""
     return fit._MEMBERS_ARE == "responses" and hasattr(type(fit), "quantile")
+
+
+def flag_of(fit: Drawable, style: Style) -> str | None:
+    """Of a local fit's two columns, the one that holds just two numbers: it is drawn as a label."""
+    if fit._members or fit._IS_LINEAR or not fit.has_rows or style.x is not None:
+        return None
+    columns = fit.x_columns if len(fit._any_layout.axes) == len(fit.x_names) == 2 else {}
+    flags = [name for name, values in columns.items() if grids.is_flag(values)]
+    return flags[0] if len(flags) == 1 else None
 
 
 def response_name(fit: Any) -> str:

@@ -14,6 +14,7 @@ from nearfit.plot.subjects import Member, Style
 MOST_PANELS = 12
 _STEPS = 400
 _MOST_PLACES = 20_000
+_WILD_ERROR = 5.0  # times the median one
 _CLIPPED = 0.01  # of the places at each end of a colour scale, so that a wild few do not set it
 
 
@@ -45,15 +46,23 @@ def _draw_curves(panels: dict[str, Axes], member: Member, style: Style, colour: 
         (values,) = fit._over.decode(fit._over.encode(fit._over.read(style.x))).values()
     grid, zone = grids.fine_grid(values, _STEPS), getattr(fit._axes[0], "zone", None)
     band = fit.coefficient_interval(grid, style.level or 0.95)
-    for term, coef, lower, upper in zip(
-        fit.names, band.fit.T, band.lower.T, band.upper.T, strict=True
-    ):
+    for term, coef, se, lower, upper in zip(fit.names, *(part.T for part in band), strict=True):
         if (ax := panels.get(term)) is not None:
             x = canvas.scale_for(ax.xaxis, name, grid, zone)(grid)
+            seen = ax.dataLim.frozen()
             (line,) = ax.plot(x, coef, color=colour, zorder=3, **{"linewidth": 1.8} | style.line)
+            _frame(ax, seen, coef, se)
             canvas.label_line(line, ", ".join(filter(None, [style.label, member.label])) or None)
             if style.band and style.level is not None:
                 canvas.draw_band(ax, x, lower, upper, colour)
+
+
+def _frame(ax: Axes, seen: Any, coef: Any, se: Any) -> None:
+    """Keep the view from following all but undetermined values, such as a record's first."""
+    known = np.isfinite(coef) & np.isfinite(se)
+    if known.any():
+        sound = coef[known & (se <= _WILD_ERROR * np.median(se[known]))]
+        ax.dataLim.intervaly = min(seen.y0, sound.min()), max(seen.y1, sound.max())
 
 
 def _draw_maps(panels: dict[str, Axes], fit: Any, style: Style) -> None:

@@ -105,7 +105,7 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         if self.quick_share >= 1 or not (poll := self.smoother.poll):
             return None
         leverage = self.leverage_at(poll.rows)
-        return Glance(poll.rows, leverage, float(leverage @ poll.stands_for), self.bands.sigma)
+        return Glance(*poll[:2], leverage, float(leverage @ poll.stands_for), self.bands.sigma)
 
     @property
     def edf(self) -> float:

@@ -123,7 +123,7 @@ class LevelsModel:
         edf = float(np.minimum(leverage, 1, out=leverage) @ poll.stands_for)
         with HeldWarnings():
             residuals = y[rows] - self.predict(x[rows])
-        return Glance(rows, leverage, edf, self._sigma(residuals, rows, poll.stands_for, edf))
+        return Glance(*poll[:2], leverage, edf, self._sigma(residuals, rows, poll.stands_for, edf))
 
     @property
     def edf(self) -> float:

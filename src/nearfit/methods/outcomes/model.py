@@ -13,7 +13,7 @@ from nearfit.methods.average.model import AverageModel
 from nearfit.methods.levels.model import LevelsModel
 from nearfit.methods.outcomes.limits import count_limits, skewed, unit_errors
 from nearfit.methods.outcomes.wrapper import OverWorkingCurve, WorkingCurve, held_on_knots
-from nearfit.model import Floats, Interval, Sample
+from nearfit.model import Floats, Glance, Interval, Ints, Sample
 from nearfit.smoothing.families import BINOMIAL, Family
 from nearfit.smoothing.intervals import check_band
 
@@ -64,12 +64,32 @@ class FamilyModel(OverWorkingCurve):
     def goodness(self) -> Goodness:
         if self.known_goodness is not None:
             return self.known_goodness
-        family, y, weights, mu = self.distribution, self.sample.y, self._weights, self.fitted
-        exposure = np.broadcast_to(self._split(self.sample.x)[1], len(y))
+        return self._goodness(slice(None), 1.0, self.fitted, self.edf)
+
+    @property
+    def glance(self) -> Glance | None:
+        found = super().glance
+        return found and found._replace(sigma=self._shown.sigma)
+
+    @lazy
+    def _shown(self) -> Goodness:
+        """For the summary and the bands: from a sample of the rows, if all would be slow."""
+        if not (found := super().glance):
+            return self.goodness
+        mu = self.predict(self.sample.x[found.rows])
+        return self._goodness(found.rows, found.stands_for, mu, found.edf)
+
+    def _goodness(self, rows: Ints | slice, stands_for: Any, mu: Floats, edf: float) -> Goodness:
+        family, y, weights = (
+            self.distribution,
+            self.sample.y[rows],
+            self._weights[rows] * stands_for,
+        )
+        exposure = np.broadcast_to(self._split(self.sample.x[rows])[1], len(y))
         flat = exposure * (weights @ y / (weights @ exposure))
         left, whole = (float(weights @ family.deviance(y, mean)) for mean in (mu, flat))
         pearson = float(weights @ ((y - mu) ** 2 / np.maximum(family.variance(mu), 1e-300)))
-        freedom = len(y) - self.edf if len(y) - self.edf > 0.5 else math.nan
+        freedom = self.count - edf if self.count - edf > 0.5 else math.nan
         return Goodness(
             pearson / freedom,
             max(1 - left / whole, 0.0) if np.ptp(y / exposure) and whole > 0 else math.nan,
@@ -83,7 +103,10 @@ class FamilyModel(OverWorkingCurve):
     @property
     def dispersion(self) -> float:
         """A row's variance over the family's own. Bands assume no less than the family's."""
-        seen = np.nan_to_num(self.goodness.dispersion) if self.distribution.has_dispersion else 0.0
+        return self._dispersion(self.goodness)
+
+    def _dispersion(self, goodness: Goodness) -> float:
+        seen = np.nan_to_num(goodness.dispersion) if self.distribution.has_dispersion else 0.0
         return max(float(seen), self.scale.least_dispersion)
 
     def predict(self, x: Floats) -> Floats:
@@ -153,14 +176,14 @@ class FamilyModel(OverWorkingCurve):
         return Interval(mu * exposure, slope * se, *ends)
 
     def describe(self) -> list[tuple[str, str]]:
-        dispersion, explained, _ = self.goodness
+        (dispersion, explained, _), about = self._shown, "about " * bool(self.glance)
         link = "logit" if self.distribution is BINOMIAL else "log"
         lines = [("Family", f"{self.family}, {link} link" + ", with exposure" * self.has_exposure)]
         lines += self._settings()
         if self.distribution.has_dispersion:
-            lines.append(("Dispersion", f"{dispersion:.4g}"))
+            lines.append(("Dispersion", f"{about}{dispersion:.4g}"))
         if not math.isnan(explained):
-            lines.append(("Explained", f"{explained:.1%} of the deviance"))
+            lines.append(("Explained", f"{about}{explained:.1%} of the deviance"))
         return lines
 
     def extent(self) -> Floats:
@@ -186,7 +209,7 @@ class FamilyModel(OverWorkingCurve):
         """A new count's variance over its mean."""
         curve = self.curve
         if method == "textbook" or not isinstance(curve, AverageModel):
-            return self.dispersion
+            return self._dispersion(self._shown)
         sd = curve.errors.noise_at(curve.spline.wrap(x[:, 0]))
         return sd**2 * (1 + self.scale.frailty * mean)
 
@@ -203,7 +226,7 @@ class FamilyModel(OverWorkingCurve):
             with np.errstate(invalid="ignore", divide="ignore"):
                 z = np.fmax(z, np.nan_to_num((found.upper - found.lower) / found.se / 2, posinf=0))
         if method == "textbook" and not isinstance(curve, LevelsModel):
-            se = known * math.sqrt(self.dispersion)
+            se = known * math.sqrt(self._dispersion(self._shown))
             return Interval(found.fit, se, found.fit - z * se, found.fit + z * se)
         known *= _CORRECTION_COSTS * math.sqrt(self.scale.least_dispersion)
         lower, upper = found.fit - z * known, found.fit + z * known

@@ -6,7 +6,7 @@ from typing import Any
 from nearfit.errors import InputError
 from nearfit.methods.average.model import AverageModel
 from nearfit.methods.levels.model import LevelsModel
-from nearfit.model import Floats, Sample, Selection
+from nearfit.model import Floats, Glance, Sample, Selection
 from nearfit.smoothing.model import LocalModel
 
 WorkingCurve = AverageModel | LocalModel | LevelsModel
@@ -21,6 +21,7 @@ class OverWorkingCurve(ABC):
 
     curve: WorkingCurve
     rows: Sample | None
+    is_fitted_unasked = False
 
     @property
     def sample(self) -> Sample:
@@ -44,6 +45,12 @@ class OverWorkingCurve(ABC):
     @property
     def edf(self) -> float:
         return self.curve.edf
+
+    @property
+    def glance(self) -> Glance | None:
+        """Its sigma is NaN, as the curve's is that of the working y."""
+        found = getattr(self.curve, "glance", None)
+        return found and found._replace(sigma=float("nan"))
 
     def take_warning(self) -> str | None:
         return self.curve.take_warning()

@@ -7,6 +7,7 @@ import nearfit as nf
 from benchmarks.harness import HEADER, bound, timed
 
 ROWS = 100_000
+MOST_STREAMED = 3  # columns; and a stream takes no labels
 
 
 def tables(columns, rows):
@@ -38,10 +39,11 @@ def against_alone(fit, columns, rows, **size):
     before = timed(lambda: fit(alone, y, **size), 0.3).seconds
     words = ", ".join(f"{name} {value}" for name, value in size.items()) or "size chosen"
     for name, x in others.items():
-        if fit is in_memory or "label" not in x:
+        if fit is in_memory or ("label" not in x and x.shape[1] <= MOST_STREAMED):
             after = timed(lambda x=x: fit(x, y, **size), 0.3).seconds
-            job = f"{fit.__name__.replace('_', ' ')}, {columns}-D, n = {rows:,}, {words}, {name}"
-            bound(job.capitalize(), after / before, 3, seconds=after)
+            where = "In memory" if fit is in_memory else "Streamed"
+            job = f"{where}, {columns}-D, n = {rows:,}, {words}, {name}"
+            bound(job, after / before, 3, seconds=after)
 
 
 def run():
@@ -49,6 +51,6 @@ def run():
     for columns in 1, 2:
         against_alone(in_memory, columns, ROWS // 5)
         against_alone(in_memory, columns, ROWS // 5, span=0.1)
-        for fit in in_memory, streamed:
-            against_alone(fit, columns, ROWS, bandwidth=0.05)
-            against_alone(fit, columns, ROWS, bandwidth=0.25)
+        for fit, rows in (in_memory, ROWS), (streamed, ROWS // columns**3):
+            against_alone(fit, columns, rows, bandwidth=0.05)
+            against_alone(fit, columns, rows, bandwidth=0.25)

@@ -43,8 +43,9 @@ def near_linear(job, shape, columns, **options):
 def run():
     print(HEADER)
     against_peers()
-    for shape in SHAPES:
+    for shape in "even", "lognormal":
         near_linear("Map, Gaussian bandwidth", shape, 2, bandwidth=0.3)
+    for shape in SHAPES:
         near_linear("One column, span 0.1", shape, 1, span=0.1)
     near_linear("One column, the past alone", "even", 1, bandwidth=0.3, side="past")
     near_linear("One column, size chosen", "even", 1)

@@ -172,10 +172,12 @@ def stl() -> Method[Any]:
 
 @_entry
 def varying() -> Method[Any]:
+    from nearfit.methods.varying.design import MOST_TERMS
     from nearfit.methods.varying.fit import VaryingOptions, fit_varying
 
     advice = "Varying coefficients need the rows in memory."
-    return Method(VaryingOptions, VaryingFit, fit_varying, None, Policy(linear=True), (), advice)
+    policy = Policy(linear=True, most_terms=MOST_TERMS)
+    return Method(VaryingOptions, VaryingFit, fit_varying, None, policy, (), advice)
 
 
 @_entry

@@ -39,6 +39,7 @@ class Policy(NamedTuple):
     in_chunks: bool = False  # these are only some of the rows, and maybe none
     numbers_labels: bool = False  # takes labels beside other columns, each as one column of codes
     only_labels: bool = False  # and needs no other column beside them
+    most_terms: float = math.inf  # with the intercept; more are refused before they are coded
 
 
 class Carried(NamedTuple):
@@ -254,7 +255,13 @@ def learn_layout(table: Table, policy: Policy, terms: Terms = ()) -> Layout:
     if policy.numbers_labels:
         final = (Label(c.name, c.levels) if isinstance(c, Category) else c for c in codings)
         return Layout(tuple(final), table.named)
-    return check_size(with_baselines(codings, table.named, policy.intercept, terms), len(table))
+    layout = with_baselines(codings, table.named, policy.intercept, terms)
+    if (count := len(layout.terms) + policy.intercept) > policy.most_terms:
+        raise InputError(
+            f"x makes {count:,} terms, with one for each level of a label, and the limit is "
+            f"{policy.most_terms}. Use fewer columns, or merge rare levels."
+        )
+    return check_size(layout, len(table))
 
 
 def with_baselines(

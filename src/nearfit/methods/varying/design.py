@@ -75,11 +75,6 @@ def _frame(values: Floats, has_centre: bool) -> tuple[float, float]:
 
 
 def _check_size(rows: int, terms: int) -> None:
-    if terms > MOST_TERMS:
-        raise InputError(
-            f"x makes {terms:,} terms, with one for each level of a label, and the limit is "
-            f"{MOST_TERMS}. Use fewer columns, or merge rare levels."
-        )
     if rows * terms**2 > MOST_SUMS:
         raise InputError(
             f"{rows:,} rows of {terms} terms need {rows * terms**2:,} sums, and the limit is "

@@ -70,7 +70,7 @@ def test_showing_a_fit_never_fits_every_row(name, windows, tmp_path):
 
 def test_the_command_on_a_grid_never_fits_every_row(windows, tmp_path, capsys):
     table().to_csv(source := tmp_path / "rows.csv")
-    options = "--x a b --y y --span 0.5 --grid 3 --level 0.9".split()
+    options = ["--x", "a", "b", "--y", "y", "--span", "0.5", "--grid", "3", "--level", "0.9"]
     main(["smooth", str(source), *options, "-o", str(tmp_path / "grid.csv")])
     assert "sampled rows" in capsys.readouterr().err
     assert 0 < max(windows) < ROWS / 3

@@ -164,7 +164,8 @@ def test_saved_and_drawn(cube, tmp_path):
     fit.save(tmp_path / "fit", rows=False)
     xr.testing.assert_allclose(nf.load(tmp_path / "fit").predict(cube.time), fit.predict(cube.time))
     assert "lat=20.0, lon=b" in fit.summary()
-    assert len(fit.plot(Figure().subplots()).get_legend().texts) == 5
+    ax = fit.plot(Figure().subplots())
+    assert len(ax.get_legend().texts) == 5 and ax.get_ylabel() == "sst"
 
 
 @pytest.mark.parametrize(
@@ -172,6 +173,7 @@ def test_saved_and_drawn(cube, tmp_path):
     [
         (lambda cube: nf.smooth("tim", cube), "must name a dimension.*'time'"),
         (lambda cube: nf.smooth("area", cube), "must name a dimension"),
+        (lambda cube: nf.smooth("time", cube.to_dataset()), "one of its variables"),
         (lambda cube: nf.smooth(cube), "Name the dimension"),
         (lambda cube: nf.smooth("time", cube * np.nan), "Every value"),
         (lambda cube: nf.smooth("time", cube[:0]), "empty"),

@@ -1,6 +1,6 @@
 """The call shape of scikit-misc's ``loess``, whose class names are in lower case."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -119,10 +119,12 @@ class loess:
 
 
 def _take(record: Any, options: dict[str, Any]) -> Any:
-    return record(**{f.name: options.pop(f.name) for f in fields(record) if f.name in options})
+    return record(**{name: options.pop(name) for name in record.__annotations__.keys() & options})
 
 
 def _flagged(name: str, flags: Any, columns: int) -> list[int]:
+    if flags is False:  # the usual case, on which NumPy would spend a third of a small fit
+        return []
     if np.size(flags) not in (1, columns):
         raise InputError(f"{name} needs one flag, or one for each of {columns} column(s).")
     return np.flatnonzero(np.broadcast_to(flags, columns)).tolist()
@@ -140,8 +142,13 @@ class Outputs:
 
     def __init__(self, fit: LoessFit) -> None:
         self._fit = fit
-        self.fitted_values, self.fitted_residuals = np.array(fit.fitted), np.array(fit.residuals)
-        self.n, self.p, self.family = len(fit.fitted), len(fit.x_names), fit._model.family
+        self.fitted_values = np.array(fit.fitted)
+        self.n, self.p, self.family = len(self.fitted_values), len(fit.x_names), fit._model.family
+
+    @lazy
+    def fitted_residuals(self) -> Floats:
+        """y less the fitted values."""
+        return np.array(self._fit.residuals)
 
     @lazy
     def diagonal(self) -> Floats:

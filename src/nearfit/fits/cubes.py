@@ -49,8 +49,13 @@ class CubeFit(MultiResponseFit):
 
     def plot(self, ax: Any = None, **options: Any) -> Any:
         """Draw the curves of some cells. For a map, plot a result: ``fit.sigma.plot()``."""
+        from nearfit.plot.subjects import response_name
+
         plain = MultiResponseFit(self._fits, self.y_names, True, self._rows, self.n_dropped)
-        return (plain if len(self._fits) > 1 else self[0]).plot(ax, **options)
+        drawn = (plain if len(self._fits) > 1 else self[0]).plot(ax, **options)
+        if self._cube.name and drawn.get_ylabel() == response_name(plain):
+            drawn.set_ylabel(self._cube.name)
+        return drawn
 
     def _present(self, values: Floats, name: str) -> Any:
         return self._described(self._cube.by_step(values), name)

@@ -204,6 +204,8 @@ def is_cube(value: object) -> bool:
 
 def named_cube(y: Any, data: Any) -> Any:
     """The xarray array that y is or names, or None. In ``data``, a single axis is a column."""
+    if isinstance(y, getattr(sys.modules.get("xarray"), "Dataset", ())):
+        raise InputError("y is a Dataset. Give one of its variables, or fit each with its map().")
     if data is None:
         return y if is_cube(y) else None
     found = data.get(y) if isinstance(y, str) and isinstance(data, Mapping) else None

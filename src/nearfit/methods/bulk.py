@@ -61,7 +61,7 @@ def _fit_each(models: list[LocalModel]) -> list[LocalModel]:
 
     def fit_rows(model: LocalModel) -> None:
         # A fit's sums take six times the memory of its rows, so among many they stay with a copy.
-        is_spared = len(models) >= _FEWEST_BATCHED and not model.refits and not model.has_row_fits
+        is_spared = len(models) >= _FEWEST_BATCHED and not model.has_row_fits
         model.fit_rows(replace(model).fit_rows() if is_spared else None)
 
     def solve(start: int, stop: int) -> None:

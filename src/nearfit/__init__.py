@@ -23,12 +23,14 @@ if TYPE_CHECKING:
     from nearfit.fits.base import Fit
     from nearfit.fits.cubes import CubeFit
     from nearfit.fits.grouped import GroupedFit
+    from nearfit.fits.intervals import Interval
     from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
     from nearfit.fits.local import LocalFit, LoessFit
+    from nearfit.fits.peaks import Peak, Peaks
     from nearfit.fits.responses import MultiResponseFit
     from nearfit.fits.seasonal import SeasonalFit
     from nearfit.fits.varying import VaryingFit
-    from nearfit.model import Anova, Components, Interval, Selection
+    from nearfit.model import Anova, Components, Selection
 
 __version__ = "0.1.0"
 __all__ = [
@@ -48,6 +50,8 @@ __all__ = [
     "LocalFit",
     "LoessFit",
     "MultiResponseFit",
+    "Peak",
+    "Peaks",
     "PolynomialFit",
     "SeasonalFit",
     "Selection",
@@ -85,12 +89,14 @@ _EXPORTS = {
     "fits.base": ("Fit",),
     "fits.cubes": ("CubeFit",),
     "fits.grouped": ("GroupedFit",),
+    "fits.intervals": ("Interval",),
     "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),
     "fits.local": ("LocalFit", "LoessFit"),
+    "fits.peaks": ("Peak", "Peaks"),
     "fits.responses": ("MultiResponseFit",),
     "fits.seasonal": ("SeasonalFit",),
     "fits.varying": ("VaryingFit",),
-    "model": ("Anova", "Components", "Interval", "Selection"),
+    "model": ("Anova", "Components", "Selection"),
 }
 
 

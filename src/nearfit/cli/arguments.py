@@ -69,6 +69,9 @@ def _finish(command: Parser, arguments: Namespace) -> None:
     for option, base in (("interval", "level"), ("per", "derivative"), ("plot_kind", "plot")):
         if getattr(arguments, option, None) is not None and getattr(arguments, base) is None:
             command.error(f"--{option.replace('_', '-')} needs --{base}")
+    for option in ("at", "grid", "derivative", "interval", "band") if arguments.peaks else ():
+        if getattr(arguments, option) is not None:
+            command.error(f"--peaks writes a table of its own, so it cannot go with --{option}")
     if getattr(arguments, "scheduler", None) is not None:
         if arguments.stream is False:
             command.error("--scheduler streams the file, so it cannot go with --no-stream")
@@ -94,7 +97,7 @@ def _command(commands: Any, name: str, usage: str, summary: str, details: str) -
         description=f"{summary.capitalize()}.\n{details}",
         epilog=f"examples:\n{_EXAMPLES[name]}",
     )
-    command.set_defaults(flags={}, needed=())
+    command.set_defaults(flags={}, needed=(), peaks=False, covariance=None)
     return command
 
 
@@ -173,6 +176,9 @@ def _smooth(commands: Any) -> None:
     group.add_argument(
         "--summary", action="store_true", help="the full summary, even of many rows or groups"
     )
+    group.add_argument(
+        "--peaks", action="store_true", help="write the maxima and minima instead, at --level"
+    )
     _add_streaming(command, "with a numeric Gaussian --bandwidth")
     add_reading(command)
 
@@ -229,7 +235,11 @@ def _fit(commands: Any) -> None:
     add("--tol", "scale-free tolerance at which to stop", type=types.number)
     add("--start", "the first coefficients, intercept first", action=Several, metavar="C")
     add("--seed", "seeds the order of the rows (default 0)", type=types.whole, metavar="N")
-    _add_results(command, "(- for standard output)", derivatives=False, fits=True)
+    _add_results(command, "(- for standard output)", derivatives=False, fits=True).add_argument(
+        "--covariance",
+        choices=["classical", "HC0", "HC1", "HC2", "HC3"],
+        help="the coefficients' errors: HC0 to HC3 allow unequal noise",
+    )
     _add_streaming(command, "with the direct solver and nothing left to auto")
     add_reading(command)
 

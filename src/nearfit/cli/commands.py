@@ -17,7 +17,7 @@ from nearfit.cli import columns, report, terms
 from nearfit.cli.memory import fits_in_memory, in_little_memory
 from nearfit.cli.messages import say, show
 from nearfit.cli.outputs import STANDARD_STREAM, Draft, all_or_nothing, check_outputs
-from nearfit.cli.results import Arrays, grid, results_at
+from nearfit.cli.results import Arrays, grid, peaks, results_at
 from nearfit.cli.tables.opening import open_table
 from nearfit.cli.tables.rows import Rows
 from nearfit.cli.tables.sql import first_line
@@ -75,6 +75,8 @@ def _fit(arguments: Namespace, reading: Reading) -> None:
             pages = _predictions(fit, at, arguments)
         elif arguments.grid is not None:
             pages = _on_grid(fit, extent, table, arguments)
+        elif arguments.peaks:
+            pages = _peaks(fit, table, arguments)
         _deliver(fit, stack.enter_context(closing(pages)), extent, arguments)
 
 
@@ -159,7 +161,7 @@ def _check_destinations(arguments: Namespace) -> None:
 
 
 def _rows_destination(arguments: Namespace) -> str | None:
-    asks_for_rows = arguments.at is not None or arguments.grid is not None
+    asks_for_rows = arguments.at is not None or arguments.grid is not None or arguments.peaks
     if _is_json_file(arguments.output) and not asks_for_rows:
         return None
     if arguments.command in ("smooth", "additive", "stl", "varying"):
@@ -182,6 +184,10 @@ def _on_grid(fit: Any, extent: Arrays | None, table: Table, arguments: Namespace
     yield Page.of_arrays(table.database, points, results_at(fit, points, arguments))
 
 
+def _peaks(fit: Any, table: Table, arguments: Namespace) -> Pages:
+    yield Page.of_arrays(table.database, *peaks(fit, arguments.level or 0.95))
+
+
 def _predictions(fit: Any, table: Table, arguments: Namespace, x: list[str] | None = None) -> Pages:
     found = columns.find_query_columns(table, fit, x)
     for rows in in_little_memory(table).chunks():
@@ -194,9 +200,9 @@ def _deliver(fit: Any, pages: Pages, extent: Arrays | None, arguments: Namespace
     destination = _rows_destination(arguments)
     to_print = to_say = None
     if arguments.json and not _is_json_file(arguments.output):
-        to_print = report.as_json(fit)
+        to_print = report.as_json(fit, arguments.covariance)
     elif arguments.command == "fit" and destination != STANDARD_STREAM:
-        to_print = report.as_text(fit, in_full=True)
+        to_print = report.as_text(fit, True, arguments.covariance)
     elif not arguments.quiet:
         to_say = _summary(fit, arguments)
     with all_or_nothing() as draft:
@@ -213,14 +219,14 @@ def _summary(fit: Any, arguments: Namespace) -> str:
     if arguments.command == "stl":
         return report.as_text(fit, in_full=False)
     if arguments.command == "fit" or arguments.summary:
-        return report.as_text(fit, in_full=True)
+        return report.as_text(fit, True, arguments.covariance)
     is_brief = arguments.level is None and report.is_costly(fit)  # a band has done that work
     return report.in_brief(fit) if is_brief else report.as_text(fit, in_full=False)
 
 
 def _write_fit(fit: Any, extent: Arrays | None, arguments: Namespace, draft: Draft) -> None:
     if _is_json_file(arguments.output):
-        draft(arguments.output).write_text(report.as_json(fit) + "\n")
+        draft(arguments.output).write_text(report.as_json(fit, arguments.covariance) + "\n")
     if arguments.save is not None:
         fit.save(draft(arguments.save))
     if arguments.plot is not None:

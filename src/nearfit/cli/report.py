@@ -15,19 +15,19 @@ MOST_ROWS_SUMMARISED = 100_000
 _SETTINGS = ("span", "bandwidth", "degree", "kernel")
 
 
-def as_json(fit: Any) -> str:
-    return json.dumps(_plain(_figures(fit)), indent=2, allow_nan=False)
+def as_json(fit: Any, covariance: str | None = None) -> str:
+    return json.dumps(_plain(_figures(fit, covariance)), indent=2, allow_nan=False)
 
 
-def as_text(fit: Any, in_full: bool) -> str:
+def as_text(fit: Any, in_full: bool, covariance: str | None = None) -> str:
     """The summary; ``in_full``, that of every group or response."""
     if not isinstance(fit, CombinedFit):
-        return str(fit.summary())
+        return str(fit.summary(covariance) if covariance else fit.summary())
     if not in_full:
         return fit._table()  # with no advice that is meant for Python
     by = ", ".join(fit.by_names) if isinstance(fit, GroupedFit) else ""
     return "\n\n".join(
-        f"{by}: {key}\n" * bool(by) + as_text(member, in_full)
+        f"{by}: {key}\n" * bool(by) + as_text(member, in_full, covariance)
         for key, member in fit._members.items()
     )
 
@@ -54,20 +54,25 @@ def in_brief(fit: Any) -> str:
     return f"Local fit on {', '.join(fit.x_names)}: {', '.join(facts)}.\nAdd --summary for more."
 
 
-def _figures(fit: Any) -> dict[str, Any]:
+def _figures(fit: Any, covariance: str | None) -> dict[str, Any]:
     """Named like the members of a fit in Python."""
     if isinstance(fit, MultiResponseFit):
-        return {"responses": list(map(_figures, fit.responses.values()))} | _failures(fit)
+        members = [_figures(member, covariance) for member in fit.responses.values()]
+        return {"responses": members} | _failures(fit)
     figures = {"y": fit.y_name, "x": fit.x_names}
     if isinstance(fit, GroupedFit):
-        groups = [{"key": key} | _figures(member) for key, member in fit.groups.items()]
+        groups = [{"key": key} | _figures(member, covariance) for key, member in fit.groups.items()]
         return figures | {"by": fit.by_names, "groups": groups} | _failures(fit)
     figures["rows"] = len(fit.y) - fit.n_dropped if fit.has_rows else fit.n_used
     unknown = ("edf", "sigma") if isinstance(fit, StreamedLocalFit) else ()
     names = (*fit._REPORTED, "n_dropped")
-    return figures | {
+    figures |= {
         name.lstrip("_"): None if name in unknown else getattr(fit, name) for name in names
     }
+    if covariance:
+        figures |= zip(("stderr", "tvalues", "pvalues"), fit._model.tests(covariance), strict=True)
+        figures["covariance"] = covariance
+    return figures
 
 
 def _failures(fit: CombinedFit) -> dict[str, Any]:

@@ -135,6 +135,17 @@ def _require_local(fit: Any, option: str) -> None:
         raise InputError(f"{option} applies to fits from 'nearfit smooth', and this one is {kind}.")
 
 
+def peaks(fit: Any, level: float) -> tuple[Arrays, Arrays]:
+    """The columns that say which peak it is and where, and those of its height."""
+
+    def tabulate(one: Any) -> Arrays:
+        return one.peaks(level).table()
+
+    columns = fit._stacked_tables(tabulate) if fit._members else tabulate(fit)
+    heights = {name: columns.pop(name) for name in ("height", "height_lower", "height_upper")}
+    return {n: v.astype(object) if v.dtype.kind == "U" else v for n, v in columns.items()}, heights
+
+
 def grid(fit: Any, steps: int, extent: Arrays | None = None) -> Arrays:
     """Even steps over the range of each x, and for each group over its own range."""
     if steps < 2:

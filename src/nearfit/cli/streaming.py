@@ -75,6 +75,8 @@ def _obstacle(roles: Roles, arguments: Namespace) -> str | None:
         return f"A streamed smooth takes 1 to {_MOST_SMOOTHED} columns. Give fewer to --x."
     if arguments.command == "smooth" and arguments.level is not None:
         return "The band of a smooth needs them. Leave out --level."
+    if arguments.peaks or arguments.covariance not in (None, "classical"):
+        return f"--{'peaks' if arguments.peaks else 'covariance'} needs them. Leave it out."
     if arguments.plot_kind not in (None, "fit", "coefficients"):
         return f"--plot-kind {arguments.plot_kind} needs them. Choose another kind."
     wants_more = arguments.plot is not None or getattr(arguments, "summary", False)

@@ -7,6 +7,7 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.fits.base import aligned, weights_of
+from nearfit.fits.intervals import Interval
 from nearfit.fits.single import SingleFit
 from nearfit.inputs import dates
 from nearfit.inputs.codings import Time
@@ -14,7 +15,7 @@ from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import labelled, with_gaps
 from nearfit.inputs.tables import Table, as_frame, read_table
 from nearfit.inputs.terms import as_term, columns_of, plan_term
-from nearfit.model import Floats, Interval
+from nearfit.model import Floats
 from nearfit.options import confidence_level, one_of, whole_number
 from nearfit.wording import listed
 
@@ -67,9 +68,8 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
     ) -> Interval:
         """A band at each row of x: "confidence" for the mean, or "prediction" for a new y."""
         level, x = confidence_level(level), self._joined(x, per_row)
-        return Interval(
-            *self._answer(x, Interval._fields, lambda at: self._model.interval(at, level, kind))
-        )
+        band = self._answer(x, Interval._fields, lambda at: self._model.interval(at, level, kind))
+        return self._interval(band, x)
 
     def effect(
         self,
@@ -113,11 +113,12 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
             if isinstance(at, Table) or (isinstance(at, np.ndarray) and at.ndim == 2):
                 at = _own_columns(read_table("at", at), plan.columns, self._layout)
             alone = type(self)(self._model, own, None, self.y_name, 0)
-            return Interval(*alone._answer(at, Interval._fields, band))
+            return self._interval(alone._answer(at, Interval._fields, band), at)
         points, complete = self._training_points()
         parts = zip(band(points[:, plan.columns]), Interval._fields, strict=True)
         index = self._kept_rows.labels
-        return Interval(*(labelled(with_gaps(part, complete), index, name) for part, name in parts))
+        laid_out = (labelled(with_gaps(part, complete), index, name) for part, name in parts)
+        return self._interval(laid_out, None)
 
     def table(self) -> Any:
         """A row for each term: its shape, its degrees of freedom, and the evidence that it matters.

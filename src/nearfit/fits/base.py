@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.errors import InputError, warn
+from nearfit.fits.intervals import Axes, Interval
 from nearfit.inputs.codings import Time
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import RowUse, labelled
+from nearfit.inputs.tables import library_of, recognise
 from nearfit.lazy import lazy
-from nearfit.model import Floats, Interval
+from nearfit.model import Floats
 from nearfit.storage.models import write_answers
 
 if TYPE_CHECKING:
@@ -177,6 +179,15 @@ class Fit(ABC):
     def _present(self, values: Floats, name: str) -> Any:
         index = self._kept_rows.labels
         return read_only(values) if index is None else self._labelled(values, index, name)
+
+    def _interval(self, parts: Iterable[Any], x: Any, axes: Axes = ()) -> Interval:
+        """A band at x, whose table is of x's library or else of the training data's."""
+        return Interval._of(parts, library_of(recognise("x", x)) or self._any_layout.library, axes)
+
+    def _band_axes(self, derivative: int) -> Axes:
+        """The names along any further axes of a band."""
+        names = [axis.name for axis in self._any_layout.axes]
+        return [names] if derivative and len(names) > 1 else []
 
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
         return labelled(values, index, name)

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -11,11 +11,12 @@ import numpy as np
 from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings, InputError, warn
 from nearfit.fits.base import Fit, given_per_row, warn_once
+from nearfit.fits.intervals import Interval
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import plain_label
 from nearfit.inputs.layout import Layout
-from nearfit.inputs.tables import Table
-from nearfit.model import Components, Floats, Interval
+from nearfit.inputs.tables import Table, as_frame
+from nearfit.model import Components, Floats
 from nearfit.wording import listed
 
 # From a fit and some rows of a query (None for its training rows), one or more arrays.
@@ -89,7 +90,8 @@ class CombinedFit(Fit):
         def band(fit: Any, rows: Table | None) -> Interval:
             return fit.interval(rows, level, kind, **options)
 
-        return Interval(*self._answer(x, by, Interval._fields, band, per_row))
+        parts = self._answer(x, by, Interval._fields, band, per_row)
+        return self._interval(parts, x, self._band_axes(options.get("derivative", 0)))
 
     def derivative(self, x: Any = None, order: int = 1, *, by: Any = None, per: Any = None) -> Any:
         """The derivative of a local fit at each row of x."""
@@ -122,6 +124,29 @@ class CombinedFit(Fit):
     def cooks_distance(self) -> Any:
         """How far leaving out each row would move a linear fit."""
         return self._present(self._per_row("cooks_distance"), "cooks_distance")
+
+    def table(self, *args: Any, **options: Any) -> Any:
+        """The tables of all the fits, one below the other, after columns of their keys."""
+        columns = self._stacked_tables(lambda fit: fit.table(*args, **options))
+        return as_frame(columns, self._any_layout.library)
+
+    def _stacked_tables(self, tabulate: Callable[[Any], Any]) -> dict[str, Any]:
+        tables = [
+            fit._stacked_tables(tabulate)
+            if isinstance(fit, CombinedFit)
+            else tabulate(replace(fit, _layout=replace(fit._layout, library=None)))  # a mapping
+            for fit in self._members.values()
+        ]
+        names, lengths = self._key_names, [len(next(iter(table.values()))) for table in tables]
+        labels = zip(*self._members, strict=True) if len(names) > 1 else [list(self._members)]
+        return {
+            name + "_" * (name in tables[0]): np.repeat(column, lengths)
+            for name, column in zip(names, labels, strict=True)
+        } | {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
+
+    @property
+    def _key_names(self) -> tuple[str, ...]:
+        return ("response",)
 
     def __getitem__(self, key: Any) -> Any:
         return self._members[key]

@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nearfit.errors import InputError
+from nearfit.errors import HeldWarnings, InputError
+from nearfit.fits.base import warn_once
 from nearfit.fits.combined import CombinedFit, Failure, Members, Question, padded
+from nearfit.fits.intervals import Interval, difference_of
 from nearfit.fits.protocols import SelfContained
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import gap_for
@@ -83,6 +85,33 @@ class GroupedFit(CombinedFit):
             name: self._scattered(np.concatenate([part[name] for part in parts]), order)
             for name in self.x_names
         }
+
+    def difference(
+        self, a: Any, b: Any, x: Any, level: float = 0.95, kind: str = "confidence", **options: Any
+    ) -> Interval:
+        """A band for group a's curve minus group b's, at each row of x.
+
+        With ``kind="simultaneous"`` it covers the whole difference at once, so the groups differ
+        if it leaves 0 anywhere. Other options, such as ``derivative``, are those of ``interval``.
+        The groups' noise must be independent: for paired rows, fit their differences instead.
+        """
+        if x is None:
+            raise InputError("difference needs x, the points at which to compare the groups.")
+        if a == b:
+            raise InputError(f"difference compares two groups, and both are {a!r}.")
+        try:
+            fits = self[a], self[b]
+        except KeyError as error:
+            raise InputError(error.args[0]) from None
+        with HeldWarnings() as held:
+            bands = [fit.interval(x, level, kind, **options) for fit in fits]
+        if held:
+            warn_once(held)
+        return difference_of(*bands)
+
+    @property
+    def _key_names(self) -> tuple[str, ...]:
+        return self.by_names
 
     def _title_and_heading(self) -> tuple[str, str]:
         by = ", ".join(self.by_names)

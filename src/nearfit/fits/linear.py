@@ -5,15 +5,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 
 from nearfit.fits.base import read_only, weights_of
+from nearfit.fits.intervals import Interval
 from nearfit.fits.single import SingleFit
 from nearfit.inputs import dates
 from nearfit.inputs.codings import Category, Coding, Time
 from nearfit.inputs.columns import DATE
-from nearfit.model import Floats, Interval
+from nearfit.inputs.tables import as_frame
+from nearfit.model import Floats
 from nearfit.options import confidence_level
 
 if TYPE_CHECKING:
-    from nearfit.linear.model import DescentModel, LinearModel
+    from nearfit.linear.model import LinearModel
+    from nearfit.linear.trail import DescentModel
 
 
 def _member(name: str, doc: str) -> Any:
@@ -67,17 +70,29 @@ class LinearFit(SingleFit["LinearModel"]):
         """
         level = confidence_level(level)
         band = self._answer(x, Interval._fields, lambda at: self._model.interval(at, level, kind))
-        return Interval(*band)
+        return self._interval(band, x)
 
-    def summary(self) -> str:
-        """The coefficient table and the statistics of the fit, as text."""
+    def table(self, level: float = 0.95, covariance: str = "classical") -> Any:
+        """A row for each ``term``: ``estimate``, ``se``, ``t``, ``p``, ``lower`` and ``upper``.
+
+        ``covariance`` may be "HC0" to "HC3", for errors that allow unequal noise. The result is a
+        dataframe of the library that the data came from, or for arrays a mapping of columns.
+        """
+        tests = self._model.tests(covariance)
+        reach = self._model.t_quantile(level) * tests.se
+        columns = {"term": self.names, "estimate": self.coef, **tests._asdict()}
+        columns |= {"lower": self.coef - reach, "upper": self.coef + reach}
+        return as_frame({name: np.array(v) for name, v in columns.items()}, self._layout.library)
+
+    def summary(self, covariance: str = "classical") -> str:
+        """The coefficients, with errors of this kind, and the statistics of the fit, as text."""
         from nearfit.linear.report import describe
 
         codings = (coding for factors in self._layout.factors for _, coding in factors)
         notes = list(dict.fromkeys(filter(None, map(_note_on, codings))))
         if self.n_dropped:
             notes.append(f"Rows left out for missing values: {self.n_dropped:,}.")
-        return "\n".join([f"Response: {self.y_name}", describe(self._model), *notes])
+        return "\n".join([f"Response: {self.y_name}", describe(self._model, covariance), *notes])
 
     @staticmethod
     def _of_sample(model: Any, member: str) -> Floats:

@@ -8,9 +8,11 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.fits.base import aligned, weights_of
+from nearfit.fits.intervals import Interval
+from nearfit.fits.peaks import Peaks, find_peaks
 from nearfit.fits.protocols import Curve, CurveWithRows
 from nearfit.fits.windows import WindowFit
-from nearfit.model import Floats, Interval
+from nearfit.model import Floats
 from nearfit.options import confidence_level, whole_number
 
 if TYPE_CHECKING:
@@ -119,8 +121,9 @@ class LocalFit(WindowFit[Curve]):
             parts = self._with_rows("A band").interval(points, level, kind, **options)
             return [part * factor for part in parts] if order else parts
 
-        x = self._joined(x, {"exposure": exposure})
-        return Interval(*self._answer(x, Interval._fields, band, self._axis_names))
+        query = self._joined(x, {"exposure": exposure})
+        parts = self._answer(query, Interval._fields, band, self._axis_names)
+        return self._interval(parts, x, self._band_axes(order))
 
     def derivative(self, x: Any = None, order: int = 1, *, per: Any = None) -> Any:
         """The slope (or a higher derivative) of the local polynomial at each row of x.
@@ -153,6 +156,20 @@ class LocalFit(WindowFit[Curve]):
             return [values * [steps[list(term)].prod() for term in terms]]
 
         return self._answer(x, ["coefficients"], scaled)[0]
+
+    def peaks(self, level: float = 0.95) -> Peaks:
+        """The maxima and minima that the data support, in order of x. It needs one column.
+
+        A turn counts if the curve surely rises on one side of it and falls on the other, judged
+        over the whole curve at once at this level. So the ends of the data are never peaks.
+
+        Returns
+        -------
+        Peaks
+            A sequence with a ``table()``. Each has its ``kind``, its ``place`` with the limits
+            ``lower`` and ``upper``, and its ``height`` with ``height_lower`` and ``height_upper``.
+        """
+        return find_peaks(self, confidence_level(level))
 
     def summary(self) -> str:
         """The method, its settings and how well it fits, as text."""

@@ -38,6 +38,10 @@ class QuantilesFit(MultiResponseFit):
     def _keys(self) -> Any:
         return self.quantile
 
+    @property
+    def _key_names(self) -> tuple[str, ...]:
+        return ("quantile",)
+
     def _collect(self, member: str) -> Floats:
         is_shared = member in ("y", "weights")
         return self._fits[0]._per_row(member) if is_shared else super()._collect(member)

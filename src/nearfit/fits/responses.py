@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from nearfit.errors import InputError
 from nearfit.fits.combined import CombinedFit, Failure, Members, Question, padded
 from nearfit.fits.grouped import GroupedFit
+from nearfit.fits.intervals import Axes
 from nearfit.inputs.rows import RowUse, labelled
 from nearfit.inputs.tables import Table
 from nearfit.lazy import lazy
@@ -103,6 +104,9 @@ class MultiResponseFit(CombinedFit):
             bare = None if query is None else query.take(np.arange(len(query)))
             answers = [question(fit, bare) for fit in fits]
         return [self._stacked(padded(parts)) for parts in zip(*answers, strict=True)]
+
+    def _band_axes(self, derivative: int) -> Axes:
+        return [*super()._band_axes(derivative), list(self._keys)]
 
     def _labelled(self, values: Floats, index: Any, name: str) -> Any:
         return labelled(values, index, name, list(self._keys))

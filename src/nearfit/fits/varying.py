@@ -8,12 +8,13 @@ from numpy.typing import NDArray
 
 from nearfit.errors import HeldWarnings
 from nearfit.fits.base import aligned
+from nearfit.fits.intervals import Interval
 from nearfit.fits.local import LocalFit
 from nearfit.fits.windows import WindowFit
 from nearfit.inputs.codings import Coding
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import labelled, with_gaps
-from nearfit.model import Floats, Interval
+from nearfit.model import Floats
 from nearfit.options import confidence_level
 
 if TYPE_CHECKING:
@@ -102,8 +103,10 @@ class VaryingFit(WindowFit["VaryingModel"]):
             points, complete = (points, None) if gaps is None else (points[~gaps], ~gaps)
         parts = self._ask(lambda places: self._model.coefficients(places, level), points)
         if over is not None and table.ndim == 0:
-            return Interval(*(with_gaps(part, complete)[0] for part in parts))
-        return Interval(*(self._labelled(with_gaps(p, complete), index, "coef") for p in parts))
+            parts = [with_gaps(part, complete)[0] for part in parts]
+        else:
+            parts = [self._labelled(with_gaps(part, complete), index, "coef") for part in parts]
+        return self._interval(parts, over, [self.names])
 
     def interval(
         self, x: Any = None, level: float = 0.95, kind: str = "confidence", *, over: Any = None
@@ -118,7 +121,9 @@ class VaryingFit(WindowFit["VaryingModel"]):
         def band(points: Floats) -> Sequence[Floats]:
             return self._model.interval(points, level, kind)
 
-        return Interval(*self._answer(self._joined(x, {"over": over}), Interval._fields, band))
+        return self._interval(
+            self._answer(self._joined(x, {"over": over}), Interval._fields, band), x
+        )
 
     def summary(self) -> str:
         """The settings, how well the model fits, and the range of each coefficient, as text."""

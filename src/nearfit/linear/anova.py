@@ -5,7 +5,8 @@ import math
 import numpy as np
 
 from nearfit.errors import InputError
-from nearfit.linear.model import DescentModel, LinearModel
+from nearfit.linear.model import LinearModel
+from nearfit.linear.trail import DescentModel
 from nearfit.model import Anova
 
 

@@ -14,9 +14,9 @@ from nearfit.linear.epochs import Plan, divergence, make_plan, run, run_once
 from nearfit.linear.factor import design_for, factorize
 from nearfit.linear.fitting import measure, measure_on_factor, record
 from nearfit.linear.landscape import Landscape
-from nearfit.linear.model import DescentModel, LinearModel
+from nearfit.linear.model import LinearModel
 from nearfit.linear.stream import LinearSummary
-from nearfit.linear.trail import starting_point, trail_of
+from nearfit.linear.trail import DescentModel, starting_point, trail_of
 from nearfit.model import Floats, Sample
 from nearfit.options import TERM_NAMES, about_x, is_auto, number, one_of, whole_number
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -15,15 +15,23 @@ from nearfit.linear.basis import Basis
 from nearfit.linear.rows import TrainingRows
 from nearfit.linear.solve import ESTIMABLE
 from nearfit.linear.terms import term_names
-from nearfit.linear.trail import MOST_PATH_CELLS, Trail
 from nearfit.model import Floats, Interval, Selection
 from nearfit.options import confidence_level, one_of
 from nearfit.wording import listed
 
 ROBUST_KINDS = ("HC0", "HC1", "HC2", "HC3")
+_KINDS = ("classical", *ROBUST_KINDS)
 _NO_FREEDOM = 1e-10  # a leverage this near 1 is 1
 _FEW_DIGITS, _ALL_DIGITS = 1e3, 1e12  # lost to cancellation
 _CHEAP_PRODUCTS = 2e8  # multiplications that without_rows() may spend on each robust covariance
+
+
+class Tests(NamedTuple):
+    """Of each coefficient being 0."""
+
+    se: Floats
+    t: Floats
+    p: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,9 +90,9 @@ class LinearModel:
 
     def interval(self, x: Floats, level: float, kind: str) -> Interval:
         """``se`` is the error of the fitted mean. A new observation is given a weight of 1."""
-        from scipy.special import fdtri, stdtrit
+        from scipy.special import fdtri
 
-        quantile = -stdtrit(self.df_residual, (1 - confidence_level(level)) / 2)
+        quantile = self.t_quantile(level)
         if one_of("kind", kind, ("confidence", "prediction", "simultaneous")) == "simultaneous":
             quantile = math.sqrt(self.rank * fdtri(self.rank, self.df_residual, level))  # Scheffé's
         se = np.empty(len(x))
@@ -171,28 +179,52 @@ class LinearModel:
 
     @lazy
     def tvalues(self) -> Floats:
-        with np.errstate(divide="ignore", invalid="ignore"):
-            return self._scaled_coef / (self._scaled_stderr * (np.nan if self.ridge else 1.0))
+        return self._t(self._scaled_stderr)
 
     @lazy
     def pvalues(self) -> Floats:
+        return self.tests("classical").p
+
+    def tests(self, covariance: str) -> Tests:
         from scipy.special import stdtr
 
-        return 2 * stdtr(self.df_residual, -np.abs(self.tvalues))
+        scaled = self._scaled_stderr
+        if one_of("covariance", covariance, _KINDS) != "classical":
+            half = self._in_powers(self.root)
+            with np.errstate(all="ignore"):  # rows of unit length keep the squares in range
+                sizes = lengths(half, axis=1)
+                half = half / sizes[:, None]
+                shares = np.vecdot(half @ self._middles[ROBUST_KINDS.index(covariance)], half)
+                scaled = self.sigma * sizes * np.sqrt(np.maximum(shares, 0.0))
+            scaled[~self._has_robust_errors] = np.nan
+        t = self._t(scaled)
+        return Tests(self._in_user_units(scaled), t, 2 * stdtr(self.df_residual, -np.abs(t)))
+
+    def t_quantile(self, level: float) -> float:
+        from scipy.special import stdtrit
+
+        return -float(stdtrit(self.df_residual, (1 - confidence_level(level)) / 2))
+
+    def _t(self, scaled_errors: Floats) -> Floats:
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return self._scaled_coef / (scaled_errors * (np.nan if self.ridge else 1.0))
 
     def covariance(self, kind: str = "classical") -> Floats:
-        classical = one_of("kind", kind, ("classical", *ROBUST_KINDS)) == "classical"
+        classical = one_of("kind", kind, _KINDS) == "classical"
         with np.errstate(over="ignore", invalid="ignore"):
             scaled = self._scaled_covariance_root if classical else self._in_powers(self.root)
             half = self._in_user_units(scaled.T * self.sigma).T
             inner = half if classical else half @ self._middles[ROBUST_KINDS.index(kind)]
             product = inner @ half.T
-            product[~self.estimable] = np.nan
-            if self.ridge and not classical:
-                product[raw_ridge.cancellation(self.basis, self._covariance_root) > _ALL_DIGITS] = (
-                    np.nan
-                )
+            product[~(self.estimable if classical else self._has_robust_errors)] = np.nan
             return product / 2 + product.T / 2
+
+    @property
+    def _has_robust_errors(self) -> np.ndarray:
+        if not self.ridge:
+            return self.estimable
+        lost = raw_ridge.cancellation(self.basis, self._covariance_root) > _ALL_DIGITS
+        return self.estimable & ~lost
 
     @lazy
     def estimable(self) -> np.ndarray:
@@ -349,30 +381,6 @@ class LinearModel:
             if "_middles" in vars(self) or (cheap and self.rows.unchanged()):
                 middles = self._middles
         return replace(self, rows=None, robust_middles=middles)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class DescentModel(LinearModel):
-    """A linear model whose coefficients are where gradient descent stopped."""
-
-    method: str
-    learning_rate: float
-    history: Floats  # the cost after each epoch
-    converged: bool
-    trail: Trail | None = None
-
-    @property
-    def kept_trail(self) -> Trail:
-        if self.trail is None:
-            raise InputError(
-                f"This descent keeps no path: it had over {MOST_PATH_CELLS:,} numbers, or was "
-                "saved by nearfit 0.1.0. Fit it again, with a lower max_epochs if it was long."
-            )
-        return self.trail
-
-    def cost_root(self) -> Floats:
-        """S, such that the cost at ``bottom + S @ u`` exceeds the least by |u|²."""
-        return self._in_user_units(self._in_powers(self.root).T).T * math.sqrt(2 * self.count)
 
 
 def _within_data(probed: Floats) -> np.ndarray:

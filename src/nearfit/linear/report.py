@@ -1,12 +1,16 @@
 """The printed summary of a linear model."""
 
-from nearfit.linear.model import DescentModel, LinearModel
+from nearfit.linear.model import LinearModel
+from nearfit.linear.trail import DescentModel
 
 _MOST_LINES = 60
 
 
-def describe(model: LinearModel) -> str:
-    return "\n".join([_title(model), "", *_table(model), "", *_statistics(model), *_notes(model)])
+def describe(model: LinearModel, covariance: str) -> str:
+    table = _table(model, covariance)
+    if covariance != "classical":
+        table.append(f"Errors, t and p are {covariance}, and allow unequal noise; F does not.")
+    return "\n".join([_title(model), "", *table, "", *_statistics(model), *_notes(model)])
 
 
 def _title(model: LinearModel) -> str:
@@ -18,10 +22,11 @@ def _title(model: LinearModel) -> str:
     return f"{kind} on {model.count:,} row{'s' * (model.count > 1)}"
 
 
-def _table(model: LinearModel) -> list[str]:
-    columns = [("Estimate", model.coef, ".6g"), ("Std. error", model.stderr, ".4g")]
+def _table(model: LinearModel, covariance: str) -> list[str]:
+    se, t, p = model.tests(covariance)
+    columns = [("Estimate", model.coef, ".6g"), ("Std. error", se, ".4g")]
     if not model.ridge:
-        columns += [("t", model.tvalues, ".4g"), ("p", model.pvalues, ".3g")]
+        columns += [("t", t, ".4g"), ("p", p, ".3g")]
     names = model.names[:_MOST_LINES]
     width = max(map(len, names))
     lines = [" " * width + "".join(f"{title:>14}" for title, _, _ in columns)]

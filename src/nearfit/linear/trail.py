@@ -1,6 +1,8 @@
-"""The way that a descent took, in the user's own coefficients."""
+"""A descent's model, with the way that it took, in the user's own coefficients."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from nearfit.errors import InputError
 from nearfit.linear.basis import Basis
 from nearfit.linear.landscape import Landscape
+from nearfit.linear.model import LinearModel
 from nearfit.model import Floats
 from nearfit.wording import listed
 
@@ -19,6 +22,30 @@ class Trail(NamedTuple):
     path: Floats  # (epochs, terms)
     bottom: Floats  # the coefficients of least cost
     least_cost: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DescentModel(LinearModel):
+    """A linear model whose coefficients are where gradient descent stopped."""
+
+    method: str
+    learning_rate: float
+    history: Floats  # the cost after each epoch
+    converged: bool
+    trail: Trail | None = None
+
+    @property
+    def kept_trail(self) -> Trail:
+        if self.trail is None:
+            raise InputError(
+                f"This descent keeps no path: it had over {MOST_PATH_CELLS:,} numbers, or was "
+                "saved by nearfit 0.1.0. Fit it again, with a lower max_epochs if it was long."
+            )
+        return self.trail
+
+    def cost_root(self) -> Floats:
+        """S, such that the cost at ``bottom + S @ u`` exceeds the least by |u|²."""
+        return self._in_user_units(self._in_powers(self.root).T).T * math.sqrt(2 * self.count)
 
 
 def trail_of(land: Landscape, start: Floats, path: Floats) -> Trail:

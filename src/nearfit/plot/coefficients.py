@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from scipy import special
 
 from nearfit.errors import InputError
 from nearfit.plot import canvas, subjects
@@ -30,7 +29,7 @@ def draw_coefficients(fit: Drawable, target: Any, style: Style) -> Axes:
         (dots,) = ax.plot(coef, rows, "o", color=style.color)
         canvas.label_line(dots, label or style.label)
         if style.band and style.level is not None:
-            reach = special.stdtrit(member.df_residual, (1 + style.level) / 2) * member.stderr
+            reach = member._model.t_quantile(style.level) * member.stderr
             ax.hlines(rows, coef - reach, coef + reach, color=dots.get_color())
     if len(members) == 1:  # columns differ in scale, so a small coefficient is hard to read off
         for row, value in zip(rows[~np.isnan(rows)], coef[~np.isnan(rows)], strict=True):

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nearfit.errors import InputError
-from nearfit.linear.model import DescentModel
+from nearfit.linear.trail import DescentModel
 from nearfit.model import Floats
 from nearfit.plot import canvas
 from nearfit.plot.subjects import Style

@@ -9,7 +9,7 @@ from matplotlib.lines import Line2D
 
 from nearfit.errors import InputError
 from nearfit.inputs.codings import Time
-from nearfit.linear.model import DescentModel
+from nearfit.linear.trail import DescentModel
 from nearfit.model import Floats, Selection
 from nearfit.plot import canvas, subjects
 from nearfit.plot.subjects import Drawable, Style

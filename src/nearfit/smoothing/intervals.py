@@ -13,6 +13,7 @@ class Band(NamedTuple):
     level: float
     kind: str
     order: int = 0  # of the derivative
+    with_bias: bool = True  # else it covers what the windows give on average
 
     @property
     def tail(self) -> float:

@@ -131,6 +131,14 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         ]
         return bands[0] if len(terms) == 1 else Interval(*np.moveaxis(np.array(bands), 0, -1))
 
+    def direction(self, x: Floats, level: float) -> Interval:
+        """A simultaneous band for the slope in one column, of which only the sign is to be read.
+
+        A local line's slope is a mean of the slopes between its rows, so bias cannot turn it.
+        """
+        band = Band(level, "simultaneous", 1, with_bias=self.degree > 1)
+        return self._band(self.derivative(x).ravel(), x, band, True, 1)
+
     def lengths(self) -> dict[str, float]:
         return {"Period": self.window.period}
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from nearfit.linear.basis import Basis
-from nearfit.linear.model import ROBUST_KINDS, DescentModel, LinearModel
+from nearfit.linear.model import ROBUST_KINDS, LinearModel
 from nearfit.linear.terms import checked_degree
-from nearfit.linear.trail import Trail
+from nearfit.linear.trail import DescentModel, Trail
 from nearfit.options import number, whole_number
 from nearfit.storage.entries import (
     Entry,

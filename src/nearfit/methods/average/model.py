@@ -182,8 +182,8 @@ class AverageModel:
         return replace(self, training=None, known_fitted=None)
 
     def extent(self) -> Floats:
-        """The first and last knots, as rows of x."""
-        return self.spline.knots[[0, -1], None]
+        """The knots, as rows of x."""
+        return self.spline.knots[:, None]
 
     def _curve_in_words(self) -> str:
         degree, selection = self.choice.global_degree, self.selection

@@ -21,3 +21,13 @@ def test_matches_r(case):
     for name, expected in case["expected"].items():
         found = getattr(fit.interval(x) if name in ("se", "upper") else fit, name)
         np.testing.assert_allclose(found, expected, rtol=1e-9, atol=1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize("case", json.loads((FOLDER / "tables.json").read_text()))
+def test_tables_and_interactions_match_lm(case):
+    data = {name: ROWS[name] for name in "abwy"}
+    data["f"] = np.array(list("abc"))[ROWS["tied"].astype(int) % 3]
+    terms = [tuple(term.split(":")) for term in case["terms"]]
+    table = nf.least_squares(terms, "y", weights="w", data=data).table(0.9)
+    for name, expected in case["expected"].items():
+        np.testing.assert_allclose(table[name], expected, rtol=1e-9, err_msg=name)

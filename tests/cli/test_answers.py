@@ -38,3 +38,20 @@ def test_start_and_the_picture_of_the_path(run, df):
     with pytest.warns(nf.FitWarning):
         fit = nf.gradient_descent(df.a, df.y, learning_rate=0.1, max_epochs=1, start=[-1, 2])
     assert_allclose(json.loads(found.out)["coef"], fit.coef)
+
+
+def test_robust_errors(run, df):
+    table = nf.least_squares("a", "y", data=df).table(covariance="HC3")
+    found = json.loads(run("fit in.csv --y y --x a --covariance HC3 --json").out)
+    assert_allclose([found["stderr"], found["pvalues"]], [table.se, table.p])
+    assert run("fit in.csv --y y --x a --by f --covariance HC3").out.count("are HC3") == 2
+    assert "needs them" in run("fit in.csv --y y --x a --covariance HC3 --stream").refusal
+
+
+def test_peaks(run, df):
+    expected = nf.smooth("a", "y", by="f", data=df)["q"].peaks(0.9).table()
+    found = run("smooth in.csv --x a --y y --by f --peaks --level 0.9").table.query("f == 'q'")
+    assert list(found) == ["f", *expected] and list(found.kind) == ["maximum", "minimum"]
+    assert_allclose(found.iloc[:, 2:], expected.iloc[:, 1:])
+    assert run("smooth in.csv --x a --y a:y --peaks").rows == [list(expected)]
+    assert "cannot go with --grid" in run("smooth in.csv --x a --y y --peaks --grid 5").refusal

@@ -136,8 +136,8 @@ def test_a_constant_column_in_place_of_the_intercept_centres_the_statistics(rng,
     plain = nf.least_squares(x, y, weights=weights)
     options = {"weights": weights, "intercept": False}
     stream = nf.LeastSquaresStream(intercept=False)
-    for rows in np.array_split(np.arange(300), [1, 100]):  # in one row, every column is constant
-        stream.update(design[rows], y[rows], weights[rows])
+    for part in np.array_split(np.arange(300), [1, 100]):  # in one row, every column is constant
+        stream.update(design[part], y[part], weights[part])
     nf.least_squares(design, y, **options).save(tmp_path / "fit")
     many = nf.least_squares(design, np.column_stack([-y, y]), **options)
     descent = nf.gradient_descent(design, y, **options)

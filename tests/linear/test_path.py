@@ -65,7 +65,7 @@ def test_an_overflow_leaves_only_finite_epochs(rows, method):
 
 @pytest.mark.parametrize("start", [[1, 2], [1, 2, np.nan], "abc", {"x0": 1}, [[1, 2, 3]]])
 def test_a_wrong_start_names_the_terms(rows, start):
-    with pytest.raises(nf.InputError, match="start needs.*'intercept', 'x0'"):
+    with pytest.raises(nf.InputError, match=r"start needs.*'intercept', 'x0'"):
         nf.gradient_descent(*rows, start=start)
 
 

@@ -52,3 +52,13 @@ cases <- c(
   lm_case("a"), lm_case(c("a", "b", "tied")), lm_case(c("a", "b"), "w")
 )
 writeLines(c("[", paste(cases, collapse = ",\n"), "]"), "results.json")
+
+rows$f <- letters[rows$tied %% 3 + 1]
+table_case <- function(terms) {
+  fit <- lm(terms(reformulate(terms, "y"), keep.order = TRUE), rows, weights = w)
+  found <- cbind(coef(summary(fit)), confint(fit, level = 0.9))
+  colnames(found) <- c("estimate", "se", "t", "p", "lower", "upper")
+  json(list(terms = terms, expected = as.list(data.frame(found))))
+}
+tables <- sapply(list(c("a", "b", "a:b"), c("a", "f", "a:f"), c("f", "b:f")), table_case)
+writeLines(c("[", paste(tables, collapse = ",\n"), "]"), "tables.json")

@@ -66,9 +66,7 @@ def _figures(fit: Any, covariance: str | None) -> dict[str, Any]:
     figures["rows"] = len(fit.y) - fit.n_dropped if fit.has_rows else fit.n_used
     unknown = ("edf", "sigma") if isinstance(fit, StreamedLocalFit) else ()
     names = (*fit._REPORTED, "n_dropped")
-    figures |= {
-        name.lstrip("_"): None if name in unknown else getattr(fit, name) for name in names
-    }
+    figures |= {name.lstrip("_"): None if name in unknown else getattr(fit, name) for name in names}
     if covariance:
         figures |= zip(("stderr", "tvalues", "pvalues"), fit._model.tests(covariance), strict=True)
         figures["covariance"] = covariance

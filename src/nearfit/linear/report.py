@@ -6,7 +6,7 @@ from nearfit.linear.trail import DescentModel
 _MOST_LINES = 60
 
 
-def describe(model: LinearModel, covariance: str) -> str:
+def describe(model: LinearModel, covariance: str = "classical") -> str:
     table = _table(model, covariance)
     if covariance != "classical":
         table.append(f"Errors, t and p are {covariance}, and allow unequal noise; F does not.")

@@ -125,8 +125,7 @@ def _whitened(table: Floats, terms: int) -> Floats:
 
 def _noise_sd(table: Floats, places: Floats) -> Floats:
     """Roughly, from the linear fit's residuals. It only gains power: the test does not trust it."""
-    basis, _ = _orthonormal(table[1:], len(table))
-    squares, variances = (table[0] - basis @ table[0] @ basis) ** 2, np.ones(len(places))
+    squares, variances = _line_fit(table)[0], np.ones(len(places))
     anchors, width = np.linspace(0, 1, 33), max(_NOISE_SHARE, _NOISE_ROWS / len(places))
     for column in places.T:
         _, site, counts = np.unique(column, return_inverse=True, return_counts=True)
@@ -134,7 +133,16 @@ def _noise_sd(table: Floats, places: Floats) -> Floats:
         near = np.exp(-(((ranks - anchors[:, None]) / width) ** 2) / 2)
         local = near @ (squares / variances) / near.sum(axis=1)
         variances *= np.interp(ranks, anchors, local / (local.mean() or 1.0) + _NOISE_FLOOR)
-    return np.sqrt(variances)
+    # A far row that pulls the line would otherwise swamp the test with its own doubt.
+    squares, leverage = _line_fit(table / np.sqrt(variances))
+    pull = leverage * squares / np.maximum(1 - leverage, _NOVEL) ** 2
+    return np.sqrt(variances * (1 + pull / (squares.mean() or 1.0)))
+
+
+def _line_fit(table: Floats) -> tuple[Floats, Floats]:
+    """The squared residuals of the first row on the others, and the leverages."""
+    basis, _ = _orthonormal(table[1:], len(table))
+    return (table[0] - basis @ table[0] @ basis) ** 2, np.einsum("ji,ji->i", basis, basis)
 
 
 def _orthonormal(terms: Floats, given: int) -> tuple[Floats, Ints]:

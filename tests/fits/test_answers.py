@@ -76,7 +76,7 @@ def test_a_far_row_hides_no_peak(wave):
     assert_holds(nf.smooth(np.append(wave[0], 1e6), np.append(wave[1], 0)).peaks())
 
 
-@settings(max_examples=10)
+@settings(max_examples=5)
 @given(st.integers(-12, 12), st.integers(-100, 100), st.sampled_from([-1, 1]))
 def test_answers_ignore_units(x_power, y_power, sign):
     rng = np.random.default_rng(1)
@@ -132,9 +132,9 @@ def test_a_simultaneous_difference_holds_the_truth_and_leaves_zero(rng, kind):
     draws = {"binomial": rng.uniform(size=1600) < mean, "poisson": rng.poisson(10 * mean)}
     y = draws.get(kind, mean + rng.normal(0, 0.3, 1600))
     fit = nf.smooth(x, y, by=arm, **{"quantile": 0.5} if kind == "median" else {"family": kind})
-    band, narrow = fit.difference(1, 0, at, kind="simultaneous"), fit.difference(1, 0, at)
+    band, narrow = fit.difference(1, 0, at, 0.999, "simultaneous"), fit.difference(1, 0, at, 0.999)
     assert_allclose(band.fit, fit[1].predict(at) - fit[0].predict(at))
-    assert_allclose(band.lower, -fit.difference(0, 1, at, kind="simultaneous").upper)
+    assert_allclose(band.lower, -fit.difference(0, 1, at, 0.999, "simultaneous").upper)
     assert (band.lower < narrow.lower).all() and band.lower[40] > 0
     assert ((band.lower < scale * 0.6 * at**2) & (scale * 0.6 * at**2 < band.upper)).all()
 

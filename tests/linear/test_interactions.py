@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -62,6 +63,12 @@ def test_saved_pickled_and_descended_fits_agree(df, tmp_path):
         assert other.names == fit.names
         assert_allclose(other.predict(df), fit.fitted, atol=1e-5)
     assert fit.predict({"a": 2.0, "b": 0.0, "f": "p"}) == pytest.approx(fit.coef[[0, 3]] @ [1, 2])
+
+
+def test_a_file_saved_earlier_still_predicts():
+    """It holds the exact fit of ``["f", ("x", "f")]`` to 1 + 2x at level p, and 3 - x at q."""
+    fit = nf.load(Path(__file__).parents[1] / "saved" / "interactions_format2.nearfit")
+    assert_allclose(fit.predict({"x": [10, 10], "f": ["p", "q"]}), [21, -7])
 
 
 def test_the_fit_keeps_its_own_columns_through_gaps_and_groups(df):

@@ -60,9 +60,11 @@ def test_format_1_gives_the_values_bands_and_errors_of_its_release(kind, path):
         for name, expected in RELEASED[kind].items():
             if name == "band" and "textbook" in found and "loess" not in kind:
                 found[name], expected = found[name][0], expected[0]  # corrected bands may improve
-            if (kind, name) == ("dependent", "stderr"):  # a constant column hid the intercept's
-                assert found[name][0] > 0
-                found[name], expected = found[name][1:], expected[1:]
+            if kind == "dependent" and name in ("stderr", "robust_covariance"):
+                # A constant column hid the intercept's.
+                assert np.ravel(found[name])[0] > 0
+                slopes = (slice(1, None),) * np.ndim(expected)
+                found[name], expected = np.array(found[name])[slopes], np.array(expected)[slopes]
             assert_allclose(found[name], expected, rtol=1e-6, atol=1e-8, err_msg=name)
 
 

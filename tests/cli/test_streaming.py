@@ -148,7 +148,9 @@ def test_a_degree_is_lowered_only_far_from_the_data(run, write, rng, weight):
     pd.DataFrame({"a": a, "b": b, "w": weight, "y": 3 * a + b}).to_csv("t.csv", index=False)
     write("a,b\n0,0\n1,1\n", "ends.csv")
     line = "smooth t.csv --y y --weights w --bandwidth 0.1"
-    assert "--no-stream" in run(f"{line} --x a b --at ends.csv --stream").refusal
+    assert "--no-stream" in run(f"{line} --x b --at ends.csv --stream").refusal
+    beside_a_flag = run(f"{line} --x a b --at ends.csv --stream").table.fitted
+    np.testing.assert_allclose(beside_a_flag, [0, 4], atol=1e-9)
     write("a\n0.5\n50\n", "far.csv")
     result = run(f"{line} --x a --at far.csv --stream")
     assert len(result.table) == 2 and "too far from the data" in result.err

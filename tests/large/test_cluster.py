@@ -16,7 +16,7 @@ from numpy.testing import assert_allclose
 
 import nearfit as nf
 from nearfit.cli import main
-from nearfit.cli.tables import table, text
+from nearfit.cli.tables import rows
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +40,7 @@ def test_dataframes_groups_and_lazy_predictions(client):
 
 
 def test_the_command_takes_a_scheduler(client, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(table, "CHUNK_BYTES", 4000)
-    monkeypatch.setattr(text, "_BLOCK", 2000)
+    monkeypatch.setattr(rows, "CHUNK_BYTES", 4000)
     FRAME.to_csv(tmp_path / "t.csv", index=False)
     words = ["fit", str(tmp_path / "t.csv"), "--x", "day,site,b", "--y", "y", "--json"]
     before = sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values())

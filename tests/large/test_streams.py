@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import nearfit as nf
+from nearfit.compiler.switch import SWITCH
 
 ROWS = 600
 
@@ -195,6 +196,7 @@ def test_size_does_not_grow_with_the_rows(start, rng):
 
 @pytest.mark.parametrize("case", [LINEAR[3], LINEAR[10], LOCAL[2], LOCAL[6], LOCAL[7]], ids=str)
 def test_fits_save_and_load(case, tmp_path):
+    SWITCH.turn_on()  # bits are equal only within one engine, and these fits would turn midway
     start = nf.LeastSquaresStream if case in LINEAR else nf.SmoothStream
     fit = streamed(lambda: start(**case[1]), case[0], cut("falling", [200, 400]), apart=True)
     fit.save(tmp_path / "fit")

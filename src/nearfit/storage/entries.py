@@ -6,10 +6,12 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from nearfit.model import Floats, Sample, Selection
+from nearfit.model import Sample, Selection
 from nearfit.options import whole_number
 
 Entry: TypeAlias = dict[str, Any]
+
+_PROBES = 5  # points at which answers are stored: enough to show a changed rule, and quick
 
 
 class Schema(NamedTuple):
@@ -20,7 +22,17 @@ class Schema(NamedTuple):
     fits: tuple[str, ...]  # the kinds of fit that may hold it
     write: Callable[[Any], Entry]
     read: Callable[[Entry, tuple[str, ...]], Any]  # given the names of the coded columns of x
-    probes: Callable[[Any], Floats] | None = None  # if loading recomputes it: where to check that
+    probes: Callable[[Any], Sample] | None = None  # if loading recomputes it: rows to check that at
+
+
+def some_rows(model: Any) -> Sample:
+    return probe_rows(model.sample)
+
+
+def probe_rows(sample: Sample) -> Sample:
+    """Evenly spaced rows, and that of the largest y, which sets the size of rounding errors."""
+    rows = [*np.linspace(0, len(sample.y) - 1, _PROBES).astype(int), abs(sample.y).argmax()]
+    return Sample(sample.x[rows], sample.y[rows], None)
 
 
 def require(condition: Any, subject: str) -> None:

@@ -1,17 +1,12 @@
 """The schema of a smooth with labels or flags, which holds the models of its curves."""
 
-import numpy as np
-
 from nearfit.engine.columns import cells_of
 from nearfit.methods.levels.model import LevelsModel, Own
 from nearfit.methods.levels.roles import MOST_LEVELS, Factor, Roles
-from nearfit.model import Floats
 from nearfit.options import number, whole_number
-from nearfit.storage.entries import Entry, Schema, array, require, several, typed
+from nearfit.storage.entries import Entry, Schema, array, require, several, some_rows, typed
 from nearfit.storage.local import read_sample, write_sample
 from nearfit.storage.models import read_model, write_model
-
-_PROBES = 5
 
 
 def _write(model: LevelsModel) -> Entry:
@@ -66,9 +61,4 @@ def _read(entry: Entry, terms: tuple[str, ...]) -> LevelsModel:
     return LevelsModel(sample, roles, shared, shifts, errors, owns, typed(entry, "robust", bool))
 
 
-def _some_rows(model: LevelsModel) -> Floats:
-    x = model.sample.x
-    return x[np.linspace(0, len(x) - 1, _PROBES).astype(int)]
-
-
-SCHEMAS = (Schema("levels", LevelsModel, ("local",), _write, _read, _some_rows),)
+SCHEMAS = (Schema("levels", LevelsModel, ("local",), _write, _read, some_rows),)

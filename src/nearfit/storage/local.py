@@ -30,23 +30,18 @@ from nearfit.storage.entries import (
     real,
     require,
     several,
+    some_rows,
     typed,
     within,
     write_sample,
     write_selection,
 )
 
-_PROBES = 5  # points at which answers are stored: enough to show a changed rule, and quick
 _MOST_PASSES = 2**31  # compiled loops count them in an integer
 _LOESS_KEYS = (
     *("span", "degree", "family", "surface", "normalize"),
     *("parametric", "drop_square", "cell", "iterations"),
 )
-
-
-def _some_rows(model: LocalModel | LoessModel) -> Floats:
-    x = model.sample.x
-    return x[np.linspace(0, len(x) - 1, _PROBES).astype(int)]
 
 
 def _write_window(model: LocalModel) -> Entry:
@@ -177,8 +172,8 @@ def _across_range(model: StreamModel) -> Floats:
 
 
 SCHEMAS = (
-    Schema("lowess", LowessModel, ("local",), _write_lowess, _read_lowess, _some_rows),
-    Schema("window", LocalModel, ("local",), _write_window, _read_window, _some_rows),
-    Schema("loess", LoessModel, ("loess",), _write_loess, _read_loess, _some_rows),
+    Schema("lowess", LowessModel, ("local",), _write_lowess, _read_lowess, some_rows),
+    Schema("window", LocalModel, ("local",), _write_window, _read_window, some_rows),
+    Schema("loess", LoessModel, ("loess",), _write_loess, _read_loess, some_rows),
     Schema("sums", StreamModel, ("streamed",), _write_sums, _read_sums, _across_range),
 )

@@ -41,7 +41,7 @@ def write_answers(model: Any) -> Entry | None:
     if probes is None:
         return None
     with HeldWarnings():
-        x = probes(model)
+        x = probes(model).x
         return {"at": x, "predicted": model.predict(x)}
 
 
@@ -50,7 +50,9 @@ def warn_of_drift(answers: Entry, model: Any, columns: int) -> None:
     saved = array(answers, "predicted", len(x))
     with HeldWarnings():
         drift = abs(model.predict(np.asarray_chkfinite(x)) - saved).max()
-    if drift > _DRIFT_IN_RANGE * np.ptp(saved) + _DRIFT_IN_SIZE * abs(saved).max():
+    probes = _schema_of(model).probes
+    size = abs(np.r_[saved, probes(model).y] if probes else saved).max()
+    if drift > _DRIFT_IN_RANGE * np.ptp(saved) + _DRIFT_IN_SIZE * size:
         warn(
             f"This fit predicts up to {drift:.3g} away from what it did when it was saved, as it "
             "is computed anew from its rows. Load it with the version of nearfit that saved it, "

@@ -2,16 +2,19 @@
 
 from typing import Any
 
+import numpy as np
+
 from nearfit.methods.average.model import AverageModel
 from nearfit.methods.outcomes.model import FamilyModel, Goodness, Scale
 from nearfit.methods.outcomes.quantile_model import QuantileModel
 from nearfit.methods.outcomes.wrapper import OverWorkingCurve, WorkingCurve
-from nearfit.model import Floats, Sample
+from nearfit.model import Sample
 from nearfit.options import number, whole_number
 from nearfit.smoothing.families import GAUSSIAN, family_named
 from nearfit.storage.entries import (
     Entry,
     Schema,
+    probe_rows,
     read_sample,
     real,
     require,
@@ -20,8 +23,6 @@ from nearfit.storage.entries import (
     write_sample,
 )
 from nearfit.storage.models import read_model, write_model
-
-_PROBES = 5
 
 
 def _read_curve(entry: Entry, terms: tuple[str, ...], rows: Sample | None) -> WorkingCurve:
@@ -71,10 +72,10 @@ def _read_quantile(entry: Entry, terms: tuple[str, ...]) -> QuantileModel:
     return QuantileModel(curves, levels, rows, place)
 
 
-def _some_rows(model: OverWorkingCurve) -> Floats:
+def _some_rows(model: OverWorkingCurve) -> Sample:
     if model.rows is not None:
-        return model.rows.x[:: len(model.rows.y) // _PROBES + 1]
-    return model.extent()
+        return probe_rows(model.rows)
+    return Sample(model.extent(), np.empty(0), None)
 
 
 SCHEMAS = (

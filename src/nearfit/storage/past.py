@@ -3,7 +3,6 @@
 from nearfit.engine.kernels import PUBLIC_KERNELS
 from nearfit.engine.sizes import past_window
 from nearfit.methods.past.model import PastModel
-from nearfit.model import Floats
 from nearfit.options import number, one_of, whole_number
 from nearfit.storage.entries import (
     Entry,
@@ -11,11 +10,11 @@ from nearfit.storage.entries import (
     read_sample,
     read_selection,
     require,
+    some_rows,
     write_sample,
     write_selection,
 )
 
-_PROBES = 5
 _MOST_REFITS = 1000
 
 
@@ -47,9 +46,4 @@ def _read(entry: Entry, terms: tuple[str, ...]) -> PastModel:
     )
 
 
-def _some_rows(model: PastModel) -> Floats:
-    x = model.sample.x
-    return x[:: len(x) // _PROBES + 1]
-
-
-SCHEMAS = (Schema("past", PastModel, ("local",), _write, _read, _some_rows),)
+SCHEMAS = (Schema("past", PastModel, ("local",), _write, _read, some_rows),)

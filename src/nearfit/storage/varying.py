@@ -4,19 +4,17 @@ import numpy as np
 
 from nearfit.methods.varying.fit import MOST_OVER, VaryingOptions, make_window
 from nearfit.methods.varying.model import VaryingModel
-from nearfit.model import Floats
 from nearfit.options import one_of, whole_number
 from nearfit.storage.entries import (
     Entry,
     Schema,
     read_selection,
     require,
+    some_rows,
     typed,
     write_selection,
 )
 from nearfit.storage.local import read_sample, write_sample
-
-_PROBES = 5
 
 
 def _write(model: VaryingModel) -> Entry:
@@ -46,9 +44,4 @@ def _read(entry: Entry, terms: tuple[str, ...]) -> VaryingModel:
     return VaryingModel(sample, terms[:predictors], intercept, window, entry["span"], selection)
 
 
-def _some_rows(model: VaryingModel) -> Floats:
-    x = model.sample.x
-    return x[np.linspace(0, len(x) - 1, _PROBES).astype(int)]
-
-
-SCHEMAS = (Schema("varying", VaryingModel, ("varying",), _write, _read, _some_rows),)
+SCHEMAS = (Schema("varying", VaryingModel, ("varying",), _write, _read, some_rows),)

@@ -139,6 +139,14 @@ def test_a_simultaneous_difference_holds_the_truth_and_leaves_zero(rng, kind):
     assert ((band.lower < scale * 0.6 * at**2) & (scale * 0.6 * at**2 < band.upper)).all()
 
 
+def test_differences_of_several_quantiles_gain_a_last_axis(wave):
+    fit, at = nf.smooth(*wave, by=np.arange(400) % 2, quantile=[0.2, 0.8]), pd.Series([1.0, 2, 3])
+    assert fit.difference(0, 1, at).upper.shape == (3, 2)
+    for x in at, [1.0, 2], 1.0:
+        own = fit[0.8].difference(0, 1, x, 0.9).table()
+        assert_allclose(fit.difference(0, 1, x, 0.9).table()["lower_0.8"], own["lower"])
+
+
 def test_difference_names_its_mistakes(wave):
     fit = nf.smooth(*wave, by=np.arange(400) % 2, span=0.5)
     for message, call in {

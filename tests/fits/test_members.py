@@ -110,8 +110,8 @@ def test_anova_takes_only_comparable_fits(xy):
     line, curve = nf.least_squares(x, y), nf.polynomial(x, y, degree=2)
     assert nf.anova(line, curve).f == pytest.approx(curve.tvalues[2] ** 2)
     assert 0 <= nf.anova(nf.loess(x, y, span=2), nf.loess(x, y, span=0.5)).p < 0.01
-    with pytest.raises(nf.InputError, match="LinearFit and LocalFit"):
-        nf.anova(line, nf.lowess(x, y))
+    with pytest.raises(nf.InputError, match="LoessFit and LocalFit"):
+        nf.anova(nf.loess(x, y), nf.lowess(x, y))
     with pytest.raises(nf.InputError, match="different rows"):
         nf.anova(line, nf.polynomial([None, *x[1:]], y, degree=2))
 

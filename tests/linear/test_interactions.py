@@ -106,6 +106,7 @@ def test_refusals(df):
     dated = df.assign(a=pd.date_range("2020", periods=200))
     stream = nf.LeastSquaresStream().update([("a", "b")], "y", data=df)
     for message, call in {
+        "needs data=": lambda: nf.least_squares(["a", ("a", "b")], df.y),
         "column twice": lambda: nf.least_squares([("a", "a")], "y", data=df),
         "term b:a twice": lambda: nf.least_squares([("a", "b"), ("b", "a")], "y", data=df),
         "needs the column 'c'": lambda: nf.least_squares([("a", "c")], "y", data=df),

@@ -12,6 +12,7 @@ from nearfit.inputs.codings import Category, Time
 from nearfit.inputs.dates import GRAINS
 from nearfit.inputs.tables import as_frame
 from nearfit.model import Floats, Interval
+from nearfit.wording import listed
 
 if TYPE_CHECKING:
     from nearfit.fits.local import LocalFit
@@ -62,6 +63,8 @@ def _shown(value: Any, lower: Any, upper: Any) -> str:
         ratio = abs(value) / (upper - lower) if upper > lower else 1e3
         digits = int(np.clip(np.log10(max(ratio, 1)) + 4, 4, 15))
         words = [f"{number:.{digits}g}" for number in (value, lower, upper)]
+    elif value.dtype.kind == "m":
+        words = [str(time.astype("m8[us]").item()) for time in (value, lower, upper)]
     else:
         words = [str(time).removesuffix(".000") for time in (value, lower, upper)]
     return "{} ({} to {})".format(*words)
@@ -75,7 +78,7 @@ def find_peaks(fit: "LocalFit", level: float) -> Peaks:
     coding = layout.codings[0]
     if len(layout.codings) > 1 or isinstance(coding, Category):
         raise InputError(
-            f"peaks follows one column of numbers or dates, and x has {len(layout.codings)}. "
+            f"peaks follows one column of numbers or dates, and x has {listed(layout.names)}. "
             "Fit one column, with by= for a curve for each label."
         )
     if getattr(getattr(model, "window", None), "past", False):

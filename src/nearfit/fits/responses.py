@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nearfit.errors import InputError
 from nearfit.fits.combined import CombinedFit, Failure, Members, Question, padded
 from nearfit.fits.grouped import GroupedFit
-from nearfit.fits.intervals import Axes
+from nearfit.fits.intervals import Axes, Interval
 from nearfit.inputs.rows import RowUse, labelled
 from nearfit.inputs.tables import Table
 from nearfit.lazy import lazy
@@ -52,6 +52,17 @@ class MultiResponseFit(CombinedFit):
                 missing = (columns[name] != columns[name]) | np.equal(columns[name], None)  # type: ignore[call-overload]
                 columns[name] = np.where(missing, values, columns[name])
         return columns
+
+    def difference(self, a: Any, b: Any, x: Any, *args: Any, **options: Any) -> Interval:
+        """Group a's curve minus group b's, as for one response, with a last axis for them all."""
+        fits = list(self._members.values())
+        if not isinstance(fits[0], GroupedFit):
+            raise InputError("difference compares two groups, so fit with by=.")
+        bands = [fit.difference(a, b, x, *args, **options) for fit in fits]
+        index = getattr(bands[0].fit, "index", None)
+        parts = zip(Interval._fields, zip(*bands, strict=True), strict=True)
+        stacked = [self._labelled(self._stacked(list(part)), index, name) for name, part in parts]
+        return self._interval(stacked, x, self._band_axes(options.get("derivative", 0)))
 
     def _title_and_heading(self) -> tuple[str, str]:
         return f"Fits of {len(self._fits):,} responses on {', '.join(self.x_names)}", "response"

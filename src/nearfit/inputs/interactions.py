@@ -26,7 +26,12 @@ def crossed(x: Any, labels: Container[Any] | None) -> Crossed:
     """``labels`` are the data's own. A tuple among them names a single column."""
     if isinstance(x, Crossed):
         return x
-    if labels is None or not isinstance(x, list | tuple) or len(x) > _MOST_NAMES:
+    if not isinstance(x, list | tuple) or len(x) > _MOST_NAMES:
+        return Crossed(x, ())
+    nested = (list, tuple) if labels is None else (list,)
+    if x and isinstance(x[0], str) and any(isinstance(term, nested) for term in x):
+        raise InputError('An interaction is a tuple of names, such as ("a", "b"), and needs data=.')
+    if labels is None:
         return Crossed(x, ())
     terms = [term if _is_interaction(term, labels) else (term,) for term in x]
     are_names = all(isinstance(name, str | int | tuple) for term in terms for name in term)

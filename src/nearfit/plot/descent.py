@@ -27,7 +27,7 @@ def draw_path(fit: Any, target: Any, style: Style) -> Axes:
     points = np.vstack([trail.start, trail.path])
     shown = _chosen_terms(model, style.terms, np.ptp(points, axis=0), half)
     # With the other terms at their best, the cost is least_cost + |u|² at bottom + u @ root.
-    root = np.linalg.qr(half[shown].T, mode="r")
+    root = np.linalg.qr(half[shown].T).R
     names = ["coefficient of " * (t >= model.intercept) + model.names[t] for t in shown]
     points, bottom = points[:, shown], trail.bottom[shown]
     (ax,) = canvas.panels(target, 1)
@@ -43,7 +43,7 @@ def draw_path(fit: Any, target: Any, style: Style) -> Axes:
         _draw_contours(ax, bottom, root, trail.least_cost)
     others = len(model.names) > len(shown)
     title = "Cost with the other terms at their best" if others else ""
-    canvas.name_axes(ax, *[*names, "cost"][:2], title=title)
+    canvas.name_axes(ax, names[0], names[1] if names[1:] else "cost", title)
     canvas.list_labelled_lines(ax, "")
     return ax
 

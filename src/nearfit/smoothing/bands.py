@@ -88,8 +88,9 @@ class Bands:
         se = np.hypot(np.sqrt(own) * sandwich, np.sqrt(1 - own) * borrowed)
         scale = math.factorial(band.order)
         se *= scale * residuals.unit * math.sqrt(memory.curve_factor)
-        bias = self._bias(curve / scale, x, band.order, term, plain) if band.with_bias else 0.0
-        bias = scale * abs(bias)
+        bias = np.zeros(len(se))
+        if band.with_bias:
+            bias = scale * abs(self._bias(curve / scale, x, band.order, term, plain))
         se = np.hypot(se, bias)
         if not band.order:
             se = np.minimum(se, self._ceiling(curve, x))

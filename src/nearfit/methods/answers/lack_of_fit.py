@@ -147,7 +147,7 @@ def _line_fit(table: Floats) -> tuple[Floats, Floats]:
 
 def _orthonormal(terms: Floats, given: int) -> tuple[Floats, Ints]:
     """Gram-Schmidt, and the terms that added something. The first ``given`` need add less."""
-    basis, sources = np.empty(terms.shape), []
+    basis, sources = np.empty(terms.shape), list[int]()
     for source, term in enumerate(terms):
         known, rest = basis[: len(sources)], term
         for _ in range(2):

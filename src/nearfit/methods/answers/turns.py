@@ -61,8 +61,12 @@ def find_turns(curve: Probe) -> Turns:
     limits = np.empty((len(signs), 2))
     for turn, sign in enumerate(signs):
         near = slice(tops[turn], tops[turn + 2] + 1)
-        upright = (np.sort(sign * part[:, near], axis=0) for part in (values[2:], slopes))
-        limits[turn] = _place_limits(x[near], *upright, tops[turn + 1] - tops[turn])
+        curve_limits, slope_limits = (
+            np.sort(sign * part[:, near], axis=0) for part in (values[2:], slopes)
+        )
+        limits[turn] = _place_limits(
+            x[near], curve_limits, slope_limits, tops[turn + 1] - tops[turn]
+        )
     place = _refined(curve, x, np.array(tops[1:-1], int), signs)
     kept = np.full(len(place), True)
     if period:

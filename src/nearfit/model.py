@@ -60,7 +60,8 @@ class Glance(NamedTuple):
 
     rows: Ints
     stands_for: Floats  # the rows that each represents
-    leverage: Floats  # at those rows
+    fitted: Floats  # at those rows
+    leverage: Floats
     edf: float
     sigma: float
 

@@ -76,7 +76,7 @@ def test_the_command_on_a_grid_never_fits_every_row(windows, tmp_path, capsys):
     assert 0 < max(windows) < ROWS / 3
 
 
-@pytest.mark.parametrize("name", ["span", "robust", "label", "loess", "symmetric"])
+@pytest.mark.parametrize("name", ["span", "robust", "label", "loess", "symmetric", "counts"])
 def test_estimates_are_close_and_exact_members_stay_exact(name, monkeypatch):
     df = table(1)
     fit, points = FITS[name](df), df.head(200)
@@ -85,6 +85,7 @@ def test_estimates_are_close_and_exact_members_stay_exact(name, monkeypatch):
     assert fit.summary() == summary
     assert_array_equal(fit.interval(points), band)
     assert_allclose(glance.leverage, fit.leverage.iloc[glance.rows], rtol=0.01)
+    assert_allclose(glance.fitted, fit.fitted.iloc[glance.rows], atol=1e-9)
     assert glance.edf == pytest.approx(edf, rel=0.05)
     assert glance.sigma == pytest.approx(sigma, rel=1e-3 if name == "loess" else 0.04)
 

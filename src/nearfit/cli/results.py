@@ -69,7 +69,8 @@ def _effects(fit: Any, query: Arrays | None, arguments: Namespace) -> Arrays:
 
 def _coefficients(fit: Any, query: Arrays | None) -> Arrays:
     """Varying coefficients and their errors. A group that lacks a term leaves its cells empty."""
-    parts, total = [(fit, np.s_[:])], len(fit.y if query is None else next(iter(query.values())))
+    parts: list[tuple[Any, Any]] = [(fit, np.s_[:])]
+    total = len(fit.y if query is None else next(iter(query.values())))
     if group_names(fit):
         rows = fit._partition if query is None else read_groups(fit._grouping, query, None, total)
         parts = [(fit[key], rows[group]) for key, group in fit._places.items()]

@@ -130,8 +130,7 @@ def _is_sampled(fit: Any, needs_leverage: bool) -> bool:
 def _shown(fit: Any) -> Any:
     if not (glance := fit._glance):
         return fit
-    (x, y, weights), rows = fit._model.sample, glance.rows
-    fitted = fit._model.predict(x[rows])
+    (_, y, weights), rows, fitted = fit._model.sample, glance.rows, glance.fitted
     weights = np.ones(len(rows)) if weights is None else weights[rows]
     return _Sampled(
         y[rows], fitted, y[rows] - fitted, weights, glance.leverage, glance.edf, glance.sigma

@@ -50,7 +50,8 @@ def _draw_curves(panels: dict[str, Axes], member: Member, style: Style, colour: 
         if (ax := panels.get(term)) is not None:
             x = canvas.scale_for(ax.xaxis, name, grid, zone)(grid)
             seen = ax.dataLim.frozen()
-            (line,) = ax.plot(x, coef, color=colour, zorder=3, **{"linewidth": 1.8} | style.line)
+            look: dict[str, Any] = {"linewidth": 1.8} | style.line
+            (line,) = ax.plot(x, coef, color=colour, zorder=3, **look)
             _frame(ax, seen, coef, se)
             canvas.label_line(line, ", ".join(filter(None, [style.label, member.label])) or None)
             if style.band and style.level is not None:
@@ -76,7 +77,8 @@ def _draw_maps(panels: dict[str, Axes], fit: Any, style: Style) -> None:
             canvas.scale_for(axis, name, values[rows])(values[rows])
             for axis, (name, values) in zip((ax.xaxis, ax.yaxis), columns, strict=True)
         )
-        known, look = ~np.isnan(coef), {"s": size, "rasterized": len(rows) > 3_000}
+        known = ~np.isnan(coef)
+        look: dict[str, Any] = {"s": size, "rasterized": len(rows) > 3_000}
         ax.scatter(x[~known], y[~known], c="0.7", marker="x", linewidths=0.5, **look)
         if known.any():
             look |= {"alpha": style.alpha, "linewidths": 0} | _colouring(coef[known])

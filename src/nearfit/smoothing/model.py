@@ -97,15 +97,15 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         return self.smoother.in_input_order(influence * self.solution.last.weights)
 
     def leverage_at(self, rows: Ints) -> Floats:
-        influence = self.solution.evaluate(self.sample.x[rows], self.smoother.request).influence[0]
-        return influence * self.smoother.in_input_order(self.solution.last.weights)[rows]
+        return self._at_rows(rows)[1]
 
     @lazy
     def glance(self) -> Glance | None:
         if self.quick_share >= 1 or not (poll := self.smoother.poll):
             return None
-        leverage = self.leverage_at(poll.rows)
-        return Glance(*poll[:2], leverage, float(leverage @ poll.stands_for), self.bands.sigma)
+        fitted, leverage = self._at_rows(poll.rows)
+        edf = float(leverage @ poll.stands_for)
+        return Glance(*poll[:2], fitted, leverage, edf, self.bands.sigma)
 
     @property
     def edf(self) -> float:
@@ -172,6 +172,13 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
             if fitted is not None:
                 return RowFits(fitted)
         return super()._fit_rows()
+
+    def _at_rows(self, rows: Ints) -> tuple[Floats, Floats]:
+        """Their values and leverage."""
+        solution = self.solution
+        fits = solution.evaluate(self.sample.x[rows], self.smoother.request)
+        weights = self.smoother.in_input_order(solution.last.weights)[rows]
+        return fits.estimate[0, 0] + solution.centre, fits.influence[0] * weights
 
     def _bands(self, poll: Poll | None) -> "Bands":
         from nearfit.smoothing.bands import Bands

@@ -41,7 +41,8 @@ def _read(entry: Entry, terms: tuple[str, ...]) -> LevelsModel:
         for part, shift in zip(parts, shifts, strict=True)
     )
     require(
-        all(not f.ends or len(set(f.ends)) == len(f.ends) == f.count == 2 for f in factors), "flags"
+        all(not f.ends or len(set(f.ends)) == len(f.ends) == f.levels == 2 for f in factors),
+        "flags",
     )
     smoothed = tuple(whole_number("column", c, high=columns - 1) for c in entry["smoothed"])
     roles = Roles(smoothed, factors, columns)

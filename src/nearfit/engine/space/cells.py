@@ -111,7 +111,7 @@ class CellEngine:
         )
         at = None if places.given is None else self._inner(places.given[chosen])
         windows = places.made(cell, lambda: engine.place(at))
-        is_gaussian, is_kept = self.window.kernel == "gaussian", np.True_
+        is_gaussian, is_kept = self.window.kernel == "gaussian", np.asarray(True)
         if gap < np.inf:
             sizes = (
                 engine.radii(windows) / self._frame[1]
@@ -199,7 +199,7 @@ class CellEngine:
         rows = [
             copy.slopes[free] / scale[copy.column] * scale[free] for copy in self._columns.copies
         ]
-        turn = np.linalg.qr(np.vstack([np.eye(len(free)), *rows]), "r").T
+        turn = np.linalg.qr(np.vstack([np.eye(len(free)), *rows])).R.T
         if len(free) == 1:
             return None, float(scale[free[0]] / abs(turn[0, 0]))
         return turn if np.any(rows) else None, 1.0

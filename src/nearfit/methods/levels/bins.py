@@ -58,7 +58,9 @@ def level_shifts(
             y = fitted + tamed(y - fitted)
     freedom = len(y) - np.count_nonzero(totals) + len(sizes) - 1
     squares = float((w * y * y).sum())
-    noise = max(squares - effects @ moments, 0) / freedom if freedom > 0 else squares / len(y)
+    noise = (
+        max(squares - float(effects @ moments), 0.0) / freedom if freedom > 0 else squares / len(y)
+    )
     for block in blocks[: len(levels)]:
         shares = totals[block] / w.sum()
         between = w.sum() * shares @ (effects[block] - shares @ effects[block]) ** 2
@@ -67,9 +69,8 @@ def level_shifts(
         ridge[block] += noise / spread
     effects = np.linalg.solve(gram + np.diag(ridge), moments)
     variances = noise * (1 - totals / w.sum()).clip(0) / (totals + ridge)
-    return [effects[b] for b in blocks[: len(levels)]], [
-        variances[b] for b in blocks[: len(levels)]
-    ]
+    own = blocks[: len(levels)]
+    return [np.asarray(effects[block], float) for block in own], [variances[block] for block in own]
 
 
 def shape_evidence(bins: Ints, count: int, residuals: Floats, w: Floats) -> float:

@@ -122,8 +122,9 @@ class LevelsModel:
                 leverage[some] = _mix(leverage[some], own, share)
         edf = float(np.minimum(leverage, 1, out=leverage) @ poll.stands_for)
         with HeldWarnings():
-            residuals = y[rows] - self.predict(x[rows])
-        return Glance(*poll[:2], leverage, edf, self._sigma(residuals, rows, poll.stands_for, edf))
+            fitted = self.predict(x[rows])
+        sigma = self._sigma(y[rows] - fitted, rows, poll.stands_for, edf)
+        return Glance(*poll[:2], fitted, leverage, edf, sigma)
 
     @property
     def edf(self) -> float:

@@ -15,7 +15,7 @@ class Factor(NamedTuple):
     """A column of labels, coded 0, 1, 2 and so on; or a flag, whose two values are numbers."""
 
     column: int
-    count: int
+    levels: int
     ends: tuple[float, ...] = ()  # a flag's values
 
     def position(self, x: Floats) -> Floats:
@@ -35,13 +35,13 @@ class Roles(NamedTuple):
 
     @property
     def counts(self) -> list[int]:
-        return [factor.count for factor in self.factors]
+        return [factor.levels for factor in self.factors]
 
     def codes(self, x: Floats) -> Ints:
         """Of shape (factors, points). A flag between its values goes with the nearer."""
         codes = np.empty((len(self.factors), len(x)), np.int64)
         for code, factor in zip(codes, self.factors, strict=True):
-            code[:] = np.clip(factor.position(x) + 0.5, 0, factor.count - 1)
+            code[:] = np.clip(factor.position(x) + 0.5, 0, factor.levels - 1)
         return codes
 
     def inner(self, x: Floats) -> Floats:

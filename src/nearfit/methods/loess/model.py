@@ -83,7 +83,8 @@ class LoessModel(SampleModel[LoessSolution]):
             return None
         surface, scale = self.solution.polled
         spread, sigma = surface.traces.leverage, scale * math.sqrt(weight_unit(self.sample))
-        return Glance(*poll[:2], spread[poll.rows] / poll.stands_for, float(spread.sum()), sigma)
+        fitted, leverage = self.fit_rows().fitted[poll.rows], spread[poll.rows] / poll.stands_for
+        return Glance(*poll[:2], fitted, leverage, float(spread.sum()), sigma)
 
     def predict(self, x: Floats) -> Floats:
         return self.derivative(x, 0)

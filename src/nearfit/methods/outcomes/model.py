@@ -66,18 +66,17 @@ class FamilyModel(OverWorkingCurve):
             return self.known_goodness
         return self._goodness(slice(None), 1.0, self.fitted, self.edf)
 
-    @property
+    @lazy
     def glance(self) -> Glance | None:
-        found = super().glance
+        found = self._curve_glance
         return found and found._replace(sigma=self._shown.sigma)
 
     @lazy
     def _shown(self) -> Goodness:
         """For the summary and the bands: from a sample of the rows, if all would be slow."""
-        if not (found := super().glance):
+        if not (found := self._curve_glance):
             return self.goodness
-        mu = self.predict(self.sample.x[found.rows])
-        return self._goodness(found.rows, found.stands_for, mu, found.edf)
+        return self._goodness(found.rows, found.stands_for, found.fitted, found.edf)
 
     def _goodness(self, rows: Ints | slice, stands_for: Any, mu: Floats, edf: float) -> Goodness:
         family, y, weights = (

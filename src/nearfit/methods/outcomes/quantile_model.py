@@ -66,9 +66,9 @@ class QuantileModel(OverWorkingCurve):
             lines.append(("Follows", "y's centre and spread; the lines below are of what it adds"))
         lines += [line for line in self._settings() if line[0] != "Robust"]
         if glance := self.glance:
-            (x, y, weights), rows = self.sample, glance.rows
+            (_, y, weights), rows = self.sample, glance.rows
             weights = glance.stands_for * (1.0 if weights is None else weights[rows])
-            below = np.average(y[rows] < self.predict(x[rows]), weights=weights)
+            below = np.average(y[rows] < glance.fitted, weights=weights)
             lines.append(("Below", f"about {below:.0%} of the rows"))
         elif self.rows is not None:
             below = np.average(self.rows.y < self.fitted, weights=self.rows.weights)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from nearfit.errors import InputError
+from nearfit.lazy import lazy
 from nearfit.methods.average.model import AverageModel
 from nearfit.methods.levels.model import LevelsModel
 from nearfit.model import Floats, Glance, Sample, Selection
@@ -46,11 +47,17 @@ class OverWorkingCurve(ABC):
     def edf(self) -> float:
         return self.curve.edf
 
-    @property
+    @lazy
     def glance(self) -> Glance | None:
-        """Its sigma is NaN, as the curve's is that of the working y."""
+        return self._curve_glance
+
+    @lazy
+    def _curve_glance(self) -> Glance | None:
+        """With values on y's scale, and no sigma: the curve's is that of the working y."""
         found = getattr(self.curve, "glance", None)
-        return found and found._replace(sigma=float("nan"))
+        return found and found._replace(
+            fitted=self.predict(self.sample.x[found.rows]), sigma=float("nan")
+        )
 
     def take_warning(self) -> str | None:
         return self.curve.take_warning()

@@ -46,7 +46,7 @@ class VaryingOptions:
 
 def fit_varying(sample: Sample, options: VaryingOptions) -> VaryingModel:
     _check(options)
-    sample = Sample(*(part if part is None else part.copy() for part in sample))  # it was lent
+    sample = Sample._make(part if part is None else part.copy() for part in sample)  # it was lent
     bandwidth, span, selection = options.bandwidth, options.span, None
     make = partial(make_window, options, sample.x[:, options.over])
     kind, size = ("bandwidth", bandwidth) if span is None else ("span", span)

@@ -103,7 +103,7 @@ class VaryingModel(WarnsOnce):
             self._reduced(np.isnan(self.coef).any(axis=1), self._design.places)
         )
 
-    def _reduced(self, is_open: Mask, places: Floats) -> Reduced:
+    def _reduced(self, is_open: Any, places: Floats) -> Reduced:
         """A record's first windows hold too little past whatever their size, which is no news."""
         if self.window.past and is_open.any():
             times = self._design.places[~np.isnan(self.coef).any(axis=1), 0]

@@ -66,7 +66,7 @@ class Nearby:
             )
             each = np.arange(len(some)).repeat([len(copies[one]) for one in some])
             at = np.concatenate([copies[one] for one in some])
-            yield at, Systems(*(part[..., each] for part in found))
+            yield at, Systems._make(part[..., each] for part in found)
 
     def _counts(self, points: Floats, reach: Floats) -> Ints:
         """The rows within reach of each point, or 0 if they are too many."""

@@ -55,8 +55,8 @@ class Windows:
                 is_weak[some] = ((strengths < 1 / EXACT) & ~is_gone).any(axis=0)
             yield Batch(at[some], systems, fits.influence[0, some])
         if len(weak := np.flatnonzero(is_weak & (fits.degree != LOST))):
-            for some, systems in self._from_rows(queries, weak):
-                yield Batch(at[weak[some]], systems, fits.influence[0, weak[some]])
+            for among, systems in self._from_rows(queries, weak):
+                yield Batch(at[weak[among]], systems, fits.influence[0, weak[among]])
 
     @lazy
     def _kept_sums(self) -> Sums:

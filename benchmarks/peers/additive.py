@@ -16,10 +16,12 @@ def mgcv(tables, family):
     """For each x and y, the REML fit: (rows, 1 + columns) values and errors, the link's first."""
     x, y = np.concatenate([x for x, _ in tables]), np.concatenate([y for _, y in tables])
     rows, columns = tables[0][0].shape
+    # On thousands of rows, bam's fast REML gives gam's fit in a fraction of the time.
+    fitter, k, method = ("gam", 10, "REML") if rows < 1000 else ("bam", 15, "fREML")
     code = f"""sapply(seq_len({len(tables)}), function(j) {{
         some <- (j - 1) * {rows} + seq_len({rows})
         rows <- data.frame(x[some, ], y=y[some])
-        fit <- gam({_formula(columns, 10 if rows < 1000 else 15)}, {family}(), rows, method="REML")
+        fit <- {fitter}({_formula(columns, k)}, {family}(), rows, method="{method}")
         whole <- predict(fit, se.fit=TRUE)
         parts <- predict(fit, type="terms", se.fit=TRUE)
         c(whole$fit, parts$fit, whole$se.fit, parts$se.fit)
@@ -35,10 +37,10 @@ def bam(x, y, n_jobs):
 
 
 def gamrs(x, y):
-    """The quicker of its REML and discrete fits, with its fitted values."""
+    """The quicker of its REML and fast REML fits, with its fitted values."""
     from gamrs import Gam
 
-    ways = {"method": "fREML", "discrete": True}, {}
+    ways = {"method": "fREML"}, {}
     times = (timed(lambda way=way: Gam(**way).fit(x, y).predict(x), 0.5) for way in ways)
     return min(times, key=lambda one: one.seconds)
 

@@ -17,9 +17,10 @@ import numpy as np
 from nearfit.lazy import lazy
 from nearfit.model import Floats
 
-# Standard deviations of evidence below which a slope or a bend is flat, unless the other of the two
-# shows that its column matters. More would flatten weak effects too.
-_IDLE = 0.8
+# A slope or a bend is flat below some standard deviations of evidence. As with a prior learnt from
+# the other terms, that bar rises with the log of what an average term explains, in variances of the
+# noise: among weak effects it would flatten real ones, and among strong ones it loses nothing.
+_WEAK_TERM, _BAR_PER_LOG, _HIGHEST_BAR = 8.0, 0.35, 1.5
 _REFINEMENTS = 3  # of the damped solution, each of which squares away more of the damping's bias
 
 
@@ -120,11 +121,13 @@ class Backfit:
     def choose(self, smoothers: Sequence[Smoother], may_idle: Mapping[int, int | None]) -> None:
         """One sweep, in which the terms choose.
 
-        ``may_idle`` has each slope that may be flattened, with the place of its term's bend.
+        ``may_idle`` has each slope that may be flattened, with the place of its term's bend. Each
+        of the two needs less evidence where the other shows that their column matters.
         """
         operators = []
         self._fit_slopes()
-        self._flatten_slopes(may_idle)
+        bar = self._bar(max(len(smoothers), len(may_idle)))
+        self._flatten_slopes(may_idle, bar)
         self._fit_slopes()
         for term, (smoother, place) in enumerate(zip(smoothers, self.table.places, strict=True)):
             weight = self._weight[place]
@@ -138,12 +141,12 @@ class Backfit:
             if smoother.is_chosen:
                 excess = seen @ matrix @ seen / self.variance - self._edf[term]
                 slopes = (self._slope_kept[one] for one, bend in may_idle.items() if bend == term)
-                sd = math.sqrt(2 * np.vdot(matrix, matrix))
-                self.keep[term] = _kept(excess, sd, max(slopes, default=0.0))
-                self._bend_kept[term] = _kept(excess, sd, 0.0)
+                needed = bar * math.sqrt(2 * np.vdot(matrix, matrix))
+                self.keep[term] = _kept(excess, needed * (1 - max(slopes, default=0.0)))
+                self._bend_kept[term] = _kept(excess, needed)
                 self.values[place] *= self.keep[term]
             self._fit_slopes()
-        self._flatten_slopes(may_idle)
+        self._flatten_slopes(may_idle, bar)
         self.solve(operators)
 
     def solve(self, operators: Sequence[Operator]) -> None:
@@ -171,6 +174,12 @@ class Backfit:
             return self._dispersion
         return self._squares() / max(self.table.rows - self.edf, 1.0)
 
+    def _bar(self, terms: int) -> float:
+        gram, values = self.table.gram, self.values
+        explained = values @ gram @ values - (gram[0] @ values) ** 2 / gram[0, 0]
+        strength = explained / (self.variance * terms * _WEAK_TERM)
+        return min(_BAR_PER_LOG * math.log(max(strength, 1.0)), _HIGHEST_BAR)
+
     def _squares(self) -> float:
         total, step = self.table.squares[0], self.values - self._start
         return max(total - 2 * step @ self.table.sums + self.moved, 1e-12 * total, 1e-300)
@@ -195,18 +204,19 @@ class Backfit:
         gram, sums = self._straight_problem()
         self.values[: len(sums)] = ridged_inverse(gram, self.ridge) @ sums
 
-    def _flatten_slopes(self, may_idle: Mapping[int, int | None]) -> None:
+    def _flatten_slopes(self, may_idle: Mapping[int, int | None], bar: float) -> None:
         """One at a time, weakest first, so that of two near copies one is left to explain y."""
         (gram, sums), variance = self._straight_problem(), self.variance
         inverse = ridged_inverse(gram, np.zeros(len(sums)))
         strength = (inverse @ sums) ** 2 / inverse.diagonal()
+        needed = bar * math.sqrt(2)
         for column in strength.argsort().tolist():
             if column in may_idle:
                 self.ridge[column] = 0.0
                 row = ridged_inverse(gram, self.ridge)[column]
                 excess, bend = (row @ sums) ** 2 / (row[column] * variance) - 1, may_idle[column]
-                kept = _kept(excess, math.sqrt(2), 0.0 if bend is None else self._bend_kept[bend])
-                self._slope_kept[column] = _kept(excess, math.sqrt(2), 0.0)
+                kept = _kept(excess, needed * (1 if bend is None else 1 - self._bend_kept[bend]))
+                self._slope_kept[column] = _kept(excess, needed)
                 self.ridge[column] = (1 / kept - 1) / row[column] if kept else np.inf
 
 
@@ -218,7 +228,6 @@ def ridged_inverse(gram: Floats, ridge: Floats) -> Floats:
     return inverse
 
 
-def _kept(excess: float, sd: float, active: float) -> float:
+def _kept(excess: float, needed: float) -> float:
     """The share of a part to keep, from how much more it explains than noise would: a garrote."""
-    needed = _IDLE * sd * (1 - active)
     return 1 - (needed / excess) ** 2 if excess > needed else 0.0

@@ -20,7 +20,7 @@ _MOST_SURVEYED = 1 << 15  # rows from which the edges of cells are set
 class Cells(NamedTuple):
     """None is empty."""
 
-    of_row: NDArray[np.uint16]
+    of_row: NDArray[np.unsignedinteger[Any]]
     sites: Floats  # (cells, columns): the mean of each one's rows
     rows: Floats
     widths: Floats  # (cells,): four standard deviations of the first column within each
@@ -43,7 +43,7 @@ def cut(columns: Sequence[Floats], edges: Sequence[Floats]) -> Cells:
     """The occupied boxes between the edges of each column, which start at its least value."""
     shape, count = [len(part) for part in edges], len(columns[0])
     boxes, scales = int(np.prod(shape)), [float(np.ptp(part)) or 1.0 for part in edges]
-    of_row, sums = np.empty(count, np.uint16), np.zeros((2 + len(columns), boxes))
+    of_row, sums = np.empty(count, np.min_scalar_type(boxes)), np.zeros((2 + len(columns), boxes))
     for start in range(0, count, CHUNK):
         box: Any = 0
         offsets = []
@@ -57,7 +57,7 @@ def cut(columns: Sequence[Floats], edges: Sequence[Floats]) -> Cells:
             total += np.bincount(box, values, boxes)
     occupied = np.flatnonzero(sums[0])
     if len(occupied) < boxes:
-        of_row = (np.cumsum(sums[0] > 0) - 1).astype(np.uint16).take(of_row)
+        of_row = (np.cumsum(sums[0] > 0) - 1).astype(of_row.dtype)[of_row]
     rows = sums[0, occupied]
     squares, *means = sums[1:, occupied] / rows
     parts = zip(edges, np.unravel_index(occupied, shape), means, scales, strict=True)

@@ -1,6 +1,6 @@
 """Additive models by local scoring: backfitting, inside the loop that reweights the rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -54,11 +54,8 @@ def fit_additive(sample: Sample, options: AdditiveOptions) -> AdditiveModel:
             f"The fit had not settled after {outcome.refits} passes, as can happen when the terms "
             "foretell y all but exactly. Use fewer terms, or straight ones."
         )
-    model = conclude(
-        scoring.backfit, scoring.terms, scoring.effects, scoring.means, family, scoring.squares()
-    )
     warning = " ".join(filter(None, warnings)) or None
-    return model.of(sample, exposure, outcome.fitted, *scoring.units, warning)
+    return replace(scoring.model(sample), exposure=exposure, warning=warning)
 
 
 def _family(sample: Sample, options: AdditiveOptions) -> Family:
@@ -90,13 +87,13 @@ class _LocalScoring:
         self, sample: Sample, options: AdditiveOptions, family: Family, offset: Floats | float
     ) -> None:
         self._x, self._family, self._offset, self._n_jobs = sample.x, family, offset, options.n_jobs
-        self._y, self._prior, self.units = sample.y, sample.weights, (0.0, 1.0, 1.0)
+        self._y, self._prior, self._units = sample.y, sample.weights, (0.0, 1.0, 1.0)
         if family is GAUSSIAN:  # y of about size 1, and weights of at most 1
             centre = typical(sample.y)
             self._y, self._prior = sample.y - centre, prior_weights(sample)
             unit = max(float(self._y.max()), -float(self._y.min())) or 1.0
             self._y /= unit
-            self.units = centre, unit, weight_unit(sample)
+            self._units = centre, unit, weight_unit(sample)
         self._dispersion = None if family.has_dispersion else 1.0
         self.terms = terms = Terms(sample.x, self._prior, options.terms, self._dispersion)
         bends, slopes = (
@@ -110,7 +107,7 @@ class _LocalScoring:
         self._gram: Floats | None = None
         self._choices_left, self._is_settled = _MOST_CHOICES, False
         self._sum: Floats = np.zeros(len(self._y))  # of the intercept and the effects
-        self.effects: list[Effect] = []
+        self._effects: list[Effect] = []
 
     def start(self) -> Floats:
         if self._family is GAUSSIAN:
@@ -146,33 +143,40 @@ class _LocalScoring:
         )
         self._gram = table.gram if self._family is GAUSSIAN else None
         start = np.concatenate([self._slopes, *map(self._bend_at_sites, terms.bends)])
-        fit = self.backfit = Backfit(table, start, self._ridge, self._keep, self._dispersion)
+        fit = self._backfit = Backfit(table, start, self._ridge, self._keep, self._dispersion)
         is_chosen = any(plan.is_chosen for plan in terms.plans)
         if is_chosen and self._choices_left:
-            for _ in range(1 if self.effects else 2):  # the first sweep sees the others unfitted
+            for _ in range(1 if self._effects else 2):  # the first sweep sees the others unfitted
                 fit.choose(bends, self._may_idle)
             self._choices_left -= 1
         else:
             weights = (table.gram.diagonal()[place] for place in table.places)
             fit.solve([bend.operator(weight) for bend, weight in zip(bends, weights, strict=True)])
         allowed = (_SETTLED_CHOICE if is_chosen else _SETTLED) * fit.edf * fit.variance
-        self._is_settled = bool(self.effects) and fit.moved < allowed + _ROUNDING * table.gram[0, 0]
+        self._is_settled = bool(self._effects) and fit.moved < allowed + _ROUNDING * table.gram[0, 0]
         self._ridge, self._keep, self._slopes = fit.ridge, fit.keep, fit.values[: table.straight]
-        self._bent, self.effects = held_effects(fit, terms)
-        self._sum, self.means = sum_effects(self.effects, self._x, self._prior, self._n_jobs)
+        self._bent, self._effects = held_effects(fit, terms)
+        self._sum, self._means = sum_effects(self._effects, self._x, self._prior, self._n_jobs)
         self._sum += self._slopes[0]
         if self._family is not GAUSSIAN:
             self._influence = self._rough_influence()
         return self._sum
 
-    def squares(self) -> float:
-        """Of the Pearson residuals."""
-        if self._family is GAUSSIAN:
-            squares = (self._y - self._sum) ** 2
-        else:
-            mu = self._family.mean(self._sum + self._offset)
-            squares = (self._y - mu) ** 2 / np.maximum(self._family.variance(mu), 1e-100)
-        return float(squares.sum() if self._prior is None else squares @ self._prior)
+    def model(self, sample: Sample) -> AdditiveModel:
+        family, y, prior, size = self._family, self._y, self._prior, np.exp(self._offset)
+        mu = family.mean(self._sum + self._offset)
+
+        def total(values: Floats | float) -> float:
+            values = np.broadcast_to(values, y.shape)
+            return float(values.sum() if prior is None else values @ prior)
+
+        squares = total((y - mu) ** 2 / np.maximum(family.variance(mu), 1e-100))
+        null = total(family.deviance(y, np.atleast_1d(size * total(y) / total(size))))
+        explained = 1 - total(family.deviance(y, mu)) / null if null > 0 else np.nan
+        model = conclude(
+            self._backfit, self.terms, self._effects, self._means, family, squares, sample
+        )
+        return replace(model, explained=explained, known_fitted=mu).in_units(*self._units)
 
     def _bend_at_sites(self, term: int) -> Floats:
         sites = self.terms.bends[term].cells.sites
@@ -183,7 +187,7 @@ class _LocalScoring:
 
     def _rough_influence(self) -> Floats:
         """Each row's leverage per unit of its weight, as if the bends shared nothing."""
-        fit, straight = self.backfit, self.terms.straight
+        fit, straight = self._backfit, self.terms.straight
         inverse = ridged_inverse(
             fit.table.gram[: fit.table.straight, : fit.table.straight], fit.ridge
         )

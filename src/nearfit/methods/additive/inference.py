@@ -11,7 +11,7 @@ from nearfit.methods.additive.bases import Basis, Knots
 from nearfit.methods.additive.model import AdditiveModel, Effect, Training
 from nearfit.methods.additive.terms import Terms
 from nearfit.methods.average.curve import eased
-from nearfit.model import Floats
+from nearfit.model import Floats, Sample
 from nearfit.smoothing.backfitting import Backfit, Table
 from nearfit.smoothing.families import Family
 
@@ -73,6 +73,7 @@ def conclude(
     means: Floats,
     family: Family,
     squares: float,
+    sample: Sample,
 ) -> AdditiveModel:
     """The model in the units of the fit. ``means`` are those of the effects over the rows.
 
@@ -132,7 +133,7 @@ def conclude(
         edf,
         math.sqrt(variance),
         band_df,
-        training=Training(None, influence),  # type: ignore[arg-type]
+        training=Training(sample, influence),
     )
 
 

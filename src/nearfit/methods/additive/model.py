@@ -90,37 +90,16 @@ class AdditiveModel:
 
     selection = None
 
-    def of(
-        self,
-        sample: Sample,
-        exposure: int | None,
-        total: Floats,
-        centre: float,
-        unit: float,
-        weight_unit: float,
-        warning: str | None,
-    ) -> Self:
-        """The model in the user's units, given the sum of its terms at the rows."""
-        assert self.training is not None
-        family, offset = self._family, offset_of(sample.x, exposure)
-        y, weights = (sample.y - centre) / unit, sample.weights
-        weights = None if weights is None else weights / weight_unit
-        fitted, size = family.mean(total + offset), np.exp(offset) + np.zeros(1)
-        level = np.average(y, weights=weights) / np.average(size + 0 * y, weights=weights)
-        left, null = (
-            np.average(family.deviance(y, mu), weights=weights) for mu in (fitted, level * size)
-        )
+    def in_units(self, centre: float, unit: float, weight_unit: float) -> Self:
+        sample, influence = self._training
         return replace(
             self,
             intercept=self.intercept * unit + centre,
             effects=tuple(effect.in_units(0.0, unit) for effect in self.effects),
             sigma=self.sigma * unit * math.sqrt(weight_unit),
             unit=unit,
-            explained=float(1 - left / null) if null > 0 else math.nan,
-            exposure=exposure,
-            training=Training(sample, self.training.influence / weight_unit),
-            known_fitted=fitted * unit + centre,
-            warning=warning,
+            training=Training(sample, influence / weight_unit),
+            known_fitted=self.fitted * unit + centre,
         )
 
     @property

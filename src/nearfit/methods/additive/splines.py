@@ -14,7 +14,7 @@ from nearfit.model import Floats
 # Each penalty's weights on the second and third derivatives, for x of length 1.
 _PENALTIES = (1.0, 0.0), (3.0, 1.0)
 # Penalties on the simplest bend. Higher ones would favour straight lines, at a cost to weak bends.
-_STRENGTHS = np.exp(np.arange(1.5, -40, -0.5))
+_STRENGTHS = np.exp(np.arange(-0.5, -40, -0.5))
 _GAUSS_POINTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
 
 

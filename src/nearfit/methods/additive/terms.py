@@ -13,7 +13,7 @@ from nearfit.methods.additive.windows import SURFACE_CELLS, ChosenSurface, Fixed
 from nearfit.model import Floats, TermPlan
 from nearfit.wording import listed
 
-_FEWEST_CELLS, _MOST_FIRST_CELLS, _FIXED_CELLS = 64, 200, 300  # with which a curve starts
+_FEWEST_CELLS, _MOST_FIRST_CELLS, _FIXED_CELLS = 64, 128, 300  # with which a curve starts
 _FINER, _MOST_CELLS = 4, 1600  # when its cells prove too coarse
 _CELLS_IN_ALL = 6000  # their table takes 300 MB
 _TREND_PER_PERIOD = 1 / 3  # the least bandwidth beside a periodic term, whose shape it would share

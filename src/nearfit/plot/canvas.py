@@ -140,6 +140,12 @@ def _date_scale(axis: Any, zone_name: str | None) -> Scale:
     return dates.date2num
 
 
+def fit_dates_to_a_panel(axis: Any) -> None:
+    """Fewer ticks than a whole figure has room for."""
+    locator = axis.get_major_locator()
+    locator.minticks, locator.maxticks = 3, dict.fromkeys(locator.maxticks, 7)
+
+
 def leave_out_years(axis: Any) -> None:
     """For an axis of dates that stands for every year."""
     formatter = axis.get_major_formatter()

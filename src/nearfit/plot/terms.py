@@ -88,6 +88,10 @@ def _draw_term(ax: Axes, members: list[Member], term: int, style: Style) -> None
     )
     whole = _grid(layout, plan, np.concatenate(extents), fold)
     place = canvas.scale_for(ax.xaxis, plan.name, whole, first.time_zone)
+    if whole.dtype.kind == "M":
+        canvas.fit_dates_to_a_panel(ax.xaxis)
+        if plan.period and np.ptp(whole) <= np.timedelta64(366, "D"):
+            canvas.leave_out_years(ax.xaxis)
     options = {
         "derivative": style.derivative,
         "per": style.per if whole.dtype.kind in "mM" else None,

@@ -40,8 +40,11 @@ class Smoother(Protocol):
     def is_chosen(self) -> bool:
         """Whether the data set its smoothness, and so may flatten it."""
 
-    def choose(self, means: Floats, weight: Floats, scatter: Floats) -> None:
-        """From the partial residuals: their mean, weight and sum of squares about it, by cell."""
+    def choose(self, means: Floats, weight: Floats, scatter: Floats, free: float) -> None:
+        """From the partial residuals: their mean, weight and sum of squares about it, by cell.
+
+        ``free`` is the share of the rows' degrees of freedom that the other terms leave in them.
+        """
 
     def operator(self, weight: Floats) -> Operator: ...
 
@@ -109,14 +112,16 @@ class Backfit:
     """Improves the values ``start`` of the features, whose residuals the table holds."""
 
     def __init__(
-        self, table: Table, start: Floats, ridge: Floats, keep: Floats, dispersion: float | None
+        self, table: Table, start: Floats, last: "Backfit | None", dispersion: float | None
     ) -> None:
         self.table, self._start, self.values = table, start, start.copy()
-        self.ridge, self.keep, self._dispersion = ridge.copy(), keep.copy(), dispersion
+        self._dispersion, terms = dispersion, len(table.places)
+        self.ridge: Floats = last.ridge.copy() if last else np.zeros(table.straight)
+        self.keep: Floats = last.keep.copy() if last else np.ones(terms)
+        self._edf: Floats = last._edf.copy() if last else np.zeros(terms)
         self.sums = table.sums + table.gram @ start  # of the response, as the features see it
         self._weight = table.gram.diagonal()
-        self._edf = np.zeros(len(table.places))
-        self._slope_kept, self._bend_kept = np.ones(table.straight), keep.copy()
+        self._slope_kept, self._bend_kept = np.ones(table.straight), self.keep.copy()
 
     def choose(self, smoothers: Sequence[Smoother], may_idle: Mapping[int, int | None]) -> None:
         """One sweep, in which the terms choose.
@@ -133,7 +138,9 @@ class Backfit:
             weight = self._weight[place]
             left = (self.sums[place] - self.table.gram[place] @ self.values) / weight
             means = left + self.values[place]
-            smoother.choose(means, weight, self._scatter(place, left))
+            others = self.edf - self.keep[term] * self._edf[term]
+            free = max(self.table.rows - others, 1.0) / self.table.rows
+            smoother.choose(means, weight, self._scatter(place, left), free)
             frame, matrix, *_ = operator = smoother.operator(weight)
             operators.append(operator)
             seen = frame.T @ (weight * means)

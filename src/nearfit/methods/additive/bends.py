@@ -11,7 +11,7 @@ from nearfit.model import Floats
 from nearfit.smoothing.backfitting import Operator
 from nearfit.smoothing.equivalent import equivalent_kernels
 
-LEAST_SHARE = 1e-3  # a candidate with less is left out
+LEAST_SHARE = 2e-3  # a candidate with less is left out
 _UNDETERMINED = 0.02  # well above what the steps between cells would seem to determine
 _PAIRS = 1 << 14  # of a query and a site, at a time
 _UNSEEN = 1e-10  # of the greatest eigenvalue: a shape that the cells cannot tell from nothing
@@ -29,7 +29,7 @@ class Bend(ABC):
     mean_noise: Floats | float = 1.0  # the long-run variance of each cell's mean, over the usual
     lift: Floats  # (coefficients, rank): those of each column of the last operator's frame
 
-    def choose(self, means: Floats, weight: Floats, scatter: Floats) -> None:  # noqa: B027
+    def choose(self, means: Floats, weight: Floats, scatter: Floats, free: float) -> None:  # noqa: B027
         """A fixed size leaves nothing to choose."""
 
     @abstractmethod
@@ -65,10 +65,8 @@ def averaged_kernels(offsets: Floats, weight: Floats, sizes: Floats, shares: Flo
     ``offsets`` is (columns, queries, sites), ``sizes`` (rungs, queries) and ``shares`` (rungs,
     degrees, queries).
     """
-    total, shares = (
-        np.zeros(offsets.shape[1:]),
-        shares * (shares.sum(axis=1) > LEAST_SHARE)[:, None],
-    )
+    total = np.zeros(offsets.shape[1:])
+    shares = shares * (shares.sum(axis=1) > LEAST_SHARE)[:, None]
     shares = shares / shares.sum(axis=(0, 1))
     rungs, queries = np.nonzero(shares.any(axis=1))
     step = _PAIRS // len(weight) + 1

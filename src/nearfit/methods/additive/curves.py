@@ -3,20 +3,24 @@
 import numpy as np
 
 from nearfit.methods.additive.bases import Knots, Levels
-from nearfit.methods.additive.bends import Bend, averaged_kernels, offsets_of
+from nearfit.methods.additive.bends import LEAST_SHARE, Bend, averaged_kernels, offsets_of
 from nearfit.methods.additive.cells import Cells
 from nearfit.methods.additive.splines import Splines, average_splines
 from nearfit.methods.average.blend import Blend, blend
 from nearfit.methods.average.curve import hold
-from nearfit.methods.average.ladder import Ladder
-from nearfit.methods.average.noise import INDEPENDENT, KINDS
+from nearfit.methods.average.ladder import MOST_LEVERAGE, Ladder
+from nearfit.methods.average.noise import AUTOCORRELATED, INDEPENDENT, KINDS
+from nearfit.methods.average.shares import prediction_cost
 from nearfit.methods.average.sites import Sites
 from nearfit.model import Floats
 from nearfit.smoothing.backfitting import Operator
 
 _CELLS_PER_BANDWIDTH = 1.5  # with fewer, the cells and not the data set the window
 _FEW_ROWS = 4  # a cell with no more hides nothing worth finding
-_FOR_ADAPTING = 7.0  # how much better local fits seem than they are, having chosen as they go
+_FOR_ADAPTING = (
+    6.0  # the log likelihood by which local fits flatter themselves, choosing as they go
+)
+_MOST_PER_ROW = 1.0  # of that gain, or they would win by chasing a few outliers
 _MOST_FOR_SPLINES = 150  # knots; so many mean a strong signal, where splines gain nothing
 _UNDETERMINED = 1e-5  # of levels, whose cells are exact
 _RATIOS = np.exp(np.arange(-3, 30, 0.1))  # of the levels' variance to that of a typical one's mean
@@ -33,7 +37,7 @@ class ChosenCurve(Bend):
         self.cells, self._narrowest, self._dispersion = cells, narrowest, dispersion
         self._ladder = Ladder(cells.sites[:, 0].copy(), "gaussian", (1, 2), period, 1)
 
-    def choose(self, means: Floats, weight: Floats, scatter: Floats) -> None:
+    def choose(self, means: Floats, weight: Floats, scatter: Floats, free: float) -> None:
         ladder, rows, kinds = self._ladder, self.cells.rows, KINDS
         if self._dispersion is not None:
             scatter, kinds = self._dispersion * (rows - 1), KINDS[:1]  # type: ignore[assignment]
@@ -52,8 +56,8 @@ class ChosenCurve(Bend):
         hides = self.cells.widths * (rows > _FEW_ROWS)
         self.is_coarse = bool((found.bandwidths() < _CELLS_PER_BANDWIDTH * hides).any())
         # What a cell's rows seem to share may be a curve that is too quick for the cells.
-        self.is_coarse |= self.noise != INDEPENDENT and len(rows) < 200 and bool(hides.any())
-        self._add_splines(means)
+        self.is_coarse |= self.noise != INDEPENDENT and len(rows) < 200 and self.cells.widths.any()
+        self._add_splines(means, 1.0 if self._dispersion else free)
 
     def operator(self, weight: Floats) -> Operator:
         return self._operator(self._kernels, weight)
@@ -71,18 +75,24 @@ class ChosenCurve(Bend):
             doubts += [np.sqrt(1 - local) * self._splines.doubt, apart]
         return self._less_straight(np.column_stack(doubts))
 
-    def _add_splines(self, means: Floats) -> None:
-        """Share the curve between local fits and splines, by Mallows' estimate of their errors."""
+    def _add_splines(self, means: Floats, free: float) -> None:
+        """Share the curve between local fits and splines, by how they predict rows left out."""
         found, self._splines, self._local_share = self._blend, None, 1.0
-        if self.noise != INDEPENDENT or self._narrowest or len(self._picked) > _MOST_FOR_SPLINES:
+        if self.noise == AUTOCORRELATED or self._narrowest or len(self._picked) > _MOST_FOR_SPLINES:
             self._kernels = self._local_kernels()
             return
-        precision = found.weight / found.variance
+        precision = free * found.weight / found.variance
+        rows = self.cells.rows if self.noise == INDEPENDENT else np.ones(len(means))
         splines = self._splines = average_splines(self.basis, self.cells.sites, means, precision)
-        worse = ((means - found.values) ** 2 - (means - splines.values) ** 2) @ precision
-        worse += 2 * (found.leverage.sum() - splines.edf) + _FOR_ADAPTING
-        local = self._local_share = (1 - np.tanh(worse / 8)) / 2
-        self._kernels = local * self._local_kernels() + (1 - local) * splines.kernels
+        squares = precision * (means - [found.values, splines.values]) ** 2
+        leverage = np.minimum([found.leverage, splines.leverage], MOST_LEVERAGE)
+        both = found.candidates._replace(leverage=leverage)
+        costs, most = prediction_cost(squares, both, rows, "loo"), _MOST_PER_ROW * rows
+        gain = np.minimum(costs[1] - costs[0], most).sum() - _FOR_ADAPTING
+        local = self._local_share = (1 + np.tanh(gain / 2)) / 2
+        self._kernels = splines.kernels
+        if local > LEAST_SHARE:
+            self._kernels = local * self._local_kernels() + (1 - local) * splines.kernels
 
     def _local_kernels(self) -> Floats:
         found, picked, period = self._blend, self._picked, self.basis.period
@@ -117,7 +127,7 @@ class LevelEffects(Bend):
         self._dispersion, self._ratio, self._variance = dispersion, np.inf, 0.0
         self._present = cells.sites[:, 0].astype(np.int64)
 
-    def choose(self, means: Floats, weight: Floats, scatter: Floats) -> None:
+    def choose(self, means: Floats, weight: Floats, scatter: Floats, free: float) -> None:
         """Average the log of the ratio of variances under its restricted likelihood."""
         if not self.is_chosen:
             return

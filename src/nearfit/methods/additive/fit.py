@@ -82,6 +82,7 @@ class _LocalScoring:
     """Each pass finds the exact residuals of the rows, so cells only blur its corrections."""
 
     most_refits = 60
+    _backfit: Backfit
 
     def __init__(
         self, sample: Sample, options: AdditiveOptions, family: Family, offset: Floats | float
@@ -96,13 +97,10 @@ class _LocalScoring:
             self._units = centre, unit, weight_unit(sample)
         self._dispersion = None if family.has_dispersion else 1.0
         self.terms = terms = Terms(sample.x, self._prior, options.terms, self._dispersion)
-        bends, slopes = (
-            {term: at for at, term in enumerate(terms.bends)},
-            enumerate(terms.owners, 1),
-        )
+        bends = {term: at for at, term in enumerate(terms.bends)}
+        slopes = enumerate(terms.owners, 1)
         self._may_idle = {at: bends.get(term) for at, term in slopes if terms.plans[term].is_chosen}
-        self._slopes, self._ridge = np.zeros((2, 1 + len(terms.owners)))
-        self._keep = np.ones(len(terms.bends))
+        self._slopes: Floats = np.zeros(1 + len(terms.owners))
         self._bent: dict[int, tuple[Any, Floats]] = {}  # each bend's basis and coefficients
         self._gram: Floats | None = None
         self._choices_left, self._is_settled = _MOST_CHOICES, False
@@ -143,7 +141,8 @@ class _LocalScoring:
         )
         self._gram = table.gram if self._family is GAUSSIAN else None
         start = np.concatenate([self._slopes, *map(self._bend_at_sites, terms.bends)])
-        fit = self._backfit = Backfit(table, start, self._ridge, self._keep, self._dispersion)
+        last = self._backfit if self._effects else None
+        fit = self._backfit = Backfit(table, start, last, self._dispersion)
         is_chosen = any(plan.is_chosen for plan in terms.plans)
         if is_chosen and self._choices_left:
             for _ in range(1 if self._effects else 2):  # the first sweep sees the others unfitted
@@ -153,8 +152,10 @@ class _LocalScoring:
             weights = (table.gram.diagonal()[place] for place in table.places)
             fit.solve([bend.operator(weight) for bend, weight in zip(bends, weights, strict=True)])
         allowed = (_SETTLED_CHOICE if is_chosen else _SETTLED) * fit.edf * fit.variance
-        self._is_settled = bool(self._effects) and fit.moved < allowed + _ROUNDING * table.gram[0, 0]
-        self._ridge, self._keep, self._slopes = fit.ridge, fit.keep, fit.values[: table.straight]
+        self._is_settled = (
+            bool(self._effects) and fit.moved < allowed + _ROUNDING * table.gram[0, 0]
+        )
+        self._slopes = fit.values[: table.straight]
         self._bent, self._effects = held_effects(fit, terms)
         self._sum, self._means = sum_effects(self._effects, self._x, self._prior, self._n_jobs)
         self._sum += self._slopes[0]

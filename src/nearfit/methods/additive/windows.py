@@ -63,7 +63,7 @@ class ChosenSurface(Bend):
             for window in [Window("gaussian", size, neighbours, _STRETCH, (1.0, 1.0))]
         ]
 
-    def choose(self, means: Floats, weight: Floats, scatter: Floats) -> None:
+    def choose(self, means: Floats, weight: Floats, scatter: Floats, free: float) -> None:
         values, edf = self._candidates(means, weight)
         between, rows = (means - values) ** 2 @ weight, self.cells.rows.sum()
         if self._dispersion:
@@ -75,7 +75,7 @@ class ChosenSurface(Bend):
         odds = np.exp((cost.min() - cost) / 2)
         self._shares = shares = odds / odds.sum()
         self._departures = values - np.einsum("rd,rds->s", shares, values)
-        narrowest = _BANDWIDTHS[shares.sum(axis=1) > 50 * LEAST_SHARE].min()
+        narrowest = _BANDWIDTHS[shares.sum(axis=1) > 25 * LEAST_SHARE].min()
         self.basis = _grid(self.cells.sites, narrowest * self._scales)
 
     def operator(self, weight: Floats) -> Operator:

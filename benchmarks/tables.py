@@ -16,6 +16,14 @@ EFFECTS = {
         lambda x: 0.5 * np.log(x + 0.05),
         lambda x: 0 * x,
     ),
+    "mixed": (
+        lambda x: 0.8 * np.sin(3 * np.pi * x**1.5),
+        lambda x: 2 * np.exp(-4 * x),
+        lambda x: 2.5 * np.maximum(x - 0.55, 0),
+        lambda x: -0.8 * x,
+        lambda x: 1.2 / (1 + 40 * (x - 0.7) ** 2),
+        lambda x: 0 * x,
+    ),
     "Gu and Wahba": (
         lambda x: np.sin(np.pi * x),
         lambda x: np.exp(2 * x) / 2,

@@ -5,6 +5,7 @@ import importlib
 import os
 import pkgutil
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -63,7 +64,8 @@ def test_small_jobs(method, assert_needs_no_numba):
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md"])
-def test_the_first_examples(page, assert_needs_no_numba):
+def test_the_first_examples(page, assert_needs_no_numba, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     text = (ROOT / page).read_text(encoding="utf-8")
     assert_needs_no_numba("\n".join(re.findall(r"(?ms)^```python\n(.*?)^```$", text)))
 

@@ -86,6 +86,7 @@ def test_format_2_files_have_not_drifted(file):
     with warnings.catch_warnings(action="error"):
         fit, released = nf.load(file), FOLDER / file.name
     names = {"levels": ("x", "kind"), "cube": ("time",)}.get(file.stem, ("x",))
+    names = ("a", "site", "when", "b", "w") if file.stem == "additive" else names
     assert fit.x_names == (nf.load(released).x_names if released.exists() else names)
 
 

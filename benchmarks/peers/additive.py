@@ -37,12 +37,10 @@ def bam(x, y, n_jobs):
 
 
 def gamrs(x, y):
-    """The quicker of its REML and fast REML fits, with its fitted values."""
+    """By fast REML, the quicker of its two methods."""
     from gamrs import Gam
 
-    ways = {"method": "fREML"}, {}
-    times = (timed(lambda way=way: Gam(**way).fit(x, y).predict(x), 0.5) for way in ways)
-    return min(times, key=lambda one: one.seconds)
+    return timed(lambda: Gam(method="fREML").fit(x, y).predict(x), 0.5)
 
 
 def gamrs_predictions(train, test, y, columns, labels, family):

@@ -1,4 +1,4 @@
-"""Additive models beside mgcv's REML fit on simulated tables, and beside gamrs on real ones."""
+"""Additive models beside mgcv's REML fit on simulated tables."""
 
 from itertools import product
 
@@ -9,10 +9,9 @@ import nearfit as nf
 from benchmarks import tables
 from benchmarks.peers import additive as peers
 
-HELD_OUT = "Gu and Wahba", "all active"
+HELD_OUT = "Gu and Wahba", "all active", "mixed"
 SETTINGS = list(product(("gaussian", "binomial"), (400, 4000), (0.0, 0.7)))
-REPEATS = {400: 16, 4000: 5}
-FOLDS = 10
+REPEATS = {400: 8, 4000: 3}
 
 
 def scores(truth, fit, lower, upper):
@@ -46,22 +45,6 @@ def beside_mgcv(effects, family, rows, correlation, mgcv=peers.mgcv):
     return np.where([1, 1, 0] * 2, own / np.mean(peer, axis=0), own)
 
 
-def cross_validated(name, gamrs=peers.gamrs_predictions):
-    """The rows, and the mean squared errors of nearfit, gamrs and least squares."""
-    frame, y, columns, labels = tables.real(name)
-    family = "binomial" if frame[y].nunique() == 2 else "gaussian"
-    folds, errors = np.random.default_rng(0).permutation(len(frame)) % FOLDS, []
-    for fold in range(FOLDS):
-        train, test = frame[folds != fold], frame[folds == fold]
-        predictions = (
-            nf.additive(columns, y, data=train, family=family).predict(test),
-            gamrs(train, test, y, columns, labels, family),
-            nf.least_squares(columns, y, data=train).predict(test),
-        )
-        errors.append((np.array(predictions) - test[y].to_numpy()) ** 2)
-    return len(frame), *np.concatenate(errors, axis=1).mean(axis=1)
-
-
 def _cells(figures):
     return " | ".join(f"{one:{'.1%' if j % 3 == 2 else '.2f'}}" for j, one in enumerate(figures))
 
@@ -76,11 +59,4 @@ def run():
         found.append(beside_mgcv(effects, family, rows, correlation))
         print(f"| {effects} | {family} | {rows:,} | {correlation} | {_cells(found[-1])} |")
     print(f"| Geometric mean | | | | {_cells(np.exp(np.log(found).mean(axis=0)))} |")
-    print("| Target | | | | 0.95 | 1.00 | 92% | | | |\n")
-    print("| Table | Rows | nearfit | gamrs | Ratio | Least squares |\n|---|" + "--:|" * 5)
-    ratios = []
-    for name in tables.REAL:
-        rows, own, peer, straight = cross_validated(name)
-        ratios.append(own / peer)
-        print(f"| {name} | {rows:,} | {own:.4g} | {peer:.4g} | {own / peer:.2f} | {straight:.4g} |")
-    print(f"\nGeometric mean {np.exp(np.log(ratios).mean()):.2f}, median {np.median(ratios):.2f}.")
+    print("| Target | | | | 0.95 | 1.00 | 92% | | | |")

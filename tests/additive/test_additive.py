@@ -172,6 +172,38 @@ def test_families_are_chosen_and_fitted(rng):
     assert 0.93 < np.mean((band.lower <= y) & (y <= band.upper)) < 0.99
 
 
+@pytest.mark.parametrize("kind", [bool, int])
+def test_only_the_ratios_of_weights_matter_unless_they_are_trials(kind, rng):
+    x, _, eta = wave(rng, 300, 2)
+    y, weights = rng.poisson(3 * np.exp(eta - 2 * (kind is bool))).astype(kind), rng.random(300)
+    light, heavy = (nf.additive(x, y, weights=weights * unit) for unit in (1e-3, 1e3))
+    assert light.family != "gaussian"
+    assert_allclose(light.interval(), heavy.interval(), rtol=1e-5)
+    assert_allclose(light.leverage, heavy.leverage, rtol=1e-5)
+
+
+def test_a_step_is_followed_and_outliers_in_a_tail_are_not(rng):
+    x = rng.uniform(size=(4000, 2))
+    truth = 2.0 * (x[:, 0] > 0.5) + x[:, 1] ** 2
+    assert rms(nf.additive(x, truth + rng.normal(0, 0.5, 4000)).fitted - truth) < 0.075
+    x = rng.normal(size=(400, 2))
+    y = x[:, 0] + rng.normal(0, 0.5, 400)
+    y[x[:, 0].argsort()[[1, -3]]] += 4
+    assert nf.additive(x, y).edf < 8
+
+
+def test_a_quick_cycle_in_few_rows_is_not_lost_in_cells(rng):
+    year = np.arange(114.0)
+    truth = np.sin(year * 0.65)
+    assert rms(nf.additive(year, truth + rng.normal(0, 0.2, 114)).fitted - truth) < 0.2
+
+
+def test_a_file_of_format_2_still_opens():
+    fit = nf.load(Path(__file__).parents[1] / "saved" / "format2" / "additive.nearfit")
+    assert fit.terms == ("a", "site", "when (period 5d)", "b, w") and not fit.has_rows
+    assert_allclose(fit.effect("a", [1.5, 4.7]).fit @ [1, -1], 2, atol=0.2)
+
+
 def test_separation_stays_finite(rng):
     x = rng.uniform(size=(200, 3))
     fit = nf.additive(x, x[:, 0] > 0.5)

@@ -150,6 +150,9 @@ if __name__ == "__main__":
             recipe().save(folder / f"{name}.nearfit")
     if not is_first_release and not (folder / "cube.nearfit").exists():
         nf.smooth("time", make_cube(), span=0.5).save(folder / "cube.nearfit")
+    if not is_first_release and not (folder / "additive.nearfit").exists():
+        terms = ["a", "site", nf.term("when", period="5d"), ("b", "w")]
+        nf.additive(terms, "y", data=DATA).save(folder / "additive.nearfit", rows=False)
     if is_first_release:
         lines = []
         for name in ALL:

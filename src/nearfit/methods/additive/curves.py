@@ -67,6 +67,8 @@ class ChosenCurve(Bend):
         found, picked, local = self._blend, self._picked, self._local_share
         shares = found.shares[..., picked]
         departures = (found.candidates.values - found.values)[..., picked]
+        # What windows under the narrowest would add is the season's, and no bias of the trend.
+        departures *= found.candidates.bandwidth[:, None, picked] >= self._narrowest
         narrower = (shares * np.concatenate([departures[1:], departures[-1:]])).sum(axis=(0, 1))
         spread = (np.sqrt(shares) * departures).reshape(-1, len(picked))
         doubts = [np.sqrt(local) * np.column_stack([spread.T, narrower])]

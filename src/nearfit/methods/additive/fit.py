@@ -11,6 +11,7 @@ from nearfit.methods.additive.cells import CHUNK, tabulate
 from nearfit.methods.additive.inference import conclude, held_effects
 from nearfit.methods.additive.model import AdditiveModel, Effect, offset_of, sum_effects
 from nearfit.methods.additive.terms import Terms
+from nearfit.methods.outcomes.fit import weight_of_one_row
 from nearfit.model import Floats, Sample
 from nearfit.options import TERMS, about_x, per_row
 from nearfit.smoothing.backfitting import Backfit, ridged_inverse
@@ -88,13 +89,18 @@ class _LocalScoring:
         self, sample: Sample, options: AdditiveOptions, family: Family, offset: Floats | float
     ) -> None:
         self._x, self._family, self._offset, self._n_jobs = sample.x, family, offset, options.n_jobs
-        self._y, self._prior, self._units = sample.y, sample.weights, (0.0, 1.0, 1.0)
         if family is GAUSSIAN:  # y of about size 1, and weights of at most 1
             centre = typical(sample.y)
             self._y, self._prior = sample.y - centre, prior_weights(sample)
             unit = max(float(self._y.max()), -float(self._y.min())) or 1.0
             self._y /= unit
             self._units = centre, unit, weight_unit(sample)
+        else:
+            unit = weight_of_one_row(sample, family, options.family is not None)
+            self._y, self._units = sample.y, (0.0, 1.0, unit)
+            self._prior = (
+                np.ones(len(sample.y)) if sample.weights is None else sample.weights
+            ) / unit
         self._dispersion = None if family.has_dispersion else 1.0
         self.terms = terms = Terms(sample.x, self._prior, options.terms, self._dispersion)
         bends = {term: at for at, term in enumerate(terms.bends)}
@@ -110,7 +116,7 @@ class _LocalScoring:
     def start(self) -> Floats:
         if self._family is GAUSSIAN:
             return self.refit(Working(self._y, self._prior))  # type: ignore[arg-type]
-        self._prior = np.ones(len(self._y)) if self._prior is None else self._prior
+        assert self._prior is not None
         self._eta = self._family.start(self._y, self._prior)
         y, weights = self._family.working(self._y, self._eta, self._prior)
         return self.refit(Working(y - self._offset, weights))

@@ -15,11 +15,14 @@ from nearfit.methods.additive.bases import Basis, Knots
 from nearfit.methods.additive.cells import CHUNK
 from nearfit.methods.average.curve import Errors
 from nearfit.methods.average.spline import Spline, monotone
+from nearfit.methods.outcomes.fit import checked_exposure
+from nearfit.methods.outcomes.limits import count_limits
 from nearfit.model import Floats, Interval, Sample, TermPlan
 from nearfit.smoothing.families import FAMILIES, GAUSSIAN, POISSON, Family
 from nearfit.smoothing.intervals import check_band, tube_quantile
 
 _DESIGN_CELLS = 1 << 19  # of a design matrix at a time
+_LEAST_FOR_COUNTS = 0.5  # a dispersion
 _STEPS_PER_KNOT = 4  # at which the turning of a curve's errors is measured
 
 
@@ -96,7 +99,7 @@ class AdditiveModel:
             self,
             intercept=self.intercept * unit + centre,
             effects=tuple(effect.in_units(0.0, unit) for effect in self.effects),
-            sigma=self.sigma * unit * math.sqrt(weight_unit),
+            sigma=self.sigma * unit * math.sqrt(weight_unit if self._family.has_dispersion else 1),
             unit=unit,
             training=Training(sample, influence / weight_unit),
             known_fitted=self.fitted * unit + centre,
@@ -199,11 +202,12 @@ class AdditiveModel:
     def _new_outcomes(self, x: Floats, mu: Floats, se: Floats, tail: float) -> Interval:
         if self._family is not POISSON:
             raise InputError('A new y is 0 or 1, so it has no band. Use kind="confidence".')
-        from scipy.stats import nbinom
-
-        excess = np.maximum(self._noise_sd(x) ** 2 - 1 + mu * se**2, 1e-6)
-        lower, upper = (nbinom.ppf(q, mu / excess, 1 / (1 + excess)) for q in (tail, 1 - tail))
-        return Interval(mu, mu * se, lower, upper)
+        # Counts that happen to scatter a little less than Poisson's are still counts.
+        dispersion = self._noise_sd(x) ** 2
+        dispersion = (
+            np.maximum(dispersion, 1.0) if self.sigma**2 > _LEAST_FOR_COUNTS else dispersion
+        )
+        return Interval(mu, mu * se, *count_limits(mu, se, dispersion + 0 * mu, tail))
 
     def _quadratic_form(self, x: Floats, matrix: Floats) -> Floats:
         def of_some(start: int, stop: int) -> Floats:
@@ -250,11 +254,7 @@ def sum_effects(
 
 
 def offset_of(x: Floats, exposure: int | None) -> Floats | float:
-    if exposure is None:
-        return 0.0
-    if (least := x[:, exposure].min()) <= 0:
-        raise InputError(f"exposure must be above 0, and it holds {least:g}. Drop such rows.")
-    return np.log(x[:, exposure])
+    return 0.0 if exposure is None else np.log(checked_exposure(x[:, exposure]))
 
 
 def _form(design: Floats, matrix: Floats) -> Floats:

@@ -20,23 +20,15 @@ _EVENT_IN_LEAST_Y = 0.01  # Firth's adjustment for a y with no natural unit: too
 def fit_family(
     sample: Sample, family: Family, has_exposure: bool, is_named: bool, plan: Plan
 ) -> FamilyModel:
-    """Weights count trials if the user named the binomial. Otherwise only their ratios matter."""
     x, y, weights = sample
-    has_trials = is_named and family is BINOMIAL and weights is not None and weights.max() > 1
     family.check(y)
-    unit, least_dispersion = 1.0, 1.0
-    prior = np.ones(len(y)) if weights is None else weights
-    if weights is not None and not has_trials:  # they sum to Kish's effective number of rows
-        relative = weights / weights.max()
-        unit = float(weights.max() * (relative @ relative) / relative.sum())
-    is_whole = bool((np.rint(y) == y).all())
-    if family is not BINOMIAL and not is_whole:
-        unit, least_dispersion = _least_event(prior * y), 0.0
-    prior = prior / unit
+    unit, is_whole = weight_of_one_row(sample, family, is_named), _is_whole(y)
+    least_dispersion = float(family is BINOMIAL or is_whole)
+    prior = (np.ones(len(y)) if weights is None else weights) / unit
     if has_exposure:
-        x, exposure = np.ascontiguousarray(x[:, :-1]), _checked(x[:, -1])
+        x, exposure = np.ascontiguousarray(x[:, :-1]), checked_exposure(x[:, -1])
         y, prior = y / exposure, prior * exposure
-    is_binary = family is BINOMIAL and is_whole and not has_trials
+    is_binary = family is BINOMIAL and is_whole and not _has_trials(weights, is_named)
     events = Events(family, x, y, prior, least_dispersion, is_binary)
     curve: WorkingCurve
     if isinstance(plan.how, Recipe) and plan.roles is None:
@@ -44,6 +36,25 @@ def fit_family(
     else:
         curve, frailty = _score_rows(events, plan), 0.0
     return FamilyModel(curve, family, sample, has_exposure, Scale(unit, least_dispersion, frailty))
+
+
+def weight_of_one_row(sample: Sample, family: Family, is_named: bool) -> float:
+    """Weights count trials if the user named the binomial. Otherwise only their ratios matter."""
+    _, y, weights = sample
+    if family is not BINOMIAL and not _is_whole(y):
+        return _least_event(y if weights is None else weights * y)
+    if weights is None or (family is BINOMIAL and _has_trials(weights, is_named)):
+        return 1.0
+    relative = weights / weights.max()  # they sum to Kish's effective number of rows
+    return float(weights.max() * (relative @ relative) / relative.sum())
+
+
+def _has_trials(weights: Floats | None, is_named: bool) -> bool:
+    return is_named and weights is not None and bool(weights.max() > 1)
+
+
+def _is_whole(y: Floats) -> bool:
+    return bool((np.rint(y) == y).all())
 
 
 def _score_rows(events: Events, plan: Plan) -> WorkingCurve:
@@ -65,7 +76,7 @@ def _least_event(amounts: Floats) -> float:
     return _EVENT_IN_LEAST_Y * max(float(amounts[amounts > 0].min()), 1e-6 * float(amounts.mean()))
 
 
-def _checked(exposure: Floats) -> Floats:
+def checked_exposure(exposure: Floats) -> Floats:
     if exposure.min() <= 0:
         raise InputError(
             f"exposure must be above 0, and it holds {exposure.min():g}. "

@@ -255,7 +255,7 @@ def test_missing_rows_weightless_rows_and_groups(houses):
     assert grouped.n_dropped == 1 and list(grouped.fitted.loc[11:12].isna()) == [True, False]
     alone = nf.additive(["rooms", "date"], "price", data=frame[frame.town == "a"], weights="w")
     assert_allclose(grouped["a"].effect("rooms").fit, alone.effect("rooms").fit, atol=1e-8)
-    assert set(grouped.table()) == set(TOWNS)
+    assert set(grouped.table()["town"]) == set(TOWNS)
     assert len(grouped.plot(Figure()).figure.axes) == 2
 
 

@@ -131,7 +131,7 @@ class Backfit:
         """
         operators = []
         self._fit_slopes()
-        bar = self._bar(max(len(smoothers), len(may_idle)))
+        bar = self._bar(max(len(smoothers), len(may_idle), 1))
         self._flatten_slopes(may_idle, bar)
         self._fit_slopes()
         for term, (smoother, place) in enumerate(zip(smoothers, self.table.places, strict=True)):

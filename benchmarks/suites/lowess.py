@@ -7,10 +7,12 @@ from benchmarks.harness import HEADER, SHAPES, compare, timed, wavy
 from benchmarks.peers import fastlowess, r, statsmodels
 
 # At a span of exactly 1, fastlowess fits one global line, which is another job.
-SPANS = {"2/3": 2 / 3, "0.01": 0.01, "0.1": 0.1, "0.99": 0.99}
-# Every shape at the usual span, then the other spans.
-SETTINGS = [(shape, "2/3") for shape in SHAPES]
-SETTINGS += [("even", "0.01"), ("lognormal", "0.1"), ("even", "0.99")]
+SPANS = {"2/3": 2 / 3, "0.001": 0.001, "0.01": 0.01, "0.1": 0.1, "0.3": 0.3, "0.99": 0.99}
+# Against the fastest exact peer: rows, then the target at each span.
+EXACT = {100: {"2/3": 2}, 1000: {"2/3": 10}, 20_000: {"2/3": 300, "0.1": 200, "0.01": 30}}
+# Against fastlowess's approximation, at a million rows.
+LARGE = [(shape, name) for name in ("2/3", "0.01") for shape in SHAPES]
+LARGE += [("even", "0.001"), ("lognormal", "0.1"), ("clustered", "0.3"), ("even", "0.99")]
 
 
 def ours(x, y, span, delta=0.0):
@@ -23,22 +25,30 @@ def fast(x, y, span, delta=0.0):
     return min(times, key=lambda time: time.seconds)
 
 
+def exact(shape, n, name, target):
+    (x, y), span = wavy(shape, n), SPANS[name]
+    peers = {"fastlowess": fast(x, y, span)}
+    if n > 1000:
+        peers["R"] = r.lowess(x, y, span)
+        if (shape, name) == ("even", "0.01"):
+            peers["statsmodels"] = timed(lambda: statsmodels.lowess(x, y, span), 0)
+    compare(f"n = {n:,}, {shape}, span {name}", ours(x, y, span), peers, target)
+
+
+def approximate(shape, name):
+    (x, y), span, setting = wavy(shape, 1_000_000), SPANS[name], f"{shape}, span {name}"
+    delta, target = np.ptp(x) / 100, 3 if name == "2/3" else 1
+    peers = {"fastlowess, delta 1%": fast(x, y, span, delta)}
+    compare(f"n = 1,000,000, exact, {setting}", ours(x, y, span), peers, target)
+    if shape == "even":
+        compare(f"n = 1,000,000, delta 1%, {setting}", ours(x, y, span, delta), peers, 2)
+
+
 def run():
     print(HEADER)
-    for shape, name in SETTINGS:
-        span, setting = SPANS[name], f"{shape}, span {name}"
-        for n, target in (100, 2), (1000, 10):
-            if span * n >= 2:
-                x, y = wavy(shape, n)
-                peers = {"fastlowess": fast(x, y, span)}
-                compare(f"n = {n:,}, {setting}", ours(x, y, span), peers, target)
-        x, y = wavy(shape, 20_000)
-        peers = {"fastlowess": fast(x, y, span), "R": r.lowess(x, y, span)}
-        if (shape, name) == SETTINGS[0]:
-            peers["statsmodels"] = timed(lambda x=x, y=y, f=span: statsmodels.lowess(x, y, f), 0)
-        compare(f"n = 20,000, {setting}", ours(x, y, span), peers, 300)
-        x, y = wavy(shape, 1_000_000)
-        delta = np.ptp(x) / 100
-        peers = {"fastlowess, delta 1%": fast(x, y, span, delta)}
-        compare(f"n = 1,000,000, exact, {setting}", ours(x, y, span), peers, 1.5)
-        compare(f"n = 1,000,000, delta 1%, {setting}", ours(x, y, span, delta), peers, 2)
+    for n, targets in EXACT.items():
+        for name, target in targets.items():
+            for shape in SHAPES:
+                exact(shape, n, name, target)
+    for shape, name in LARGE:
+        approximate(shape, name)

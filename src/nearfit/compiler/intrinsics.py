@@ -169,6 +169,14 @@ def any_lane(_typing: Any, mask: Any) -> Any:
 
 
 @_machine_code
+def true_lanes(_typing: Any, mask: Any) -> Any:
+    def emit(builder: Any, vector: Any) -> Any:
+        return builder.zext(builder.ctpop(builder.bitcast(vector, _BITS)), ir.IntType(64))
+
+    return _on_vectors(types.int64, (mask,), emit)
+
+
+@_machine_code
 def absolute(_typing: Any, lanes: Any) -> Any:
     return _on_vectors(_lanes, (lanes,), _llvm_function("fabs"))
 
@@ -214,14 +222,13 @@ def prefetch(_typing: Any, array: Any, position: Any) -> Any:
 def transposed(_typing: Any, square: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         rows = internals.unpack(builder, values[0])
-        half = WIDTH // 2
-        interleavings = [
-            ir.VectorType(_INDEX, WIDTH)([start + k // 2 + k % 2 * WIDTH for k in range(WIDTH)])
-            for start in (0, half)
-        ]
-        for _ in range(3):  # three perfect shuffles transpose eight rows
-            pairs = zip(rows[:half], rows[half:], strict=True)
-            rows = [builder.shuffle_vector(a, b, mask) for a, b in pairs for mask in interleavings]
+        for step in 1, 2, 4:  # each exchanges one bit of the row's number with that of the lane
+            kept = [lane + (WIDTH - step) * bool(lane & step) for lane in range(WIDTH)]
+            masks = [ir.VectorType(_INDEX, WIDTH)([k + shift for k in kept]) for shift in (0, step)]
+            rows = [
+                builder.shuffle_vector(rows[row & ~step], rows[row | step], masks[bool(row & step)])
+                for row in range(WIDTH)
+            ]
         return context.make_tuple(builder, signature.return_type, rows)
 
     return square(square), lower

@@ -92,6 +92,10 @@ def any_lane(mask: Lanes) -> bool:
     return bool(mask.any())
 
 
+def true_lanes(mask: Lanes) -> int:
+    return int(np.count_nonzero(mask))
+
+
 def absolute(lanes: Lanes) -> Lanes:
     return np.abs(lanes)
 

@@ -1,9 +1,53 @@
-"""Order statistics in linear time."""
+"""Sorting, and order statistics in linear time."""
 
 import numpy as np
 
 from nearfit.compiler.jit import helper, inlined, twin_of
-from nearfit.model import Floats
+from nearfit.compiler.threads import run_chunks
+from nearfit.model import Floats, Ints
+
+_FEWEST_PACKED = 4096  # values; fewer are sorted sooner than their keys are made
+_MOVED_CHUNK = 1 << 17  # items that one thread puts in order; each waits on memory
+
+
+def take(values: Floats, order: Ints, n_jobs: int | None) -> Floats:
+    """``values[order]``, on several threads."""
+    values, taken = np.ascontiguousarray(values), np.empty(len(order))
+
+    def work(start: int, stop: int) -> None:
+        values.take(order[start:stop], out=taken[start:stop], mode="clip")  # else it makes a copy
+
+    run_chunks(work, len(order), _MOVED_CHUNK, n_jobs)
+    return taken
+
+
+def sort(x: Floats, n_jobs: int | None = None) -> tuple[Ints, Floats]:
+    """The order of x, and x in that order.
+
+    NumPy sorts values several times faster than indices. So each index replaces the last bits of
+    its value, and only the values that those bits told apart are sorted again.
+    """
+    if len(x) < _FEWEST_PACKED:
+        order = x.argsort()
+        return order, x.take(order)
+    if (x[1:] >= x[:-1]).all():
+        return np.arange(len(x)), x.copy()
+    last_bits = (1 << len(x).bit_length()) - 1
+    with np.errstate(over="ignore"):
+        keys = (x - x.min()).view(np.int64)  # which rise as the floats do
+    keys &= np.iinfo(np.int64).max - last_bits  # and without the sign of -0.0
+    order = np.arange(len(x))
+    keys |= order
+    keys.sort()
+    ordered = take(x, np.bitwise_and(keys, last_bits, out=order), n_jobs)
+    if (ordered[1:] < ordered[:-1]).any():
+        keys |= last_bits
+        is_alike = np.zeros(len(x) + 1, dtype=bool)
+        np.equal(keys[1:], keys[:-1], out=is_alike[1:-1])
+        alike = np.flatnonzero(is_alike[1:] | is_alike[:-1])
+        again = alike[ordered[alike].argsort()]
+        order[alike], ordered[alike] = order[again], ordered[again]
+    return order, ordered
 
 
 @helper

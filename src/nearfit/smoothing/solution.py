@@ -6,6 +6,7 @@ from typing import ClassVar, Literal, Self
 import numpy as np
 
 from nearfit.engine.interface import LocalFits, Request, Sums, put_fits, take_fits
+from nearfit.engine.rank import take
 from nearfit.lazy import lazy
 from nearfit.model import Floats
 from nearfit.smoothing.reweighting import Policy, Working, reweight
@@ -31,7 +32,7 @@ class Pass:
     @classmethod
     def first(cls, smoother: Smoother, y: Floats) -> Self:
         """Takes y in the order of the input."""
-        ordered = y.take(smoother.order)
+        ordered = take(y, smoother.order, smoother.n_jobs)
         centre = typical(smoother.counted(ordered) if smoother.has_zeros else y)
         centre = float(ordered[0]) if smoother.window.past else centre  # which no later row moves
         ordered -= centre

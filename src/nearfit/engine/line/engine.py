@@ -21,17 +21,19 @@ from nearfit.engine.interface import (
 )
 from nearfit.engine.kernels import GAUSSIAN, KERNELS
 from nearfit.engine.line.dense import Stretches
+from nearfit.engine.line.moments import Moments, Plans
 from nearfit.engine.line.refit import refit
+from nearfit.engine.line.slides import widest_sweep
 from nearfit.engine.line.sums import fit_runs
 from nearfit.engine.line.tree import LEAF, Tree, build_blocks, chebyshev_nodes, node_count
-from nearfit.engine.line.windows import plan_runs, reach_neighbours
+from nearfit.engine.line.windows import reach_neighbours
+from nearfit.engine.rank import sort
 from nearfit.engine.sizes import SPAN_ROUNDING
 from nearfit.model import Floats, Ints
 
 _FEWEST_FOR_TREE = 3 * LEAF  # fewer sites are summed sooner than their blocks are built
+_MOST_UNSHARED = 800  # sites in a window that slides; up to here, blocks cost more than they save
 _SUBTREE = LEAF << 10  # sites whose blocks one task builds
-_MOST_UNTHREADED = 4096  # queries that would not repay a second thread
-_LEAST_CHUNK, _MOST_CHUNK = 640, 32768  # queries: enough to share sums, few enough to heed Ctrl-C
 _QR_CHUNK = 512  # queries for one task of the far slower QR fallback
 _NO_BLOCKS = np.empty((0, 0, 0)), np.empty(0)
 
@@ -39,8 +41,7 @@ _NO_BLOCKS = np.empty((0, 0, 0)), np.empty(0)
 class Places(NamedTuple):
     queries: Floats  # sorted
     sizes: Floats
-    chunk: int
-    plans: list[Ints]  # one for each chunk of queries; none while NumPy takes the sums
+    plans: Plans  # made on first use
     position: Ints | None  # where each query as given stands among the sorted ones
 
 
@@ -55,8 +56,7 @@ class LineEngine:
         if window.past:
             self._kernel = self._kernel._replace(past=True)
         x = phases(x, window.period) if window.period else x
-        self.order = x.argsort()
-        self.rows = x.take(self.order)
+        self.order, self.rows = sort(x, n_jobs)
         self.sites, self.site_of_row = self.rows, None
         if _has_ties(self.rows):
             self.sites, self.site_of_row = _distinct(self.rows)
@@ -73,32 +73,20 @@ class LineEngine:
     def place(self, queries: Floats | None) -> Places:
         if queries is None:
             return self.place_sorted(self.sites, position=self.site_of_row)
-        x = self._wrap(queries[:, 0])
-        order = x.argsort()
-        return self.place_sorted(x.take(order), position=positions(order))
+        order, x = sort(self._wrap(queries[:, 0]), self._n_jobs)
+        return self.place_sorted(x, position=positions(order))
 
     def place_sorted(
         self, queries: Floats, sizes: Floats | None = None, position: Ints | None = None
     ) -> Places:
         """Place sorted queries, with windows of the given sizes or else the engine's own."""
-        if not self._meter.is_compiled:
-            sizes = self.sizes(queries, self.window) if sizes is None else sizes
-            return Places(queries, sizes, 0, [], position)
-        count, sharing = len(queries), len(self._sites) >= _FEWEST_FOR_TREE
-        chunk = min(max(count // 16 + 1, _LEAST_CHUNK), _MOST_CHUNK)
-        chunk = max(count, 1) if count <= _MOST_UNTHREADED else chunk
-        n_jobs = self._n_jobs if count > _SUBTREE else 1  # planning is brief
-        found = np.empty(count) if sizes is None else sizes
-
-        def plan(start: int, stop: int) -> Ints:
-            some = queries[start:stop]
-            if sizes is None:
-                found[start:stop] = self.sizes(some, self.window)
-            period = self.window.period
-            runs = plan_runs(self._sites, some, found[start:stop], self._kernel, period, sharing)
-            return runs.copy()  # frees the room for a run per query
-
-        return Places(queries, found, chunk, run_chunks(plan, count, chunk, n_jobs), position)
+        if sizes is None:
+            n_jobs = self._n_jobs if len(queries) > _SUBTREE else 1  # sizing is brief
+            found = run_chunks(
+                lambda a, b: self.sizes(queries[a:b], self.window), len(queries), _SUBTREE, n_jobs
+            )
+            sizes = found[0] if len(found) == 1 else np.concatenate(found)
+        return Places(queries, sizes, {}, position)
 
     def sizes(self, queries: Floats, window: Window) -> Floats:
         """The size of any window at each sorted query."""
@@ -127,7 +115,7 @@ class LineEngine:
         sites, squared = self._sites, len(channels) > 1 + request.responses
         nodes = chebyshev_nodes(node_count(self._kernel, len(request.powers) - 1, squared))
         weight = float(channels[0].sum()) if self._kernel.code == GAUSSIAN else 0.0
-        if len(sites) < _FEWEST_FOR_TREE or not self._meter.is_compiled:
+        if not (self._meter.is_compiled and self._needs_blocks(request, len(channels))):
             return Tree(sites, channels, nodes, *_NO_BLOCKS, weight)
         blocks = 2 * (len(sites) // LEAF) - 1
         weights = np.empty((blocks, len(channels), nodes.shape[1]))
@@ -137,6 +125,17 @@ class LineEngine:
         if len(sites) > _SUBTREE:
             build(0, len(sites), 2 * _SUBTREE, len(sites))
         return tree
+
+    def _sweep(self, request: Request, channels: int) -> float:
+        is_few = len(self._sites) < _FEWEST_FOR_TREE
+        return 0.0 if is_few else widest_sweep(self._kernel, request, channels)
+
+    def _needs_blocks(self, request: Request, channels: int) -> bool:
+        window = self.window
+        is_narrow = 0 < window.neighbours <= _MOST_UNSHARED and not window.size
+        if is_narrow and window.stretch <= 1 and self._sweep(request, channels):
+            return False
+        return len(self._sites) >= _FEWEST_FOR_TREE
 
     def fit(self, places: Places, sums: Tree, request: Request) -> LocalFits:
         fits = empty_fits(request, len(sums.channels), len(places.queries))
@@ -159,20 +158,16 @@ class LineEngine:
         return True
 
     def _fit_compiled(self, places: Places, sums: Tree, request: Request, fits: LocalFits) -> None:
-        if not places.plans:  # placed before the switch to compiled code
-            places = self.place_sorted(places.queries, places.sizes)
-        if len(sums.sites) >= _FEWEST_FOR_TREE and not len(sums.weights):
+        # Sums loaded before the switch to compiled code have no blocks yet.
+        if not len(sums.weights) and self._needs_blocks(request, len(sums.channels)):
             sums = self._grow_tree(sums.channels, request)
-        queries, sizes, chunk, plans, _ = places
-        rest = self._kernel, self.window.period, request, fits
-
-        def by_moments(start: int, _stop: int) -> int:
-            return fit_runs(sums, queries, sizes, plans[start // chunk], start, *rest, True)
+        (queries, sizes, plans, _), rest = places, (self._kernel, self.window.period, request)
 
         def by_qr(start: int, stop: int) -> None:
-            refit(sums, queries, sizes, left[start:stop], *rest)
+            refit(sums, queries, sizes, left[start:stop], *rest, fits)
 
-        if any(run_chunks(by_moments, len(queries), chunk, self._n_jobs)):
+        moments = Moments(sums, *rest, self._sweep(request, len(sums.channels)))
+        if moments.fit(queries, sizes, plans, fits, self._n_jobs):
             left = self._unsolved(queries, fits)
             run_chunks(by_qr, len(left), _QR_CHUNK, self._n_jobs)
 

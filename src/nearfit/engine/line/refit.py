@@ -9,7 +9,7 @@ from nearfit.compiler.lanes import WIDTH, absolute, exp, load, store, strides
 from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.kernels import GAUSSIAN, GAUSSIAN_REACH, UNIFORM, Kernel, weigh
 from nearfit.engine.line.tree import GAUSSIAN_BLOCK_WIDTH, LOOSE, Batch, Tree, gather, next_block
-from nearfit.engine.line.windows import limits, search
+from nearfit.engine.line.windows import find_edge, limits, search
 from nearfit.engine.qr import WindowRows, room_for, solve_rows
 from nearfit.model import Floats, Ints
 
@@ -72,19 +72,10 @@ def _distance(sites: Floats, site: int, x: float) -> float:
     return abs(sites[site] - x) if 0 <= site < len(sites) else np.inf
 
 
-@helper
+@inlined
 def _within(sites: Floats, x: float, middle: int, left: float, right: float) -> tuple[int, int]:
-    """The range of sites with -left <= site - x <= right, however the subtraction rounds."""
-    low, high = search(sites, x - left, middle), search(sites, x + right, middle)
-    while low > 0 and x - sites[low - 1] <= left:
-        low -= 1
-    while low < middle and x - sites[low] > left:
-        low += 1
-    while high > middle and sites[high - 1] - x > right:
-        high -= 1
-    while high < len(sites) and sites[high] - x <= right:
-        high += 1
-    return low, high
+    """The range of sites with -left <= site - x <= right."""
+    return find_edge(sites, x, -left, False, middle), find_edge(sites, x, right, True, middle)
 
 
 @helper

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from nearfit.compiler.jit import compiled, helper, inlined
+from nearfit.compiler.jit import allocating, compiled, helper, inlined
 from nearfit.compiler.lanes import WIDTH, Lanes, any_lane, load, registers, scratch, store, where
 from nearfit.engine.interface import LocalFits, Request
 from nearfit.engine.kernels import GAUSSIAN, GAUSSIAN_REACH, Kernel, weigh
@@ -24,14 +24,14 @@ from nearfit.engine.line.windows import LONGEST_RUN, limits
 from nearfit.engine.solve import Tile, solve_tile
 from nearfit.model import Floats, Ints
 
-_QUERY, _INVERSE_SIZE, _LEFT, _RIGHT = range(4)
+QUERY, INVERSE_SIZE, _LEFT, _RIGHT = range(4)
 _MOST_ORDERS = 9  # powers of u, from 0 to twice the highest degree
 
 
-class _Run(NamedTuple):
+class Run(NamedTuple):
     """Some neighbouring queries and their moments so far."""
 
-    windows: Floats  # (4, LONGEST_RUN): query, inverse size, lowest and highest x - query
+    windows: Floats  # (4, queries): query, inverse size, lowest and highest x - query
     moments: Floats
     kernel: int
     degree: int
@@ -55,21 +55,16 @@ def fit_runs(
 
     With ``sharing`` None the plan must have no shared stretches, and their code is not compiled.
     """
-    terms, channels = len(request.powers), len(tree.channels)
-    moments = scratch((channels + 1, 2 * terms - 1, LONGEST_RUN))
-    run = _Run(scratch((4, LONGEST_RUN)), moments, kernel.code, terms - 1, request.responses)
-    product = np.empty((terms, terms), dtype=np.int64)
-    for a in range(terms):
-        for b in range(terms):
-            product[a, b] = a + b
-    tile = Tile(moments, product, run.windows[_INVERSE_SIZE], scratch((terms + 3, terms, WIDTH)))
+    channels = len(tree.channels)
+    run, tile = empty_run(channels, kernel, request, LONGEST_RUN)
     if sharing is not None:
         batch, stand_ins = empty_batch(tree), scratch((channels + 2, tree.nodes.shape[1]))
 
     unsolved = 0
     for row in range(len(plan)):
         first, count = start + plan[row, 0], plan[row, 1]
-        smallest = _begin(run, queries, sizes, first, count, kernel, period)
+        begin(run, queries, sizes, first, count)
+        smallest = _limit(run, sizes, first, count, kernel, period)
         widest = GAUSSIAN_BLOCK_WIDTH * smallest if kernel.code == GAUSSIAN else np.inf
         for stretch in range(7):
             low, high = plan[row, 2 + stretch], plan[row, 3 + stretch]
@@ -84,30 +79,52 @@ def fit_runs(
     return unsolved
 
 
+@allocating
+def empty_run(channels: int, kernel: Kernel, request: Request, longest: int) -> tuple[Run, Tile]:
+    terms = len(request.powers)
+    moments = scratch((channels + 1, 2 * terms - 1, longest))
+    run = Run(scratch((4, longest)), moments, kernel.code, terms - 1, request.responses)
+    product = np.empty((terms, terms), dtype=np.int64)
+    for a in range(terms):
+        for b in range(terms):
+            product[a, b] = a + b
+    work = scratch((terms + 3, terms, WIDTH))
+    return run, Tile(moments, product, run.windows[INVERSE_SIZE], work)
+
+
 @inlined
-def _begin(
-    run: _Run, queries: Floats, sizes: Floats, first: int, count: int, kernel: Kernel, period: float
-) -> float:
-    """Set up the windows, clear the moments, and return the smallest size."""
-    windows, smallest = run.windows, np.inf
-    for lane in range((count + WIDTH - 1) & -WIDTH):
+def begin(run: Run, queries: Floats, sizes: Floats, first: int, count: int) -> None:
+    """Take up some queries, and clear their moments."""
+    windows = run.windows
+    for lane in range(0, count & -WIDTH, WIDTH):
+        store(windows, (QUERY, lane), load(queries, first + lane))
+        store(windows, (INVERSE_SIZE, lane), load(sizes, first + lane))
+    for lane in range(count & -WIDTH, (count + WIDTH - 1) & -WIDTH):
         query = first + min(lane, count - 1)
-        left, right = limits(kernel, sizes[query], period)
-        windows[_QUERY, lane], windows[_INVERSE_SIZE, lane] = queries[query], sizes[query]
-        windows[_LEFT, lane], windows[_RIGHT, lane] = -left, right
-        smallest = min(smallest, sizes[query])
+        windows[QUERY, lane], windows[INVERSE_SIZE, lane] = queries[query], sizes[query]
     for lane in range(0, count, WIDTH):
-        size = load(windows, (_INVERSE_SIZE, lane))
-        store(windows, (_INVERSE_SIZE, lane), where(size > 0.0, 1.0 / size, 0.0))
+        size = load(windows, (INVERSE_SIZE, lane))
+        store(windows, (INVERSE_SIZE, lane), where(size > 0.0, 1.0 / size, 0.0))
         for channel in range(len(run.moments)):
             for order in range(run.moments.shape[1]):
                 store(run.moments, (channel, order, lane), 0.0)
+
+
+@inlined
+def _limit(run: Run, sizes: Floats, first: int, count: int, kernel: Kernel, period: float) -> float:
+    """Set how far the windows reach, and return the smallest size."""
+    smallest = np.inf
+    for lane in range((count + WIDTH - 1) & -WIDTH):
+        size = sizes[first + min(lane, count - 1)]
+        left, right = limits(kernel, size, period)
+        run.windows[_LEFT, lane], run.windows[_RIGHT, lane] = -left, right
+        smallest = min(smallest, size)
     return smallest
 
 
 @helper
 def _add_shared(
-    run: _Run,
+    run: Run,
     count: int,
     tree: Tree,
     low: int,
@@ -157,7 +174,7 @@ def _holds_gap(tree: Tree, site: int, width: float) -> bool:
 
 @helper
 def _add(
-    run: _Run,
+    run: Run,
     count: int,
     places: Floats,
     origin: float,
@@ -170,8 +187,8 @@ def _add(
     """Add kernel * value * u^k, for the points at origin + places[low:high], to every query."""
     windows, code = run.windows, run.kernel
     for lane in range(0, count, WIDTH):
-        query = load(windows, (_QUERY, lane)) - origin
-        inverse = load(windows, (_INVERSE_SIZE, lane))
+        query = load(windows, (QUERY, lane)) - origin
+        inverse = load(windows, (INVERSE_SIZE, lane))
         left, right = load(windows, (_LEFT, lane)), load(windows, (_RIGHT, lane))
         first, stop = low, high
         while stop - first > 4 and not any_lane(places[first + 3] - query >= left):
@@ -204,12 +221,12 @@ def _add(
 
 
 @inlined
-def _orders(run: _Run, channel: int) -> int:
+def _orders(run: Run, channel: int) -> int:
     return run.degree + 1 if 0 < channel <= run.responses else 2 * run.degree + 1
 
 
 @inlined
-def _is_noise(run: _Run, channel: int) -> bool:
+def _is_noise(run: Run, channel: int) -> bool:
     return run.responses < channel < len(run.moments) - 1
 
 
@@ -234,11 +251,11 @@ def _deposit(sums: Floats, orders: int, moments: Floats, channel: int, lane: int
 
 
 @inlined
-def _allow_for_tails(run: _Run, count: int, tree: Tree) -> None:
+def _allow_for_tails(run: Run, count: int, tree: Tree) -> None:
     """Count as rounding error what far rows may add: they are cut off, or summed less exactly."""
     sites, rounding = tree.sites, len(run.moments) - 1
     for lane in range(0, count, WIDTH):
-        query, inverse = load(run.windows, (_QUERY, lane)), load(run.windows, (_INVERSE_SIZE, lane))
+        query, inverse = load(run.windows, (QUERY, lane)), load(run.windows, (INVERSE_SIZE, lane))
         error = where((query - sites[0]) * inverse > 5.0, 1e-12 * tree.weight, 0.0)
         error = where((sites[len(sites) - 1] - query) * inverse > 5.0, 1e-12 * tree.weight, error)
         for order in range(0, 2 * run.degree + 1, 2):

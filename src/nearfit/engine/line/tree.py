@@ -11,7 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from nearfit.compiler.jit import allocating, compiled, helper, inlined
-from nearfit.compiler.lanes import WIDTH, load, scratch, splat, store, strides, total
+from nearfit.compiler.lanes import (
+    WIDTH,
+    load,
+    maximum,
+    registers,
+    scratch,
+    splat,
+    store,
+    strides,
+    total,
+)
 from nearfit.engine.kernels import GAUSSIAN, Kernel
 from nearfit.model import Floats
 
@@ -73,11 +83,10 @@ def build_blocks(tree: Tree, start: int, stop: int, least: int, most: int) -> No
     while size <= most:
         for first in range(start, stop - size + 1, size):
             middle, end = first + size // 2, first + size
-            origin, block, gap = sites[first], _block(first, size), 0.0
+            origin, block = sites[first], _block(first, size)
             if size == LEAF:
                 count = gather(tree, LOOSE, first, end, origin, batch, 0)
-                for site in range(first + 1, end):
-                    gap = max(gap, sites[site] - sites[site - 1])
+                gap = _widest_gap(sites, first)
             else:
                 left, right = _block(first, size // 2), _block(middle, size // 2)
                 count = gather(tree, left, first, middle, origin, batch, 0)
@@ -87,6 +96,19 @@ def build_blocks(tree: Tree, start: int, stop: int, least: int, most: int) -> No
             tree.widest_gap[block] = gap
             squeeze(batch, count, sites[end - 1] - origin, tree.nodes, tree.weights[block])
         size *= 2
+
+
+@inlined
+def _widest_gap(sites: Floats, first: int) -> float:
+    """Within one leaf."""
+    last, spare = first + LEAF - WIDTH, registers(1)
+    gaps, widest = load(sites, last) - load(sites, last - 1), 0.0
+    for site in range(first, last, WIDTH):
+        gaps = maximum(gaps, load(sites, site + 1) - load(sites, site))
+    store(spare, (0, 0), gaps)
+    for lane in range(WIDTH):
+        widest = max(widest, spare[0, lane])
+    return widest
 
 
 @inlined

@@ -8,7 +8,7 @@ stretch the kernel is one smooth formula for every query of the run, so stand-in
 import numpy as np
 
 from nearfit.compiler.jit import compiled, helper, inlined, tiered
-from nearfit.compiler.lanes import WIDTH
+from nearfit.compiler.lanes import WIDTH, load, true_lanes
 from nearfit.engine.kernels import GAUSSIAN, GAUSSIAN_REACH, Kernel
 from nearfit.model import Floats, Ints
 
@@ -72,6 +72,21 @@ def search(sites: Floats, value: float, guess: int) -> int:
     return low
 
 
+@helper
+def find_edge(sites: Floats, x: float, offset: float, is_closed: bool, guess: int) -> int:
+    """The number of sites with site - x below an offset, however the subtraction rounds.
+
+    With ``is_closed``, those at the offset count too.
+    """
+    bound = np.nextafter(offset, np.inf) if is_closed else offset
+    count = search(sites, x + offset, guess)
+    while count > 0 and sites[count - 1] - x >= bound:
+        count -= 1
+    while count < len(sites) and sites[count] - x < bound:
+        count += 1
+    return count
+
+
 @tiered(lambda rows, queries, *_: 4e-6 * len(queries))
 def reach_neighbours(
     rows: Floats, queries: Floats, sizes: Floats, neighbours: int, stretch: float
@@ -80,8 +95,10 @@ def reach_neighbours(
     left, last = 0, len(rows) - neighbours
     for query in range(len(queries)):
         x = queries[query]
-        near = min(left + 8, last)
-        high = last if near < last and rows[near + neighbours] - x < x - rows[near] else near
+        high = last
+        if left + WIDTH <= last:
+            steps = true_lanes(load(rows, left + neighbours) - x < x - load(rows, left))
+            left, high = left + steps, left + steps if steps < WIDTH else last
         while left < high:
             middle = (left + high) >> 1
             slide = rows[middle + neighbours] - x < x - rows[middle]

@@ -46,6 +46,21 @@ def test_arithmetic_mixes_lanes_and_numbers(rng):
     np.testing.assert_allclose(clipped_sum(table, 2), expected, rtol=1e-14)
 
 
+def test_a_square_is_transposed_and_its_lanes_counted(rng):
+    @numba.njit
+    def turn(square, out):
+        load = lanes.load
+        top = load(square, (0, 0)), load(square, (1, 0)), load(square, (2, 0)), load(square, (3, 0))
+        end = load(square, (4, 0)), load(square, (5, 0)), load(square, (6, 0)), load(square, (7, 0))
+        for row, column in enumerate(lanes.transposed(top + end)):
+            lanes.store(out, (row, 0), column)
+        return lanes.true_lanes(top[0] > 0.0)
+
+    square, out = rng.normal(size=(8, 8)), np.empty((8, 8))
+    assert turn(square, out) == np.count_nonzero(square[0] > 0)
+    np.testing.assert_array_equal(out, square.T)
+
+
 def test_one_file_reaches_into_numba():
     private = re.compile(r"numba\.core|cgutils|\b_nrt\b|\.nrt\b|make_array|\._cache\b")
     files = Path(nearfit.__file__).parent.rglob("*.py")

@@ -11,7 +11,7 @@ from nearfit.engine.rank import sort
 
 pytestmark = pytest.mark.filterwarnings("ignore::nearfit.FitWarning")
 
-ROWS = 6000  # too many for NumPy's engine, and more than one chunk
+ROWS = 6000  # too many for NumPy's engine
 POLYNOMIAL_KERNELS = sorted(set(oracle.KERNELS) - {"gaussian"})
 SHAPES = {
     "even": lambda rng: rng.uniform(0, 10, ROWS),

@@ -36,12 +36,12 @@ def plan_slides(
     while first < len(queries):
         stop, start = first, found
         while stop < min(first + LONGEST_SLIDE, len(queries)):
-            query = np.uint64(stop)
-            sweep = abs(queries[query] - queries[first]) + abs(sizes[query] - sizes[first])
-            found = _edges(sites, queries[query], sizes[query], kernel, period, found)
+            x, size = queries[np.uint64(stop)], sizes[np.uint64(stop)]
+            sweep = abs(x - queries[first]) + abs(size - sizes[first])
+            found = _edges(sites, x, size, kernel, period, found)
             start, moved = (start if stop > first else found), 0
             for edge in range(4):
-                edges[edge, query] = found[edge] - start[edge]
+                edges[edge, np.uint64(stop)] = found[edge] - start[edge]
                 moved = max(moved, abs(found[edge] - start[edge]))
             if stop > first and (moved > _MOST_SLID or sweep > widest * sizes[first]):
                 break
@@ -52,7 +52,7 @@ def plan_slides(
         for edge in range(4):
             least = greatest = 0
             for query in range(np.uint64(first), np.uint64(stop)):
-                own = np.int64(edges[edge, query])
+                own = edges[edge, query] + 0  # as int64
                 least, greatest = min(least, own), max(greatest, own)
             for query in range(np.uint64(first), np.uint64(stop)):
                 edges[edge, query] -= least

@@ -36,7 +36,7 @@ class Moments(NamedTuple):
         """Return whether any query is left UNSOLVED. Plans are kept for the next pass."""
         count, least = len(queries), _LEAST_CHUNK * (_SLIDING_SPEED if self.sweep else 1)
         chunk = min(max(count // 16 + 1, least), _MOST_CHUNK)
-        chunk = max(count, 1) if count <= _MOST_UNTHREADED else chunk
+        chunk = max(count, 1) if count <= max(_MOST_UNTHREADED, 3 * least) else chunk
 
         def work(start: int, stop: int) -> int:
             key = start, self.sweep, len(self.tree.weights) > 0

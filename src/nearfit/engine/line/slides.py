@@ -187,8 +187,8 @@ def _fill_table(tree: Tree, part: _Part, vectors: int, a: int, b: int, table: Fl
     sums, at = registers(_MOST_VECTORS), 0
     _record(sums, vectors, table, 0)
     for back in range(part.last_start - part.low):
-        site, at = np.uint64(part.last_start - 1 - back), at + length
-        _add_site(sums, vectors, (sites[site] - origins) * scale, values_a[site], values_b[site])
+        left, at = np.uint64(part.last_start - 1 - back), at + length
+        _add_site(sums, vectors, (sites[left] - origins) * scale, values_a[left], values_b[left])
         _record(sums, vectors, table, at)
     total = table[at]
 
@@ -253,7 +253,7 @@ def _prefetch(tree: Tree, a: int, b: int, site: int, block_at: int) -> None:
     prefetch(tree.channels, a * len(tree.sites) + site)
     prefetch(tree.channels, b * len(tree.sites) + site)
     _, channels, nodes = tree.weights.shape
-    prefetch(tree.weights, np.uint64(2 * block_at * channels * nodes) // np.uint64(LEAF))
+    prefetch(tree.weights, 2 * block_at * channels * nodes // LEAF)
 
 
 @inlined

@@ -13,6 +13,7 @@ from nearfit.model import Floats, Ints
 
 LONGEST_SLIDE = 504  # queries; not a power of two, whose rows would contend for cache lines
 _MOST_SLID = 1024  # sites that an edge may pass in a run, so that their sums stay in cache
+_LONGEST_STEP = 128  # sites an edge may pass for each query; beyond it, a new run is quicker
 
 _Edges = tuple[int, int, int, int]
 
@@ -43,7 +44,8 @@ def plan_slides(
             for edge in range(4):
                 edges[edge, np.uint64(stop)] = found[edge] - start[edge]
                 moved = max(moved, abs(found[edge] - start[edge]))
-            if stop > first and (moved > _MOST_SLID or sweep > widest * sizes[first]):
+            most = min(_LONGEST_STEP * (stop - first), _MOST_SLID)
+            if stop > first and (moved > most or sweep > widest * sizes[first]):
                 break
             stop += 1
         if stop - first > WIDTH and stop < len(queries):

@@ -204,6 +204,18 @@ def test_a_file_of_format_2_still_opens():
     assert_allclose(fit.effect("a", [1.5, 4.7]).fit @ [1, -1], 2, atol=0.2)
 
 
+def test_a_run_of_zeros_is_not_taken_for_precise_data(rng):
+    x = rng.uniform(size=(300, 3))
+    mean = 5.0 * (x[:, 0] > 0.6)
+    fit = nf.additive(x, rng.poisson(mean), family="poisson")
+    assert fit.edf < 30 and rms(fit.fitted - mean) < 0.8 and fit.sigma >= 1
+
+
+def test_more_terms_than_rows_are_warned_of(rng):
+    with pytest.warns(nf.FitWarning, match="only 6 rows"):
+        nf.additive(rng.uniform(size=(6, 8)), rng.normal(size=6))
+
+
 def test_separation_stays_finite(rng):
     x = rng.uniform(size=(200, 3))
     fit = nf.additive(x, x[:, 0] > 0.5)

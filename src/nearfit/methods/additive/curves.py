@@ -33,8 +33,11 @@ class ChosenCurve(Bend):
     basis: Knots
     _splines: Splines | None
 
-    def __init__(self, cells: Cells, period: float, narrowest: float, dispersion: float | None):
-        self.cells, self._narrowest, self._dispersion = cells, narrowest, dispersion
+    def __init__(
+        self, cells: Cells, period: float, narrowest: float, dispersion: float | None, least: float
+    ) -> None:
+        self.cells, self._narrowest = cells, narrowest
+        self._dispersion, self._least = dispersion, least
         self._ladder = Ladder(cells.sites[:, 0].copy(), "gaussian", (1, 2), period, 1)
 
     def choose(self, means: Floats, weight: Floats, scatter: Floats, free: float) -> None:
@@ -42,7 +45,7 @@ class ChosenCurve(Bend):
         if self._dispersion is not None:
             scatter, kinds = self._dispersion * (rows - 1), KINDS[:1]  # type: ignore[assignment]
         sites = Sites(ladder.x, means, weight, rows, scatter, ladder.x)
-        found = self._widened(blend(ladder, sites, kinds, "aicc"))
+        found = self._widened(blend(ladder, sites, kinds, "aicc", self._least))
         errors = hold(found, ladder, sites)[1]
         squares, freedom = found.left_over(sites)
         usual = max(squares.sum() / freedom.sum(), found.variance.min())

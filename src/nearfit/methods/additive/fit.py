@@ -55,8 +55,14 @@ def fit_additive(sample: Sample, options: AdditiveOptions) -> AdditiveModel:
             f"The fit had not settled after {outcome.refits} passes, as can happen when the terms "
             "foretell y all but exactly. Use fewer terms, or straight ones."
         )
+    model = scoring.model(sample)
+    if model.edf > max(model.count - 0.5, 1.5):
+        warnings.append(
+            f"With only {model.count:,} rows, these terms pass through every one, so the fit may "
+            "be all noise. Use fewer terms, or least_squares with a ridge."
+        )
     warning = " ".join(filter(None, warnings)) or None
-    return replace(scoring.model(sample), exposure=exposure, warning=warning)
+    return replace(model, exposure=exposure, warning=warning)
 
 
 def _family(sample: Sample, options: AdditiveOptions) -> Family:
@@ -102,7 +108,9 @@ class _LocalScoring:
                 np.ones(len(sample.y)) if sample.weights is None else sample.weights
             ) / unit
         self._dispersion = None if family.has_dispersion else 1.0
-        self.terms = terms = Terms(sample.x, self._prior, options.terms, self._dispersion)
+        # A run of zeros shows no noise, but counts have at least Poisson's.
+        least = float(family is POISSON and (np.rint(sample.y) == sample.y).all())
+        self.terms = terms = Terms(sample.x, self._prior, options.terms, self._dispersion, least)
         bends = {term: at for at, term in enumerate(terms.bends)}
         slopes = enumerate(terms.owners, 1)
         self._may_idle = {at: bends.get(term) for at, term in slopes if terms.plans[term].is_chosen}

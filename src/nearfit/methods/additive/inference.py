@@ -87,7 +87,7 @@ def conclude(
     edf = float(hat.trace())
     freedom = rows - 2 * edf + _trace_of_square(equations.smoothed(solver, fit.keep), hat, gram)
     variance = squares / freedom if freedom > 1e-6 else math.nan
-    variance = variance if family.has_dispersion else 1.0
+    variance = max(variance, terms.least_dispersion) if family.has_dispersion else 1.0
     influence = layout.lifted(layout.of(solver, fit.keep).T)
 
     whole = np.ones(len(fit.keep))

@@ -22,7 +22,6 @@ from nearfit.smoothing.families import FAMILIES, GAUSSIAN, POISSON, Family
 from nearfit.smoothing.intervals import check_band, tube_quantile
 
 _DESIGN_CELLS = 1 << 19  # of a design matrix at a time
-_LEAST_FOR_COUNTS = 0.5  # a dispersion
 _STEPS_PER_KNOT = 4  # at which the turning of a curve's errors is measured
 
 
@@ -202,12 +201,9 @@ class AdditiveModel:
     def _new_outcomes(self, x: Floats, mu: Floats, se: Floats, tail: float) -> Interval:
         if self._family is not POISSON:
             raise InputError('A new y is 0 or 1, so it has no band. Use kind="confidence".')
-        # Counts that happen to scatter a little less than Poisson's are still counts.
-        dispersion = self._noise_sd(x) ** 2
-        dispersion = (
-            np.maximum(dispersion, 1.0) if self.sigma**2 > _LEAST_FOR_COUNTS else dispersion
-        )
-        return Interval(mu, mu * se, *count_limits(mu, se, dispersion + 0 * mu, tail))
+        dispersion = self._noise_sd(x) ** 2 + np.zeros(len(mu))
+        dispersion = dispersion.clip(min(self.sigma**2, 1.0))
+        return Interval(mu, mu * se, *count_limits(mu, se, dispersion, tail))
 
     def _quadratic_form(self, x: Floats, matrix: Floats) -> Floats:
         def of_some(start: int, stop: int) -> Floats:

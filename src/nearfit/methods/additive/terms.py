@@ -24,9 +24,14 @@ class Terms:
     """``bends`` are by the place of their term, in the order of a sweep."""
 
     def __init__(
-        self, x: Floats, prior: Floats | None, plans: Sequence[TermPlan], dispersion: float | None
+        self,
+        x: Floats,
+        prior: Floats | None,
+        plans: Sequence[TermPlan],
+        dispersion: float | None,
+        least_dispersion: float,
     ) -> None:
-        self._prior = prior
+        self._prior, self.least_dispersion = prior, least_dispersion
         self._x, self.plans, self._dispersion = x, plans, dispersion
         low, high = _ranges(x)
         self.extent = np.array([low, high])
@@ -152,7 +157,7 @@ class Terms:
             return FixedSize(cells, x[:, None], plan)
         longest = max(other.period for other in self.plans if other.columns == plan.columns)
         narrowest = 0.0 if plan.period else _TREND_PER_PERIOD * longest
-        return ChosenCurve(cells, plan.period, narrowest, dispersion)
+        return ChosenCurve(cells, plan.period, narrowest, dispersion, self.least_dispersion)
 
 
 def _ranges(x: Floats) -> tuple[Floats, Floats]:

@@ -43,8 +43,13 @@ class Blend(NamedTuple):
         return np.exp(np.einsum("rds,rs->s", self.shares, logs))
 
 
-def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) -> Blend:
-    """Choose among the kinds of noise, and average the ladder's fits under the winner."""
+def blend(
+    ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str, least: float = 0.0
+) -> Blend:
+    """Choose among the kinds of noise, and average the ladder's fits under the winner.
+
+    ``least`` is a variance that the noise is known to reach.
+    """
     candidates = ladder.fit(sites.y, sites.weight)
     noise = choose_noise(sites, candidates, kinds, ladder.along)
     if noise.excess and np.ptp(sites.weight):  # more rows do not average away what they share
@@ -62,10 +67,10 @@ def blend(ladder: Ladder, sites: Sites, kinds: tuple[str, ...], criterion: str) 
     def measure_noise(values: Floats, leverage: Floats) -> tuple[Floats, float]:
         freedom = freedom_left(rows, leverage)
         squares = squared_residuals(values) + (sites.scatter if is_pooled else 0.0)
-        return noise_profile(squares, freedom, ladder.along), float(freedom.sum())
+        return noise_profile(squares, freedom, ladder.along).clip(least), float(freedom.sum())
 
     variance, _ = measure_noise(candidates.values[noise.pilot], candidates.leverage[noise.pilot])
-    variance *= min(_most_noise(sites, noise.correlation) / variance.mean(), 1.0)
+    variance *= min(max(_most_noise(sites, noise.correlation), least) / variance.mean(), 1.0)
     squares = squared_residuals(candidates.values)
     # What the pilot left may be mostly its own bias. Then the average leaves less, and so on.
     for _ in range(_MOST_ROUNDS):

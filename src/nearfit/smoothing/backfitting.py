@@ -194,7 +194,7 @@ class Backfit:
     def _scatter(self, place: slice, left: Floats) -> Floats:
         """The table gives its total now, and its share in each cell at the start."""
         within = self._within[place]
-        total = max(self._squares() - self._weight[place] @ left**2, 0.0)
+        total = max(self._squares() - float(self._weight[place] @ left**2), 0.0)
         return within * (total / (within.sum() or 1.0))
 
     @lazy

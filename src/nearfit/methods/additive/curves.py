@@ -9,7 +9,7 @@ from nearfit.methods.additive.splines import Splines, average_splines
 from nearfit.methods.average.blend import Blend, blend
 from nearfit.methods.average.curve import hold
 from nearfit.methods.average.ladder import MOST_LEVERAGE, Ladder
-from nearfit.methods.average.noise import AUTOCORRELATED, INDEPENDENT, KINDS
+from nearfit.methods.average.noise import AUTOCORRELATED, INDEPENDENT, KINDS, SHARED
 from nearfit.methods.average.shares import prediction_cost
 from nearfit.methods.average.sites import Sites
 from nearfit.model import Floats
@@ -22,6 +22,7 @@ _FOR_ADAPTING = (
 )
 _MOST_PER_ROW = 1.0  # of that gain, or they would win by chasing a few outliers
 _MOST_FOR_SPLINES = 150  # knots; so many mean a strong signal, where splines gain nothing
+_MOST_MEMORY_OF_COUNTS = 0.9  # more is the curve's own bias, and would make its band explode
 _UNDETERMINED = 1e-5  # of levels, whose cells are exact
 _RATIOS = np.exp(np.arange(-3, 30, 0.1))  # of the levels' variance to that of a typical one's mean
 
@@ -45,7 +46,10 @@ class ChosenCurve(Bend):
         if self._dispersion is not None:
             scatter, kinds = self._dispersion * (rows - 1), KINDS[:1]  # type: ignore[assignment]
         sites = Sites(ladder.x, means, weight, rows, scatter, ladder.x)
-        found = self._widened(blend(ladder, sites, kinds, "aicc", self._least))
+        found = blend(ladder, sites, kinds, "aicc", self._least)
+        if self._least and found.noise.correlation > _MOST_MEMORY_OF_COUNTS:
+            found = blend(ladder, sites, (INDEPENDENT, SHARED), "aicc", self._least)
+        found = self._widened(found)
         errors = hold(found, ladder, sites)[1]
         squares, freedom = found.left_over(sites)
         usual = max(squares.sum() / freedom.sum(), found.variance.min())

@@ -167,6 +167,9 @@ def _read_sums(entry: Entry, terms: tuple[str, ...]) -> StreamModel:
     return StreamModel(grid, centre, degree, whole_number("rows", count, low=1))
 
 
+_PROBES = 5
+
+
 def _across_range(model: StreamModel) -> Floats:
     return np.linspace(model.grid.axes.low, model.grid.axes.high, _PROBES)
 

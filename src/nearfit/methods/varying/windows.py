@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nearfit.engine.interface import EXACT, LOST, LocalFits, Sums, Window, ask
+from nearfit.engine.interface import EXACT, LOST, LocalFits, Sums, Window, ask, stack_channels
 from nearfit.lazy import lazy
 from nearfit.methods.varying.design import Design
 from nearfit.methods.varying.nearby import Nearby
@@ -65,10 +65,16 @@ class Windows:
     def _load(self) -> Sums:
         smoother, pairs = self.smoother, list(zip(*self._pairs, strict=True))
         z, y = self._design.z.take(smoother.order, axis=1), self._design.y.take(smoother.order)
-        products = [z[a] * z[b] for a, b in pairs] + [term * y for term in z]
+        left, right = [z[a] for a, _ in pairs] + [*z], [z[b] for _, b in pairs] + [y] * len(z)
+        noises = [] if self._rough else [smoother.variances] * len(pairs)
+        # Multiplied in place, as fresh memory costs more than the products do.
+        channels, square = stack_channels(smoother.prior, left, noises), np.empty(len(y))
+        for channel, factor in zip(channels[1:], right, strict=False):
+            channel *= factor
         # A noise cannot be negative, so each product is found from the square of a sum.
-        noises = [(z[a] + z[b]) ** 2 * smoother.variances for a, b in pairs if not self._rough]
-        return smoother.load(products, None, self._request, noises)
+        for channel, (a, b) in zip(channels[1 + len(left) :], pairs, strict=False):
+            channel *= np.square(np.add(z[a], z[b], out=square), out=square)
+        return smoother.engine.load(channels, self._request)
 
     def _from_sums(self, fits: LocalFits) -> tuple[Systems, Floats]:
         means, squared = fits.estimate[0], None

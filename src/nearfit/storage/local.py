@@ -17,7 +17,7 @@ from nearfit.methods.loess.model import LoessModel
 from nearfit.methods.loess.swings import PLAIN_GUARD, SWING_GUARD
 from nearfit.methods.lowess import LowessModel, LowessOptions, settle_lowess
 from nearfit.methods.stream.model import StreamModel
-from nearfit.model import NOISES, Floats
+from nearfit.model import NOISES, Sample
 from nearfit.options import number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.robust import PEAK_RULE, PLAIN_RULE
@@ -170,8 +170,9 @@ def _read_sums(entry: Entry, terms: tuple[str, ...]) -> StreamModel:
 _PROBES = 5
 
 
-def _across_range(model: StreamModel) -> Floats:
-    return np.linspace(model.grid.axes.low, model.grid.axes.high, _PROBES)
+def _across_range(model: StreamModel) -> Sample:
+    x = np.linspace(model.grid.axes.low, model.grid.axes.high, _PROBES)
+    return Sample(x, np.empty(0), None)
 
 
 SCHEMAS = (

@@ -4,7 +4,7 @@ import numpy as np
 
 from nearfit.methods.stl.fit import StlOptions, settle_stl
 from nearfit.methods.stl.model import SeasonalModel
-from nearfit.model import Floats
+from nearfit.model import Sample
 from nearfit.storage.entries import Entry, Schema, read_sample, several, write_sample
 
 _FILTERS = ("seasonal", "trend", "low_pass")
@@ -27,9 +27,10 @@ def _read(entry: Entry, terms: tuple[str, ...]) -> SeasonalModel:
     return settle_stl(read_sample(entry, len(terms)), options)
 
 
-def _some_times(model: SeasonalModel) -> Floats:
+def _some_times(model: SeasonalModel) -> Sample:
     times = model.grid.times
-    return times[np.linspace(0, len(times) - 1, _PROBES).astype(int), None]
+    some = times[np.linspace(0, len(times) - 1, _PROBES).astype(int), None]
+    return Sample(some, model.sample.y, None)
 
 
 SCHEMAS = (Schema("stl", SeasonalModel, ("seasonal",), _write, _read, _some_times),)

@@ -64,7 +64,7 @@ def _figures(fit: Any, covariance: str | None) -> dict[str, Any]:
         groups = [{"key": key} | _figures(member, covariance) for key, member in fit.groups.items()]
         return figures | {"by": fit.by_names, "groups": groups} | _failures(fit)
     figures["rows"] = len(fit.y) - fit.n_dropped if fit.has_rows else fit.n_used
-    unknown = ("edf", "sigma") if isinstance(fit, StreamedLocalFit) else ()
+    unknown = ("edf", "sigma", "dispersion") if isinstance(fit, StreamedLocalFit) else ()
     names = (*fit._REPORTED, "n_dropped")
     figures |= {name.lstrip("_"): None if name in unknown else getattr(fit, name) for name in names}
     if covariance:

@@ -49,7 +49,7 @@ OVER_FOUR_FEATURES = (
 def exemptions(estimator):
     if isinstance(estimator, LoessRegressor):
         return dict.fromkeys(OVER_FOUR_FEATURES, "like R's, loess takes at most four features")
-    if isinstance(estimator, LocalRegressor | AdditiveRegressor | AdditiveClassifier):
+    if isinstance(estimator, LocalRegressor | AdditiveClassifier):
         return {REPEATED_ROWS: "weights are precisions, but repeats change the choice of window"}
     if getattr(estimator, "method", None) == "stochastic":
         return {REPEATED_ROWS: "repeats change the random path, and it stops short of exactness"}

@@ -260,7 +260,7 @@ def _additive(commands: Any) -> None:
     )
     term = command.add_argument_group("terms, whose columns need not be in --x").add_argument
     term("--linear", help="columns whose effect is straight", **columns)
-    pair = {"dest": "surface_of", "action": "append", "nargs": 2, "metavar": "COL"}
+    pair: dict[str, Any] = {"dest": "surface_of", "action": "append", "nargs": 2, "metavar": "COL"}
     term("--surface", help="one surface in place of two curves", **pair)
     for name, text in {
         "period": "a repeating term, such as date=1y; in --x too, the column keeps its trend",

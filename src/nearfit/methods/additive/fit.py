@@ -185,7 +185,11 @@ class _LocalScoring:
             values = np.broadcast_to(values, y.shape)
             return float(values.sum() if prior is None else values @ prior)
 
-        squares = total((y - mu) ** 2 / np.maximum(family.variance(mu), 1e-100))
+        pearson = np.square(y - mu)
+        if family is not GAUSSIAN:
+            pearson /= np.maximum(family.variance(mu), 1e-100)
+        squares = total(pearson)
+        del pearson  # a long fit's memory peaks here
         null = total(family.deviance(y, np.atleast_1d(size * total(y) / total(size))))
         explained = 1 - total(family.deviance(y, mu)) / null if null > 0 else np.nan
         model = conclude(

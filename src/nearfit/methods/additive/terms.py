@@ -75,7 +75,9 @@ class Terms:
     def prior_weight(self, term: int) -> Floats:
         """That of each cell of a bend."""
         cells = self.bends[term].cells
-        return cells.rows if self._prior is None else np.bincount(cells.of_row, self._prior)
+        if self._prior is None:
+            return cells.rows
+        return np.bincount(cells.of_row, self._prior).astype(float)
 
     def typical_points(self, term: int) -> Floats:
         """Points with the means and variances of a straight term's columns."""

@@ -16,22 +16,24 @@ LARGE += [("even", "0.001"), ("lognormal", "0.1"), ("clustered", "0.3"), ("even"
 
 
 def ours(x, y, span, delta=0.0):
-    return timed(lambda: nf.lowess(x, y, span=span, delta=delta).fitted, 0.5)
+    return timed(lambda: nf.lowess(x, y, span=span, delta=delta).fitted, 0.3)
 
 
-def fast(x, y, span, delta=0.0):
+def fast(x, y, span, delta=0.0, budget=0.2):
     threading = (True, False) if len(x) <= 1000 else (True,)
-    times = [timed(lambda t=t: fastlowess.lowess(x, y, span, delta, t), 0.2) for t in threading]
+    times = [timed(lambda t=t: fastlowess.lowess(x, y, span, delta, t), budget) for t in threading]
     return min(times, key=lambda time: time.seconds)
 
 
 def exact(shape, n, name, target):
     (x, y), span = wavy(shape, n), SPANS[name]
-    peers = {"fastlowess": fast(x, y, span)}
-    if n > 1000:
+    takes_seconds = n * n * span > 1e8
+    peers = {"fastlowess": fast(x, y, span, budget=0 if takes_seconds else 0.2)}
+    # Over wide windows R is the faster peer only where it can skip ties.
+    if n > 1000 and (shape in ("even", "tied") or not takes_seconds):
         peers["R"] = r.lowess(x, y, span)
-        if (shape, name) == ("even", "0.01"):
-            peers["statsmodels"] = timed(lambda: statsmodels.lowess(x, y, span), 0)
+    if (shape, name) == ("even", "0.01"):
+        peers["statsmodels"] = timed(lambda: statsmodels.lowess(x, y, span), 0)
     compare(f"n = {n:,}, {shape}, span {name}", ours(x, y, span), peers, target)
 
 

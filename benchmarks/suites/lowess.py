@@ -16,6 +16,7 @@ LARGE += [("even", "0.001"), ("lognormal", "0.1"), ("clustered", "0.3"), ("even"
 
 
 def ours(x, y, span, delta=0.0):
+    nf.lowess(x, y, span=span, delta=delta)  # so that compiling does not use up the budget
     return timed(lambda: nf.lowess(x, y, span=span, delta=delta).fitted, 0.3)
 
 

@@ -19,6 +19,7 @@ from nearfit.estimators import (
     AdditiveRegressor,
     GradientDescentRegressor,
     LeastSquaresRegressor,
+    LocalClassifier,
     LocalRegressor,
     LoessRegressor,
     PolynomialRegressor,
@@ -49,7 +50,7 @@ OVER_FOUR_FEATURES = (
 def exemptions(estimator):
     if isinstance(estimator, LoessRegressor):
         return dict.fromkeys(OVER_FOUR_FEATURES, "like R's, loess takes at most four features")
-    if isinstance(estimator, LocalRegressor | AdditiveClassifier):
+    if isinstance(estimator, LocalRegressor | LocalClassifier | AdditiveClassifier):
         return {REPEATED_ROWS: "weights are precisions, but repeats change the choice of window"}
     if getattr(estimator, "method", None) == "stochastic":
         return {REPEATED_ROWS: "repeats change the random path, and it stops short of exactness"}
@@ -63,6 +64,7 @@ def exemptions(estimator):
         GradientDescentRegressor(method="stochastic"),
         AdditiveRegressor(),
         AdditiveClassifier(),
+        LocalClassifier(),
     ],
     expected_failed_checks=exemptions,
 )

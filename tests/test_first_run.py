@@ -31,6 +31,8 @@ nf.smooth(a, y, span=0.3, robust=True).interval(); nf.smooth(a, y, span="auto").
 nf.smooth(a, y, bandwidth=0.01, side="past"); nf.smooth(a, y, robust=True).interval()
 nf.smooth(x, y).interval(); nf.smooth(x.round(1), y, span=0.3).interval()
 nf.smooth(a, y, span=0.3).peaks(); nf.anova(nf.least_squares(a, y), nf.smooth(a, y))
+nf.smooth(a, y > 0).interval(); nf.smooth(a, rng.poisson(np.exp(y))).interval(kind="prediction")
+nf.smooth(a, y > 0, span=0.3, family="binomial").interval(); nf.smooth(a, y, quantile=0.9)
 nf.SmoothStream(bandwidth=0.1).update(a, y).fit().predict(a)
 """,
     "loess": "nf.loess(a, y, surface='direct').interval(); nf.loess(x, y).interval()",

@@ -31,7 +31,8 @@ def test_a_function_has_the_options_of_its_record(name):
 @pytest.mark.parametrize("name", estimators.__all__)
 def test_an_estimator_has_the_options_of_its_record(name):
     estimator = getattr(estimators, name)
-    given_otherwise = {*METHODS[estimator._method]().per_row, *["family"] * ("Classifier" in name)}
+    not_for_classes = ("family", "quantile", "robust", "side") if "Classifier" in name else ()
+    given_otherwise = {*METHODS[estimator._method]().per_row, *not_for_classes}
     options = defaults_in_registry(estimator._method)
     assert defaults_of(estimator) == {key: options[key] for key in options.keys() - given_otherwise}
 

@@ -9,7 +9,8 @@ from benchmarks.peers import r
 def mgcv_bands(x, y, family):
     """The REML fit and its 95% limits, for each column of x and y."""
     code = f"""sapply(seq_len(ncol(x)), function(j) {{
-        fit <- gam(b ~ s(a, k=30), {family}(), data.frame(a=x[,j], b=y[,j]), method="REML")
+        rows <- data.frame(a=x[,j], b=y[,j])
+        fit <- gam(b ~ s(a, k=30, xt=list(max.knots=300)), {family}(), rows, method="REML")
         p <- predict(fit, se.fit=TRUE)
         fit$family$linkinv(c(p$fit, p$fit - 1.96 * p$se.fit, p$fit + 1.96 * p$se.fit))
     }})"""

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from nearfit.fits.linear import DescentFit, LinearFit, PolynomialFit
     from nearfit.fits.local import LocalFit, LoessFit
     from nearfit.fits.peaks import Peak, Peaks
+    from nearfit.fits.quantiles import QuantilesFit
     from nearfit.fits.responses import MultiResponseFit
     from nearfit.fits.seasonal import SeasonalFit
     from nearfit.fits.varying import VaryingFit
@@ -53,6 +54,7 @@ __all__ = [
     "Peak",
     "Peaks",
     "PolynomialFit",
+    "QuantilesFit",
     "SeasonalFit",
     "Selection",
     "SmoothStream",
@@ -93,6 +95,7 @@ _EXPORTS = {
     "fits.linear": ("DescentFit", "LinearFit", "PolynomialFit"),
     "fits.local": ("LocalFit", "LoessFit"),
     "fits.peaks": ("Peak", "Peaks"),
+    "fits.quantiles": ("QuantilesFit",),
     "fits.responses": ("MultiResponseFit",),
     "fits.seasonal": ("SeasonalFit",),
     "fits.varying": ("VaryingFit",),

@@ -29,6 +29,7 @@ __all__ = [
     "AdditiveRegressor",
     "GradientDescentRegressor",
     "LeastSquaresRegressor",
+    "LocalClassifier",
     "LocalRegressor",
     "LoessRegressor",
     "PolynomialRegressor",
@@ -202,6 +203,44 @@ class LocalRegressor(_Regressor):
         self.isotropic = isotropic
         self.family = family
         self.quantile = quantile
+        self.n_jobs = n_jobs
+
+
+class LocalClassifier(_Classifier):
+    """Local logistic regression, with the options of :func:`nearfit.smooth`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> X = np.linspace(0, 3, 100)[:, None]
+    >>> labels = np.where(abs(X[:, 0] - 1.5) < 0.5, "in", "out")
+    >>> LocalClassifier().fit(X, labels).predict([[0.5], [1.5]]).tolist()
+    ['out', 'in']
+    """
+
+    _method = "smooth"
+
+    def __init__(
+        self,
+        *,
+        bandwidth: Any = None,
+        span: float | str | None = None,
+        kernel: str | None = None,
+        degree: int | None = None,
+        period: Any = None,
+        criterion: str = "aicc",
+        noise: str | None = None,
+        isotropic: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.bandwidth = bandwidth
+        self.span = span
+        self.kernel = kernel
+        self.degree = degree
+        self.period = period
+        self.criterion = criterion
+        self.noise = noise
+        self.isotropic = isotropic
         self.n_jobs = n_jobs
 
 

@@ -240,6 +240,7 @@ def tally_for(method: Method[Any], options: Any) -> Tally:
     for name in method.option_names:
         value, default = getattr(options, name), getattr(defaults, name)
         is_given = value is not None and not (np.isscalar(value) and value == default)
+        is_given = is_given and not (name == "family" and value == "gaussian")  # as sums are
         if name not in method.streams and is_given:
             raise NeedsRows(f"{name} needs all rows at once. {method.streaming_advice}")
     for name in method.streams:

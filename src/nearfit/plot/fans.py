@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 
 from nearfit.plot import subjects
@@ -10,6 +11,7 @@ from nearfit.plot.curves import draw_curves, grids_of
 from nearfit.plot.subjects import Style
 
 _MOST_FANS = 4  # more would hide each other
+_MOST_LABELS, _LABEL_HEIGHT = 11, 0.04  # the latter is a share of the axis
 _DARKEST = 0.4  # the opacity of all the layers together
 
 
@@ -32,7 +34,18 @@ def draw_fans(fit: Any, target: Any, style: Style) -> Axes:
         for level, values in zip(levels, curves, strict=True):
             if level != middle:
                 ax.plot(x, values, color=colour, linewidth=0.8, zorder=3)
-            if len(keys) == 1:
-                at, text = (x[-1], values[-1]), f"{100 * level:g}%"
-                ax.annotate(text, at, (3, 0), textcoords="offset points", va="center", size=8)
+        if len(keys) == 1:
+            _label_ends(ax, x[-1], levels, [values[-1] for values in curves])
     return ax
+
+
+def _label_ends(ax: Axes, x: Any, levels: list[float], heights: list[float]) -> None:
+    """Labels that would overlap are moved apart, about their own mean height."""
+    steps = _LABEL_HEIGHT * np.ptp(ax.get_ylim()) * np.arange(len(levels))
+    if len(levels) > _MOST_LABELS:
+        return
+    up = np.maximum.accumulate(heights - steps)
+    down = np.minimum.accumulate((heights - steps)[::-1])[::-1]
+    for level, height in zip(levels, (up + down) / 2 + steps, strict=True):
+        text = f"{100 * level:g}%"
+        ax.annotate(text, (x, height), (3, 0), textcoords="offset points", va="center", size=8)

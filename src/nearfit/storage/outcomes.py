@@ -24,6 +24,8 @@ from nearfit.storage.entries import (
 )
 from nearfit.storage.models import read_model, write_model
 
+_ABOVE_ZERO = "weight_unit", "trials"
+
 
 def _read_curve(entry: Entry, terms: tuple[str, ...], rows: Sample | None) -> WorkingCurve:
     curve: Any = read_model(entry, "local", terms)
@@ -50,7 +52,7 @@ def _read_family(entry: Entry, terms: tuple[str, ...]) -> FamilyModel:
     require(family is not GAUSSIAN and (rows or known), "family")
     curve = _read_curve(entry["curve"], terms[: len(terms) - has_exposure], rows)
     require(isinstance(curve, AverageModel) or curve.sample.weights is not None, "weights")
-    scale = Scale(*(number(key, entry[key], zero=key != "weight_unit") for key in Scale._fields))
+    scale = Scale(*(number(key, entry[key], zero=key not in _ABOVE_ZERO) for key in Scale._fields))
     return FamilyModel(curve, family, rows, has_exposure, scale, known)
 
 

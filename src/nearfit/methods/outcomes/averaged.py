@@ -13,19 +13,23 @@ from nearfit.methods.average.ladder import Candidates, Ladder
 from nearfit.methods.average.level import freedom_left, noise_profile
 from nearfit.methods.average.model import AverageModel
 from nearfit.methods.average.noise import INDEPENDENT, NoiseModel, choose_noise
+from nearfit.methods.average.outliers import tame_wild_rows
 from nearfit.methods.average.pooling import Pool
 from nearfit.methods.average.shares import prediction_cost, share_out
 from nearfit.methods.average.sites import Sites, distinct_sites
 from nearfit.methods.outcomes.scoring import Scoring
-from nearfit.model import Floats, Ints, Sample
+from nearfit.model import Floats, Sample
 from nearfit.smoothing.families import POISSON, Family
 from nearfit.smoothing.reweighting import Working
 
-_CHOOSING_PASSES = 3  # then the shares are held, so that the loop has one point to settle on
+_CHOOSING_PASSES = 2  # then the shares are held, so that the loop has one point to settle on
 _TOLERANCE = 0.1  # standard errors; what is left after such a step is far less
 _EVENTS_IN_START = 10.0  # in each window of the running mean that starts the loop
 _CLEAR_EXCESS = 2.0  # standard errors of Pearson's statistic, beyond which y is overdispersed
-_LEAST_SCATTER = 0.75  # of the family's own, that dependent noise must have
+_LEAST_SCATTER = 0.75  # of the family's own: a working y with less would pass for noise-free
+# Events say little, so a wiggle by chance is dearer than for a Gaussian y, and a line on the
+# link's scale is harder to refute: a local one, and above all the global one. In log likelihood.
+_MORE_PER_EDF, _AGAINST_LINES, _AGAINST_ONE_LINE = 0.35, 1.0, 3.0
 _FRAILTIES = np.append(0.0, 4.0 ** np.arange(-2, 5))  # tried, over the mean count of a row
 _FOR_FRAILTY = 2.0  # its charge on -2 log likelihood
 
@@ -44,23 +48,23 @@ class Events(NamedTuple):
 def average_events(events: Events, recipe: Recipe) -> tuple[AverageModel, float]:
     """The curve of the working y, and the variance of a factor that each row's mean has."""
     line = LineEngine(events.x[:, 0], Window("uniform", period=recipe.period))
-    sites = distinct_sites(line.rows, events.y.take(line.order), events.prior.take(line.order))
-    scorer = _Scorer(events)
-    averaged = average_sites(sites, recipe, scorer.blend)
-    none: Ints = np.empty(0, np.int64)
-    curve = as_model(averaged, Sample(events.x, events.y, None), recipe, line, none, 0.0, 1.0)
-    noise_sd = np.maximum(curve.errors.noise_sd, events.least_dispersion**0.5)
-    sigma = max(
-        0.0 if events.is_binary else float(np.nan_to_num(curve.sigma)), events.least_dispersion**0.5
+    y, prior = events.y.take(line.order), events.prior.take(line.order)
+    wild = tame_wild_rows(line.rows, y, prior / prior.max()) if events.family is POISSON else []
+    scorer, least_sd = _Scorer(events), events.least_dispersion**0.5
+    found = average_sites(distinct_sites(line.rows, y, prior), recipe, scorer.blend)
+    sample, aside = Sample(events.x, events.y, None), np.array(wild, np.int64)
+    curve = as_model(found, sample, recipe, line, aside, 0.0, 1.0)
+    sigma = least_sd if events.is_binary else float(np.fmax(curve.sigma, least_sd))
+    errors = curve.errors._replace(
+        noise_sd=np.maximum(curve.errors.noise_sd, least_sd),
+        textbook_se=found.errors.textbook_se * sigma,
     )
-    curve = replace(
-        curve,
-        errors=curve.errors._replace(
-            noise_sd=noise_sd, textbook_se=averaged.errors.textbook_se * sigma
-        ),
-        choice=curve.choice._replace(sigma=sigma, band_df=scorer.band_df or curve.choice.band_df),
+    choice = curve.choice._replace(
+        edf=float(found.blend.leverage.sum()),
+        sigma=sigma,
+        band_df=scorer.band_df or curve.choice.band_df,
     )
-    return curve, scorer.frailty
+    return replace(curve, errors=errors, choice=choice), scorer.frailty
 
 
 class _Scorer:
@@ -134,10 +138,12 @@ class _Scorer:
         else:
             pilot = self._found.values, self._found.leverage
         variance, freedom = self._dispersion(sites, *pilot)
-        cost = prediction_cost(
-            self._deviances(candidates, sites) / variance, candidates, bins.rows, self._criterion
-        )
-        shares = share_out(cost, bool(ladder.period))
+        deviances = self._deviances(candidates, sites) / variance
+        cost = prediction_cost(deviances, candidates, bins.rows, self._criterion)
+        charge = _MORE_PER_EDF * candidates.leverage
+        charge[:, 0] += _AGAINST_LINES / len(sites.x)
+        charge[0, 0] += _AGAINST_ONE_LINE / len(sites.x) * (not ladder.period)
+        shares = share_out(cost + charge, bool(ladder.period))
         values, leverage = (
             np.einsum("rds,rds->s", shares, part)
             for part in (candidates.values, candidates.leverage)

@@ -1,5 +1,7 @@
 """From a sample and a family to its model."""
 
+from copy import copy
+
 import numpy as np
 
 from nearfit.errors import InputError
@@ -14,6 +16,7 @@ from nearfit.smoothing.families import BINOMIAL, Family
 
 # In standard errors: the last step before choosing again, for a chosen window, and a given one.
 _ROUGHLY, _CLOSELY, _EXACTLY = 0.5, 0.03, 1e-6
+_PER_EDF = 3.0  # as in the default curve
 _EVENT_IN_LEAST_Y = 0.01  # Firth's adjustment for a y with no natural unit: too small to show
 
 
@@ -35,7 +38,8 @@ def fit_family(
         curve, frailty = average_events(events, plan.how)
     else:
         curve, frailty = _score_rows(events, plan), 0.0
-    return FamilyModel(curve, family, sample, has_exposure, Scale(unit, least_dispersion, frailty))
+    scale = Scale(unit, least_dispersion, float(prior.sum()), frailty)
+    return FamilyModel(curve, family, sample, has_exposure, scale)
 
 
 def weight_of_one_row(sample: Sample, family: Family, is_named: bool) -> float:
@@ -66,9 +70,21 @@ def _score_rows(events: Events, plan: Plan) -> WorkingCurve:
     smoother.choose(scoring.last)
     if not smoother.is_given:
         scoring.settle(smoother.smooth, _ROUGHLY, must=False)
-        smoother.choose(scoring.last)
+        rescoring, second = copy(scoring), plan.smoother(x, events.least_dispersion)
+        second.choose(scoring.last)
+        rescoring.settle(second.smooth, _ROUGHLY, must=False)
+        if _is_better(rescoring, scoring, events):  # not if zeros passed for noise-free data
+            scoring, smoother = rescoring, second
     scoring.settle(smoother.smooth, _EXACTLY if smoother.is_given else _CLOSELY)
     return smoother.model()
+
+
+def _is_better(new: Scoring, old: Scoring, events: Events) -> bool:
+    """By deviance, with a charge for each degree of freedom."""
+    edf = float(new.leverage.sum())
+    seen = 0.0 if events.is_binary else new.deviance() / max(len(events.y) - edf, 1)
+    charge = _PER_EDF * max(seen, events.least_dispersion) * (edf - old.leverage.sum())
+    return bool(new.deviance() + charge < old.deviance())
 
 
 def _least_event(amounts: Floats) -> float:

@@ -10,6 +10,7 @@ from nearfit.model import Floats
 from nearfit.smoothing.base import weight_unit
 from nearfit.smoothing.model import LocalModel
 
+CORRECTION_COSTS = 1.25  # a band corrected for bias is about this much wider than the textbook's
 _LARGEST_MEAN = 1e15  # above it, whole numbers are too sparse to search
 
 

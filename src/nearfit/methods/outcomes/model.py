@@ -11,13 +11,11 @@ from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.methods.average.model import AverageModel
 from nearfit.methods.levels.model import LevelsModel
-from nearfit.methods.outcomes.limits import count_limits, skewed, unit_errors
+from nearfit.methods.outcomes.limits import CORRECTION_COSTS, count_limits, skewed, unit_errors
 from nearfit.methods.outcomes.wrapper import OverWorkingCurve, WorkingCurve, held_on_knots
 from nearfit.model import Floats, Glance, Interval, Ints, Sample
 from nearfit.smoothing.families import BINOMIAL, Family
 from nearfit.smoothing.intervals import check_band
-
-_CORRECTION_COSTS = 1.25  # a band corrected for bias is about this much wider than the textbook's
 
 
 class Scale(NamedTuple):
@@ -25,6 +23,7 @@ class Scale(NamedTuple):
 
     weight_unit: float  # the user's weight that counts as one trial, or one unit of exposure
     least_dispersion: float
+    trials: float  # or units of exposure, in all the rows
     frailty: float = 0.0  # the variance of a factor in each row's mean
 
 
@@ -171,8 +170,12 @@ class FamilyModel(OverWorkingCurve):
         if method != "textbook":
             doubt = self._share_from_rows(points, se)
             lower, upper = (eta + skewed(end - eta, tilt * doubt) for end in (lower, upper))
-        ends = (family.mean(end) * exposure for end in (lower, upper))
-        return Interval(mu * exposure, slope * se, *ends)
+        lower, upper = family.mean(lower), family.mean(upper)
+        if method != "textbook":  # all the rows together, with no event, could rule out no more
+            unseen = -math.log(band.tail) / self.scale.trials
+            upper = np.maximum(upper, -math.expm1(-unseen) if family is BINOMIAL else unseen)
+            lower = np.minimum(lower, math.exp(-unseen)) if family is BINOMIAL else lower
+        return Interval(mu * exposure, slope * se, lower * exposure, upper * exposure)
 
     def describe(self) -> list[tuple[str, str]]:
         (dispersion, explained, _), about = self._shown, "about " * bool(self.glance)
@@ -227,7 +230,7 @@ class FamilyModel(OverWorkingCurve):
         if method == "textbook" and not isinstance(curve, LevelsModel):
             se = known * math.sqrt(self._dispersion(self._shown))
             return Interval(found.fit, se, found.fit - z * se, found.fit + z * se)
-        known *= _CORRECTION_COSTS * math.sqrt(self.scale.least_dispersion)
+        known *= CORRECTION_COSTS * math.sqrt(self.scale.least_dispersion)
         lower, upper = found.fit - z * known, found.fit + z * known
         se = np.fmax(found.se, known)
         return Interval(found.fit, se, np.fmin(found.lower, lower), np.fmax(found.upper, upper))

@@ -40,7 +40,7 @@ def family_for(sample: Sample, options: Any) -> Family:
 def levels_for(options: Any) -> list[float]:
     """The quantiles' levels, in the order given."""
     levels = np.atleast_1d(np.array(options.quantile, object)).tolist()
-    if not (levels and all(isinstance(level, Real) and 0 < level < 1 for level in levels)):
+    if not (levels and all(isinstance(level, Real) and 0 < float(level) < 1 for level in levels)):
         raise InputError(
             "quantile must lie between 0 and 1, such as 0.9, or be a list of such levels; "
             f"got {options.quantile!r}."

@@ -8,6 +8,8 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
+from nearfit.methods.average.model import AverageModel
+from nearfit.methods.outcomes.limits import CORRECTION_COSTS
 from nearfit.methods.outcomes.wrapper import OverWorkingCurve, WorkingCurve, held_on_knots
 from nearfit.model import Floats, Interval, Sample
 
@@ -58,12 +60,10 @@ class QuantileModel(OverWorkingCurve):
                 "A quantile is never observed, so it has no prediction band. For the range of "
                 "a new y, fit two, as in quantile=[0.025, 0.975]."
             )
-        return Interval(*self._in_order(x, lambda c, at: c.interval(at, level, kind, **options)))
+        return Interval(*self._in_order(x, lambda c, at: _band(c, at, level, kind, **options)))
 
     def describe(self) -> list[tuple[str, str]]:
         lines = [("Quantile", f"{self.quantile:g}")]
-        if self.curve.span is None and hasattr(self.curve, "spline"):
-            lines.append(("Follows", "y's centre and spread; the lines below are of what it adds"))
         lines += [line for line in self._settings() if line[0] != "Robust"]
         if glance := self.glance:
             (_, y, weights), rows = self.sample, glance.rows
@@ -92,3 +92,14 @@ class QuantileModel(OverWorkingCurve):
                     part = np.pad(part, [(0, 0), (0, answer.shape[1])])[:, : answer.shape[1]]
                 answer[rows] = part
         return answers
+
+
+def _band(curve: WorkingCurve, *question: Any, **options: Any) -> Interval:
+    """The weights have evened the noise. A window seems quiet only if it lacks a rare row."""
+    own = curve.interval(*question, **options)
+    if isinstance(curve, AverageModel) or options.get("method") == "textbook":
+        return own  # whose noise is even already
+    even = curve.interval(*question, **options | {"method": "textbook"})
+    reach = CORRECTION_COSTS * (even.upper - even.lower) / 2
+    lower, upper = np.fmin(own.lower, own.fit - reach), np.fmax(own.upper, own.fit + reach)
+    return Interval(own.fit, np.fmax(own.se, CORRECTION_COSTS * even.se), lower, upper)

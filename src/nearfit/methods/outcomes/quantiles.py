@@ -24,8 +24,12 @@ _ROUNDING = 1e-12  # of the size of y
 # The loss is rounded over this share of the tail, and less once a window's tail has many rows.
 # More rounding lowers the variance, and gives a bias where the noise changes its shape.
 _MOST_ROUNDED, _TAIL_ROWS = 0.8, 10.0
-_LEAST_ROUNDING = 0.02  # of the noise's scale, for a y with few distinct values
-_WIDENING, _SPARSE = 1.3, 3.0
+_LEAST_ROUNDING = (
+    0.5  # of the scale, over the fourth root of a window's rows: for ties and few rows
+)
+_WIDENING = 1.3  # of the rounding's tanh, over the half-width of that share
+# Where a level's noise is this many times the scale, its rows say less than the centre and spread.
+_SPARSE = 3.0
 
 
 class CheckLoss(Settling):
@@ -39,23 +43,20 @@ class CheckLoss(Settling):
         self._level, self._y, self._prior, self._scale = level, y, prior, scale
         tail = min(level, 1 - level)
         rounded = _MOST_ROUNDED * min((_TAIL_ROWS * edf / (tail * len(y))) ** 0.25, 1)
+        self._least = _LEAST_ROUNDING * min(edf / len(y), 1) ** 0.25
         self._levels = level + tail * rounded * np.array([-1, 0, 1])
         self.shift = float(self._quantiles((y - centre) / scale)[1])  # in units of the scale
         super().__init__(centre + self.shift * scale)
         self._weights, self._passes = prior * (scale.min() / scale) ** 2, 0
         self.first = self._next()
 
-    def settle(self, smooth: Any) -> Working:
-        """The working y whose smooth is the quantile."""
-
+    def settle(self, smooth: Any) -> None:
         def refit(working: Working) -> Floats:
             values, self._leverage = smooth(working, self._passes <= _CHOOSING_PASSES)
-            self._last = working
             return values
 
         reweight(lambda: refit(self.first), refit, self)
-        self.require_settled(f"{self._level:g} quantile")
-        return self._last
+        self.require_settled(f"{self._level:g} quantile", "a level nearer 0.5")
 
     def working(self, fitted: Floats) -> Working | None:
         se = self._scale * self._sd * np.sqrt(np.maximum(self._leverage, 1 / len(fitted)))
@@ -69,13 +70,13 @@ class CheckLoss(Settling):
         is_choosing = self._passes <= _CHOOSING_PASSES
         if is_choosing:
             low, shift, high = self._quantiles(residuals)
-            self._width = max(_WIDENING * (high - low) / 2, _LEAST_ROUNDING)
+            self._width = max(_WIDENING * (high - low) / 2, self._least)
         side = np.tanh((residuals - shift) / self._width)
         if is_choosing:  # aim so that rounding the loss leaves the right share of rows below
             share = self._prior / self._prior.sum()
             self._aim, self._slope = share @ side, share @ (1 - side * side) / self._width
             self._slope = max(self._slope, 1 / len(side) / self._width)
-            self._sd = max(np.sqrt(share @ (side - self._aim) ** 2) / self._slope, _LEAST_ROUNDING)
+            self._sd = max(np.sqrt(share @ (side - self._aim) ** 2) / self._slope, self._least)
         step = shift + (side - self._aim) / self._slope
         return Working(self.values + self._scale * step, self._weights)
 
@@ -124,9 +125,7 @@ def _averaged(
         shape = middle + policy.shift * size
         low, _, high = policy._quantiles((y - middle) / scale)
         sparsity = (high - low) / np.ptp(policy._levels) * (level * (1 - level)) ** 0.5
-        borrows = sparsity > _SPARSE
-        if not borrows:
-            shape = shape * 0
+        shape *= (borrows := sparsity > _SPARSE)
 
         def smooth(working: Working, is_choosing: bool, shape: Floats = shape) -> Any:
             values, leverage = averages.smooth_sorted(
@@ -136,9 +135,7 @@ def _averaged(
 
         policy.settle(smooth)
         curve = averages.model()
-        if borrows:
-            curve = plus(plus(curve, centre, 1.0, 1.0), spread, policy.shift, 1.0)
-        yield curve
+        yield plus(plus(curve, centre, 1.0), spread, policy.shift) if borrows else curve
 
 
 def _in_windows(

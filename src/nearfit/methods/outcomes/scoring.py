@@ -10,6 +10,8 @@ from nearfit.smoothing.families import BINOMIAL, LONGEST_STEP, Family
 from nearfit.smoothing.reweighting import Working, reweight
 
 _DEEPEST = 25.0  # a logit, or a log below the greatest; past it, sums would lose the row's weight
+# Of Firth's adjustment. Any keeps the fit finite; all of it would unbias the link, and so bias y.
+_FIRTH = 0.5
 _LEAST_LEVERAGE = 1e-6  # rows with less have no say in whether the curve has settled
 
 Smooth = Callable[[Working], tuple[Floats, Floats]]  # gives values and leverage
@@ -38,7 +40,7 @@ class Scoring(Settling):
         self.tolerance = tolerance
         reweight(lambda: refit(self._next()), refit, self)
         if must:
-            self.require_settled(f"{self.family.name} fit")
+            self.require_settled(f"{self.family.name} fit", "a lower degree")
 
     def working(self, fitted: Floats) -> Working | None:
         is_first = self.unsettled == np.inf  # and so without Firth's adjustment
@@ -49,5 +51,8 @@ class Scoring(Settling):
         is_settled = self.unsettled < self.tolerance and self.may_stop and not is_first
         return None if is_settled else self._next()
 
+    def deviance(self) -> float:
+        return float(self.prior @ self.family.deviance(self.y, self.family.mean(self.values)))
+
     def _next(self) -> Working:
-        return self.family.working(self.y, self.values, self.prior, self.leverage)
+        return self.family.working(self.y, self.values, self.prior, _FIRTH * self.leverage)

@@ -8,6 +8,7 @@ from nearfit.model import Floats
 MOST_REFITS = 200
 _NEGLIGIBLE = 0.2  # standard errors: a last step that may be left when the refits run out
 _OVERSHOOT, _RECOVERY = 0.5, 1.25  # a step back by this share of the last one halves the pace
+_CRAWL, _FASTEST = 0.8, 16.0  # while steps repeat this share of the last, the pace may pass 1
 
 
 class UnsettledError(InputError):
@@ -15,7 +16,7 @@ class UnsettledError(InputError):
 
 
 class Settling:
-    """The curve so far. It follows each new smooth, more slowly wherever it has been swinging."""
+    """The curve so far. It follows each smooth: slowly where it swings, fast where it crawls."""
 
     def __init__(self, values: Floats) -> None:
         self.values, self.unsettled = values, np.inf
@@ -27,12 +28,14 @@ class Settling:
         self.unsettled = float((abs(step) / se).max())
         np.clip(step, -longest, longest, out=step)
         is_swinging = step * self._step < -_OVERSHOOT * self._step**2
-        self._pace = np.where(is_swinging, self._pace / 2, np.minimum(self._pace * _RECOVERY, 1))
-        self.values, self._step = self.values + self._pace * step, step
+        most = np.where(step * self._step > _CRAWL * self._step**2, _FASTEST, 1.0)
+        faster = np.minimum(self._pace * _RECOVERY, most)
+        self._pace = np.where(is_swinging, np.minimum(self._pace, 2) / 2, faster)
+        self.values, self._step = self.values + np.clip(self._pace * step, -longest, longest), step
 
-    def require_settled(self, subject: str) -> None:
+    def require_settled(self, subject: str, remedy: str) -> None:
         if not self.unsettled < _NEGLIGIBLE:
             raise UnsettledError(
                 f"The {subject} did not settle in {MOST_REFITS} passes, as some windows hold too "
-                "little to determine it. Use a larger bandwidth or span, or a lower degree."
+                f"little to determine it. Use a larger bandwidth or span, or {remedy}."
             )

@@ -21,8 +21,8 @@ def squared(curve: AverageModel) -> AverageModel:
     )
 
 
-def plus(curve: AverageModel, other: AverageModel, factor: float, doubt: float) -> AverageModel:
-    """The first curve with a multiple of the other added, and a share ``doubt`` of its error."""
+def plus(curve: AverageModel, other: AverageModel, factor: float) -> AverageModel:
+    """The first curve with a multiple of the other added. Their errors are taken as unrelated."""
     knots = _merged(curve.spline.knots, curve.spline.wrap(other.spline.knots))
     values, slopes = (
         curve.spline.at(knots, k) + factor * other.spline.at(knots, k) for k in (0, 1)
@@ -32,7 +32,7 @@ def plus(curve: AverageModel, other: AverageModel, factor: float, doubt: float) 
 
     def error(order: int) -> Floats:
         added = its.at(other.spline.wrap(at), order, its.se)
-        return np.hypot(own.at(at, order, own.se), doubt * factor * added)
+        return np.hypot(own.at(at, order, own.se), factor * added)
 
     se = error(0)
     errors = own._replace(
@@ -44,7 +44,16 @@ def plus(curve: AverageModel, other: AverageModel, factor: float, doubt: float) 
         ceiling=float(np.hypot(own.ceiling, factor * its.ceiling)),
     )
     spline = Spline(knots, values, slopes, curve.spline.period)
-    return replace(curve, spline=spline, errors=errors, known_fitted=None)
+    first, second = curve.choice, other.choice
+    degrees = first.global_degree, second.global_degree
+    choice = first._replace(  # the sum is as detailed as the finer of the two
+        bandwidth=min(first.bandwidth, second.bandwidth),
+        narrowest=min(first.narrowest, second.narrowest),
+        widest=min(first.widest, second.widest),
+        global_degree=None if None in degrees else max(d or 0 for d in degrees),
+        edf=max(first.edf, second.edf),
+    )
+    return replace(curve, spline=spline, errors=errors, choice=choice, known_fitted=None)
 
 
 def _merged(knots: Floats, others: Floats) -> Floats:

@@ -67,21 +67,14 @@ def settle_smooth(sample: Sample, options: SmoothOptions) -> Any:
     roles = _roles(x, options)
     plan = Plan(_one_curve(len(roles.smoothed) if roles else x.shape[1], options), roles)
     if levels:
-        return fit_quantiles(sample, tuple(sorted(levels)), plan, _centre(sample, options))
+        centre = _settle_mean(sample, replace(options, robust=True))
+        return fit_quantiles(sample, tuple(sorted(levels)), plan, centre)
     try:
         return fit_family(sample, family, has_exposure, bool(options.family), plan)
     except UnsettledError:
         if options.family or has_exposure:
             raise
     return _settle_mean(sample, options)  # the family was only a guess, and ``fit.family`` tells
-
-
-def _centre(sample: Sample, options: SmoothOptions) -> Any:
-    """A robust curve; but that starts from unweighted medians, which light rows can outvote."""
-    robust, (_, y, weights) = _settle_mean(sample, replace(options, robust=True)), sample
-    if weights is None:
-        return robust
-    return min(robust, _settle_mean(sample, options), key=lambda m: weights @ abs(y - m.fitted))
 
 
 def _finished(model: Any) -> Any:

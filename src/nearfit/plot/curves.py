@@ -116,7 +116,7 @@ def _curves(fit: Drawable, style: Style) -> Iterator[Curve]:
         x = None
         if member.has_rows and style.points and not style.derivative:
             x = extent if style.x is None else member.x_columns
-        y = x and rates.observed(member)
+        y: Any = x and rates.observed(member)
         if not others:
             yield Curve(label, member, extent[name], {}, x and (x[name], y))  # type: ignore[arg-type]
             continue

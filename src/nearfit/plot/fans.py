@@ -26,7 +26,7 @@ def draw_fans(fit: Any, target: Any, style: Style) -> Axes:
     drawn = zip(keys, ax.lines[-len(keys) :], grids_of(fit[middle], style), strict=True)
     for key, centre, grid in drawn:
         members = {level: fit[level] if key is None else fit[level][key] for level in levels}
-        x, colour = centre.get_xdata(), centre.get_color()
+        x, colour = np.asarray(centre.get_xdata()), centre.get_color()
         curves = [members[level].predict({name: grid}) for level in levels]
         layers = len(levels) // 2
         for lower, upper in zip(curves[:layers], curves[::-1], strict=False):

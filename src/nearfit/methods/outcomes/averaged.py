@@ -98,7 +98,7 @@ class _Scorer:
         rarer = events.sum() if family is POISSON else min(events.sum(), bins.weight @ (1 - bins.y))
         reach = len(events) * max(_EVENTS_IN_START / (rarer + 1), 0.01)
         pool = Pool(np.array([events, bins.weight]), bool(self._ladder.period))
-        near, weight = np.maximum(pool.near(reach), [events, bins.weight])
+        near, weight = np.maximum(pool.near(float(reach)), [events, bins.weight])
         return family.start(np.minimum(near / weight, bins.y.max()), weight)
 
     def _smooth(self, working: Working) -> tuple[Floats, Floats]:

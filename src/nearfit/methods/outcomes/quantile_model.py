@@ -99,7 +99,8 @@ def _band(curve: WorkingCurve, *question: Any, **options: Any) -> Interval:
     own = curve.interval(*question, **options)
     if isinstance(curve, AverageModel) or options.get("method") == "textbook":
         return own  # whose noise is even already
-    even = curve.interval(*question, **options | {"method": "textbook"})
+    options["method"] = "textbook"
+    even = curve.interval(*question, **options)
     reach = CORRECTION_COSTS * (even.upper - even.lower) / 2
     lower, upper = np.fmin(own.lower, own.fit - reach), np.fmax(own.upper, own.fit + reach)
     return Interval(own.fit, np.fmax(own.se, CORRECTION_COSTS * even.se), lower, upper)

@@ -11,7 +11,7 @@ from nearfit.engine.interface import Window
 from nearfit.engine.line.engine import LineEngine
 from nearfit.methods.average.blend import Blend, blend, with_same_shares
 from nearfit.methods.average.curve import hold
-from nearfit.methods.average.fit import Recipe, as_model, average_sites
+from nearfit.methods.average.fit import Averaged, Recipe, as_model, average_sites
 from nearfit.methods.average.ladder import Ladder
 from nearfit.methods.average.model import AverageModel
 from nearfit.methods.average.sites import Sites, distinct_sites
@@ -80,6 +80,8 @@ class Averages:
     """The default curve. A loop that keeps its rows ``sorted`` spares each pass two shuffles."""
 
     is_given = False
+    _last: Averaged
+    _weight_unit: float
 
     def __init__(self, x: Floats, recipe: Recipe, least_variance: float = 0.0) -> None:
         self._line = LineEngine(x[:, 0], Window("uniform", period=recipe.period))

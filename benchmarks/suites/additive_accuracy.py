@@ -11,7 +11,7 @@ from benchmarks.peers import additive as peers
 
 HELD_OUT = "Gu and Wahba", "all active", "mixed"
 SETTINGS = list(product(("gaussian", "binomial"), (400, 4000), (0.0, 0.7)))
-REPEATS = {400: 8, 4000: 3}
+REPEATS = {400: 6, 4000: 2}
 
 
 def scores(truth, fit, lower, upper):

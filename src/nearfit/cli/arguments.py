@@ -254,7 +254,7 @@ def _additive(commands: Any) -> None:
         "a table of the terms to standard error. Each curve's smoothness is chosen from the data.",
     )
     command.set_defaults(needed=("y",), stream=False, summary=True)
-    columns = {"action": Several, "metavar": "COL"}
+    columns: dict[str, Any] = {"action": Several, "metavar": "COL"}
     _add_columns(command, "a term each (default: every other column)").add_argument(
         "--categorical", help="predictors whose numbers are labels", **columns
     )

@@ -15,6 +15,7 @@ from scipy.special import expit
 
 import nearfit as nf
 from nearfit.estimators import AdditiveClassifier, AdditiveRegressor
+from nearfit.methods.additive.cells import cut, narrow_edges
 
 matplotlib.use("agg")
 TERMS = ["rooms", ("lon", "lat"), "town", nf.term("date", period="1y"), nf.term("age", linear=True)]
@@ -247,6 +248,11 @@ def test_few_rows_give_finite_values(rows, rng):
     x, y, _ = wave(rng, rows, 4)
     fit = nf.additive(x, y, terms=[(2, 3)])
     assert abs(fit.fitted - y.mean()).max() <= 2 * np.ptp(y) + 1e-9 and fit.summary()
+
+
+def test_no_cell_spans_a_gap_in_a_long_column(rng):
+    x = rng.choice([0.0, 1.0, 4.0, 10.0], 200_000) + 0.03 * rng.normal(size=200_000)
+    assert cut([x], [narrow_edges(x, 90)]).widths.max() < 0.2
 
 
 def test_threads_change_nothing(rng):

@@ -36,7 +36,11 @@ def surveyed(x: Floats) -> Floats:
 def narrow_edges(x: Floats, most: int) -> Floats:
     """The least value in each of about ``most`` bins, or each value if there are not many more."""
     some = surveyed(x)
-    return binned(distinct_sites(some, np.zeros(len(some)), np.ones(len(some))), most).lowest
+    edges = binned(distinct_sites(some, np.zeros(len(some)), np.ones(len(some))), most).lowest
+    if len(x) > _MOST_SURVEYED:  # or rows just below an edge would join the cell across a gap
+        below = some[some.searchsorted(edges[1:]) - 1]
+        edges[1:] -= (edges[1:] - below) * 0.49
+    return edges
 
 
 def cut(columns: Sequence[Floats], edges: Sequence[Floats]) -> Cells:

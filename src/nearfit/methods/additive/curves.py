@@ -63,7 +63,8 @@ class ChosenCurve(Bend):
         hides = self.cells.widths * (rows > _FEW_ROWS)
         self.is_coarse = bool((found.bandwidths() < _CELLS_PER_BANDWIDTH * hides).any())
         # What a cell's rows seem to share may be a curve that is too quick for the cells.
-        self.is_coarse |= self.noise != INDEPENDENT and len(rows) < 200 and self.cells.widths.any()
+        if self.noise != INDEPENDENT and len(rows) < 200 and self.cells.widths.any():
+            self.is_coarse = True
         self._add_splines(means, 1.0 if self._dispersion else free)
 
     def operator(self, weight: Floats) -> Operator:

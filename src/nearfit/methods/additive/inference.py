@@ -210,6 +210,7 @@ def _test(
     if not np.isfinite(spread := root @ covariance @ root.T).all() or not spread.any():
         return math.nan, math.nan
     variances, directions = np.linalg.eigh(spread)
-    rank = min(max(math.ceil(edf - 0.05), 1), np.count_nonzero(variances > 1e-13 * variances[-1]))
+    seen = int(np.count_nonzero(variances > 1e-13 * variances[-1]))
+    rank = min(max(math.ceil(edf - 0.05), 1), seen)
     f = float(np.mean((directions[:, -rank:].T @ root @ values) ** 2 / variances[-rank:]))
     return f, float(chdtrc(rank, rank * f) if freedom == math.inf else fdtrc(rank, freedom, f))

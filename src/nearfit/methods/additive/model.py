@@ -240,7 +240,9 @@ def sum_effects(
             if effect.values.any():
                 values = effect.at(columns[list(effect.plan.columns)].T)
                 total[start:stop] += values
-                sums.append(values.sum() if weights is None else values @ weights[start:stop])
+                sums.append(
+                    float(values.sum() if weights is None else values @ weights[start:stop])
+                )
             else:
                 sums.append(0.0)
         return sums

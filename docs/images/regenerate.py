@@ -21,8 +21,8 @@ if __name__ == "__main__":
         options = "--x date --y co2 --span 0.15 --plot co2.png -o co2.csv"
         main(["smooth", str(CO2), *options.split()])
         shutil.copytree(CO2.parent, "examples")
-        for page in ("tutorial.md", "plots.md", "time-series.md", "additive.md", "linear.md", "answers.md"):
-            text = (IMAGES.parent / page).read_text(encoding="utf-8")
+        for page in ("tutorial", "plots", "time-series", "additive", "linear", "answers"):
+            text = (IMAGES.parent / f"{page}.md").read_text(encoding="utf-8")
             exec("\n".join(re.findall(r"(?ms)^```python\n(.*?)^```$", text)), {})
         for picture in Path().glob("*.png"):  # a palette makes them a third of the size
             small = Image.open(picture).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE)

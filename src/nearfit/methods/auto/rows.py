@@ -61,6 +61,7 @@ def site_means(sample: Sample, site: Ints) -> tuple[Sample, float]:
     """One row for each distinct x, and the weighted sum of squares of the rows about those."""
     x, y, weights = sample
     assert weights is not None
-    weight, first = 1.0 * np.bincount(site, weights), np.unique(site, return_index=True)[1]
+    weight = np.asarray(np.bincount(site, weights), np.float64)
+    first = np.unique(site, return_index=True)[1]
     means = y[first] + np.bincount(site, weights * (y - y[first][site])) / weight
     return Sample(x[first], means, weight), float(weights @ (y - means[site]) ** 2)

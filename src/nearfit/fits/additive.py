@@ -15,7 +15,7 @@ from nearfit.inputs.layout import Layout
 from nearfit.inputs.rows import labelled, with_gaps
 from nearfit.inputs.tables import Table, as_frame, read_table
 from nearfit.inputs.terms import as_term, columns_of, plan_term
-from nearfit.model import Floats
+from nearfit.model import INDEPENDENT, Floats
 from nearfit.options import confidence_level, one_of, whole_number
 from nearfit.wording import listed
 
@@ -148,7 +148,7 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
             lines["Explained"] = (
                 f"{model.explained:.1%} of the {'deviance' if link else 'variance'}"
             )
-        if model.noisy is not None and (noisy := model.effects[model.noisy]).noise != "independent":
+        if model.noisy is not None and (noisy := model.effects[model.noisy]).noise != INDEPENDENT:
             lines["Noise"] = f"{noisy.noise} along {noisy.plan.name}"
         cells = [("Term", "Shape", "df", "F", "p")] + [
             (row["term"], row["shape"], f"{row['edf']:.2f}", f"{row['f']:.4g}", f"{row['p']:.2g}")

@@ -12,7 +12,7 @@ from nearfit.engine.sizes import fixed_window, past_window, span_window
 from nearfit.engine.terms import check_term_count
 from nearfit.errors import InputError, warn
 from nearfit.methods.outcomes.options import family_for, levels_for
-from nearfit.model import NOISES, Floats, Sample
+from nearfit.model import AUTOCORRELATED, NOISES, SHARED, Floats, Sample
 from nearfit.options import LENGTH, LEVELS, about_x, is_auto, number, one_of, per_row, whole_number
 from nearfit.smoothing.families import GAUSSIAN
 from nearfit.smoothing.model import LocalModel
@@ -130,7 +130,7 @@ def _one_curve(columns: int, options: SmoothOptions) -> "Recipe | Callable[[Samp
         from nearfit.methods.average.fit import Recipe
 
         return Recipe(kernel, degree, period, noise, criterion, bool(options.robust), n_jobs)
-    if noise == "autocorrelated" and columns > 1:
+    if noise == AUTOCORRELATED and columns > 1:
         raise InputError(
             f'noise="autocorrelated" follows one column of x, and there are {columns}. '
             "Leave out noise."
@@ -170,7 +170,7 @@ def _in_the_past(
         f"x has {sample.x.shape[1]} columns, which have no order. Give one.": sample.x.shape[1] > 1,
         "a period wraps the past onto the future. Leave it out.": options.period is not None,
         "it chooses by one-step-ahead error. Leave out criterion.": options.criterion != "aicc",
-        'it has no band for noise="shared". Average tied rows first.': options.noise == "shared",
+        'it has no band for noise="shared". Average tied rows first.': options.noise == SHARED,
     }
     for obstacle in filter(obstacles.__getitem__, obstacles):
         raise InputError(f'side="past" cannot be used, as {obstacle}')

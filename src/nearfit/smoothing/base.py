@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from nearfit.errors import warn
 from nearfit.lazy import lazy
-from nearfit.model import Floats, Sample
+from nearfit.model import INDEPENDENT, Floats, Sample
 from nearfit.smoothing.smoother import Reduced
 from nearfit.smoothing.solution import Solution
 from nearfit.wording import figures_in_words
@@ -69,7 +69,7 @@ class SampleModel(WarnsOnce, Generic[S]):
 
     @property
     def noise(self) -> str:
-        return "independent"
+        return INDEPENDENT
 
     @property
     def fitted(self) -> Floats:

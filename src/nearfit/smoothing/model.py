@@ -9,7 +9,7 @@ import numpy as np
 from nearfit.engine.interface import LocalFits, Request, Window, ask
 from nearfit.engine.sizes import bandwidth_of
 from nearfit.lazy import lazy
-from nearfit.model import Floats, Glance, Interval, Ints, Sample, Selection
+from nearfit.model import AUTOCORRELATED, SHARED, Floats, Glance, Interval, Ints, Sample, Selection
 from nearfit.options import one_of
 from nearfit.smoothing.base import RowFits, SampleModel, figure_lines, prior_weights
 from nearfit.smoothing.intervals import Band, check_band
@@ -151,8 +151,8 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
         return [*lines, *figure_lines(self), ("Noise", self._noise_in_words())]
 
     def _noise_in_words(self) -> str:
-        if self.noise != "autocorrelated":
-            return "shared by rows at the same x" if self.noise == "shared" else self.noise
+        if self.noise != AUTOCORRELATED:
+            return "shared by rows at the same x" if self.noise == SHARED else self.noise
         memory = self.bands.noise.memory
         widened = f"so bands are widened {math.sqrt(memory.curve_factor):.1f} times"
         return f"autocorrelated ({memory.correlation:.2f} at lag 1), {widened}"

@@ -111,9 +111,8 @@ def _by_site(
     rows, weight = np.bincount(site), np.bincount(site, weights)
     means = np.bincount(site, weights * residuals.values) / weight
     scatter = np.bincount(site, weights * (residuals.values - means[site]) ** 2)
-    shares = 1.0 - np.bincount(site, weights * residuals.absorbed)
-    squares: Floats = weight * means**2
-    freedom = float(shares.sum(where=shares > _NO_FREEDOM))
+    shares = np.ones(len(rows)) - np.bincount(site, weights * residuals.absorbed)
+    squares, freedom = weight * means**2, float(shares.sum(where=shares > _NO_FREEDOM))
     series = means * np.sqrt(weight)
     if freedom < LEAST_FREEDOM:
         return series, None, False

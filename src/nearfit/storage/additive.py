@@ -4,8 +4,7 @@ import numpy as np
 
 from nearfit.methods.additive.bases import Basis, Grid, Knots, Levels
 from nearfit.methods.additive.model import AdditiveModel, Effect, Training
-from nearfit.methods.average.noise import KINDS
-from nearfit.model import TermPlan
+from nearfit.model import NOISES, TermPlan
 from nearfit.options import number, one_of, whole_number
 from nearfit.smoothing.families import FAMILIES
 from nearfit.storage.average import read_errors, read_knots, read_spline, write_errors, write_spline
@@ -65,7 +64,7 @@ def _read_effect(entry: Entry, columns: int) -> Effect:
         real(entry, "edf"),
         real(entry, "f"),
         real(entry, "p"),
-        one_of("noise", entry["noise"], KINDS),
+        one_of("noise", entry["noise"], NOISES),
     )
 
 

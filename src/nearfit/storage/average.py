@@ -6,9 +6,8 @@ import numpy as np
 
 from nearfit.methods.average.curve import Errors
 from nearfit.methods.average.model import AverageModel, Choice, Training
-from nearfit.methods.average.noise import KINDS
 from nearfit.methods.average.spline import Spline
-from nearfit.model import Floats
+from nearfit.model import NOISES, Floats
 from nearfit.options import number, one_of, whole_number
 from nearfit.storage.entries import (
     Entry,
@@ -77,7 +76,7 @@ def _write(model: AverageModel) -> Entry:
 def _read(entry: Entry, terms: tuple[str, ...]) -> AverageModel:
     kinds = get_type_hints(Choice).values()
     choice = Choice(*(typed(entry, key, kind) for key, kind in zip(_CHOICE, kinds, strict=True)))
-    one_of("noise", choice.noise, KINDS)
+    one_of("noise", choice.noise, NOISES)
     for degree in choice.degree, choice.global_degree or 0:
         whole_number("degree", degree, high=3)
     selection, training = read_selection(entry["selection"]), entry["training"]

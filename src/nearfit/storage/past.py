@@ -3,6 +3,7 @@
 from nearfit.engine.kernels import PUBLIC_KERNELS
 from nearfit.engine.sizes import past_window
 from nearfit.methods.past.model import PastModel
+from nearfit.model import AUTOCORRELATED, INDEPENDENT
 from nearfit.options import number, one_of, whole_number
 from nearfit.storage.entries import (
     Entry,
@@ -34,7 +35,7 @@ def _read(entry: Entry, terms: tuple[str, ...]) -> PastModel:
     require(len(terms) == 1, "columns")
     kind = "bandwidth" if entry["span"] is None else "span"
     size = {kind: number(kind, entry[kind])}
-    noise = entry["noise"] and one_of("noise", entry["noise"], ("independent", "autocorrelated"))
+    noise = entry["noise"] and one_of("noise", entry["noise"], (INDEPENDENT, AUTOCORRELATED))
     return PastModel(
         read_sample(entry, 1),
         past_window(one_of("kernel", entry["kernel"], PUBLIC_KERNELS), **size),

@@ -7,7 +7,7 @@ import numpy as np
 from nearfit.methods.additive.bases import Basis
 from nearfit.methods.additive.cells import Cells
 from nearfit.methods.average.curve import Errors
-from nearfit.model import Floats
+from nearfit.model import INDEPENDENT, Floats
 from nearfit.smoothing.backfitting import Operator
 from nearfit.smoothing.equivalent import equivalent_kernels
 
@@ -25,7 +25,7 @@ class Bend(ABC):
     is_chosen = False
     is_coarse = False  # whether narrower cells would change it
     errors: Errors | None = None  # of a chosen curve, taken alone
-    noise = "independent"
+    noise = INDEPENDENT
     mean_noise: Floats | float = 1.0  # the long-run variance of each cell's mean, over the usual
     lift: Floats  # (coefficients, rank): those of each column of the last operator's frame
 

@@ -9,10 +9,9 @@ from nearfit.methods.additive.splines import Splines, average_splines
 from nearfit.methods.average.blend import Blend, blend
 from nearfit.methods.average.curve import hold
 from nearfit.methods.average.ladder import MOST_LEVERAGE, Ladder
-from nearfit.methods.average.noise import AUTOCORRELATED, INDEPENDENT, KINDS, SHARED
 from nearfit.methods.average.shares import prediction_cost
 from nearfit.methods.average.sites import Sites
-from nearfit.model import Floats
+from nearfit.model import AUTOCORRELATED, INDEPENDENT, NOISES, SHARED, Floats
 from nearfit.smoothing.backfitting import Operator
 
 _CELLS_PER_BANDWIDTH = 1.5  # with fewer, the cells and not the data set the window
@@ -42,9 +41,10 @@ class ChosenCurve(Bend):
         self._ladder = Ladder(cells.sites[:, 0].copy(), "gaussian", (1, 2), period, 1)
 
     def choose(self, means: Floats, weight: Floats, scatter: Floats, free: float) -> None:
-        ladder, rows, kinds = self._ladder, self.cells.rows, KINDS
+        ladder, rows = self._ladder, self.cells.rows
+        kinds: tuple[str, ...] = NOISES
         if self._dispersion is not None:
-            scatter, kinds = self._dispersion * (rows - 1), KINDS[:1]  # type: ignore[assignment]
+            scatter, kinds = self._dispersion * (rows - 1), (INDEPENDENT,)
         sites = Sites(ladder.x, means, weight, rows, scatter, ladder.x)
         found = blend(ladder, sites, kinds, "aicc", self._least)
         if self._least and found.noise.correlation > _MOST_MEMORY_OF_COUNTS:

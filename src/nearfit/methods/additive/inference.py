@@ -11,7 +11,7 @@ from nearfit.methods.additive.bases import Basis, Knots
 from nearfit.methods.additive.model import AdditiveModel, Effect, Training
 from nearfit.methods.additive.terms import Terms
 from nearfit.methods.average.curve import eased
-from nearfit.model import Floats, Sample
+from nearfit.model import INDEPENDENT, Floats, Sample
 from nearfit.smoothing.backfitting import Backfit, Table
 from nearfit.smoothing.families import Family
 
@@ -119,7 +119,7 @@ def conclude(
             unflattened[place], null[place, place], centred.metrics[term], ranks[term], band_df
         )
         bend = terms.bends.get(term)
-        kind = "independent" if bend is None else bend.noise
+        kind = INDEPENDENT if bend is None else bend.noise
         effect = effect.in_units(-means[term], 1.0)
         concluded.append(replace(effect, edf=float(shares[term]), f=f, p=p, noise=kind))
     return AdditiveModel(

@@ -17,7 +17,7 @@ from nearfit.methods.average.curve import Errors
 from nearfit.methods.average.spline import Spline, monotone
 from nearfit.methods.outcomes.fit import checked_exposure
 from nearfit.methods.outcomes.limits import count_limits
-from nearfit.model import Floats, Interval, Sample, TermPlan
+from nearfit.model import INDEPENDENT, Floats, Interval, Sample, TermPlan
 from nearfit.smoothing.families import FAMILIES, GAUSSIAN, POISSON, Family
 from nearfit.smoothing.intervals import check_band, tube_quantile
 
@@ -37,7 +37,7 @@ class Effect:
     edf: float = math.nan
     f: float = math.nan
     p: float = math.nan
-    noise: str = "independent"
+    noise: str = INDEPENDENT
 
     def at(self, points: Floats, order: int = 0) -> Floats:
         if isinstance(self.basis, Knots):

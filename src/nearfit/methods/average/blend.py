@@ -7,10 +7,10 @@ import numpy as np
 
 from nearfit.methods.average.ladder import MOST_LEVERAGE, Candidates, Ladder
 from nearfit.methods.average.level import ROUNDING, freedom_left, noise_profile
-from nearfit.methods.average.noise import INDEPENDENT, NoiseModel, choose_noise
+from nearfit.methods.average.noise import NoiseModel, choose_noise
 from nearfit.methods.average.shares import prediction_cost, share_out
 from nearfit.methods.average.sites import Sites, distinct_sites
-from nearfit.model import Floats
+from nearfit.model import INDEPENDENT, Floats
 
 _MOST_ROUNDS, _CLEAR_FALL = 4, math.log(0.65)
 _FEWEST_TO_BOUND, _BOUND_MARGIN = 6, 3.0  # sites; and over their root, about 1.5 standard errors

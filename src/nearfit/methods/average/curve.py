@@ -8,10 +8,9 @@ import numpy as np
 from nearfit.methods.average.blend import Blend
 from nearfit.methods.average.ladder import Ladder
 from nearfit.methods.average.level import noise_profile
-from nearfit.methods.average.noise import INDEPENDENT
 from nearfit.methods.average.sites import Sites
 from nearfit.methods.average.spline import Spline, monotone, through
-from nearfit.model import Floats, Ints
+from nearfit.model import INDEPENDENT, Floats, Ints
 
 _KNOTS_PER_BANDWIDTH, _FEWEST_KNOTS = 3.0, 24
 _BIAS_PER_CHANGE = 1.5  # a rung narrower sheds three quarters of a parabola's bias, half a line's

@@ -13,16 +13,11 @@ from nearfit.methods.average.blend import Blend, blend
 from nearfit.methods.average.curve import Errors, hold
 from nearfit.methods.average.ladder import Ladder
 from nearfit.methods.average.model import AverageModel, Training
-from nearfit.methods.average.noise import (
-    AUTOCORRELATED,
-    KINDS,
-    SHARED,
-)
 from nearfit.methods.average.outliers import PseudoData, tame_wild_rows, without_outliers
 from nearfit.methods.average.report import describe, list_candidates
 from nearfit.methods.average.sites import Sites, binned, distinct_sites, hides_structure
 from nearfit.methods.average.spline import Spline
-from nearfit.model import Floats, Ints, Sample
+from nearfit.model import AUTOCORRELATED, NOISES, SHARED, Floats, Ints, Sample
 from nearfit.smoothing.base import prior_weights, weight_unit
 from nearfit.smoothing.reweighting import reweight
 from nearfit.smoothing.smoother import typical
@@ -96,7 +91,7 @@ def average_sites(
         is_hiding = bins is not sites and hides_structure(bins, sites)
         if is_hiding and most < _BINS[-2]:
             continue
-        kinds = KINDS if bins is sites or is_hiding else KINDS[: 1 + is_tied]
+        kinds = NOISES if bins is sites or is_hiding else NOISES[: 1 + is_tied]
         ladder = Ladder(bins.x, recipe.kernel or "gaussian", degrees, recipe.period, recipe.n_jobs)
         job = ladder, bins, (recipe.noise,) if recipe.noise else kinds, recipe.criterion
         is_unbinned = bins is sites

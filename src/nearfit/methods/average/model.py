@@ -10,9 +10,17 @@ from nearfit.engine.line.engine import phases
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.methods.average.curve import Errors
-from nearfit.methods.average.noise import AUTOCORRELATED, INDEPENDENT, SHARED
 from nearfit.methods.average.spline import Spline
-from nearfit.model import Floats, Interval, Ints, Sample, Selection
+from nearfit.model import (
+    AUTOCORRELATED,
+    INDEPENDENT,
+    SHARED,
+    Floats,
+    Interval,
+    Ints,
+    Sample,
+    Selection,
+)
 from nearfit.options import one_of, whole_number
 from nearfit.smoothing.base import weight_unit
 from nearfit.smoothing.intervals import check_band, tube_quantile

@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 from nearfit.methods.average.ladder import Candidates
 from nearfit.methods.average.level import ROUNDING, freedom_left, noise_profile
 from nearfit.methods.average.sites import Sites
-from nearfit.model import Floats
-
-INDEPENDENT, SHARED, AUTOCORRELATED = KINDS = ("independent", "shared", "autocorrelated")
+from nearfit.model import AUTOCORRELATED, INDEPENDENT, SHARED, Floats
 
 # The kinds compete on -2 log likelihood, each at its own best window, with these charges. Lower
 # ones for the curve pass dependent noise off as signal; higher ones take fast wiggles for noise.

@@ -12,13 +12,13 @@ from nearfit.methods.average.fit import Recipe, as_model, average_sites
 from nearfit.methods.average.ladder import Candidates, Ladder
 from nearfit.methods.average.level import freedom_left, noise_profile
 from nearfit.methods.average.model import AverageModel
-from nearfit.methods.average.noise import INDEPENDENT, NoiseModel, choose_noise
+from nearfit.methods.average.noise import NoiseModel, choose_noise
 from nearfit.methods.average.outliers import tame_wild_rows
 from nearfit.methods.average.pooling import Pool
 from nearfit.methods.average.shares import prediction_cost, share_out
 from nearfit.methods.average.sites import Sites, distinct_sites
 from nearfit.methods.outcomes.scoring import Scoring
-from nearfit.model import Floats, Sample
+from nearfit.model import INDEPENDENT, Floats, Sample
 from nearfit.smoothing.families import POISSON, Family
 from nearfit.smoothing.reweighting import Working
 

@@ -9,7 +9,7 @@ import numpy as np
 from nearfit.engine.interface import LOST, LocalFits, Request, take_fits
 from nearfit.lazy import lazy
 from nearfit.methods.past.robust import PastPass, robust_pass
-from nearfit.model import Floats, Interval
+from nearfit.model import AUTOCORRELATED, INDEPENDENT, Floats, Interval
 from nearfit.smoothing.base import weight_unit
 from nearfit.smoothing.intervals import Band
 from nearfit.smoothing.model import LocalModel
@@ -30,7 +30,7 @@ class PastModel(LocalModel):
 
     @property
     def noise(self) -> str:
-        found = "autocorrelated" if self._past_bands.correlations[-1] else "independent"
+        found = AUTOCORRELATED if self._past_bands.correlations[-1] else INDEPENDENT
         return self.assumed_noise or found
 
     def describe(self) -> list[tuple[str, str]]:
@@ -50,7 +50,7 @@ class PastModel(LocalModel):
     def _past_bands(self) -> "PastBands":
         from nearfit.methods.past.bands import PastBands
 
-        return PastBands(self.solution, self.assumed_noise != "independent")
+        return PastBands(self.solution, self.assumed_noise != INDEPENDENT)
 
     def _solve(self) -> Solution:
         first = PastPass.first(self.smoother, self.sample.y)

@@ -80,11 +80,16 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
             mean(np.sqrt(long_run * variances + departures**2)), _BIAS_PER_CHANGE * narrower
         )
 
-    long_run = blend.variance[picked] / (1 - blend.noise.correlation) ** 2
     variances, departures = (
         candidates.variance[..., picked],
         candidates.values[..., picked] - values,
     )
+    memory = blend.noise.memory
+    long_run = blend.variance[picked] / (1 - memory) ** 2
+    if memory:  # a window shorter than the memory errs by no more than one row does
+        long_run = long_run / np.hypot(
+            1, 2 * memory / (1 - memory) * variances * blend.weight[picked]
+        )
     wobble = np.multiply.outer(np.array(ladder.degrees) != 1, _SLOPE_OF_CURVE)[:, None]
     per_length = (ladder.length / candidates.bandwidth[:, None, picked]) ** 2
     slope_variances = candidates.slope_variance[..., picked] + wobble * variances * per_length

@@ -29,6 +29,11 @@ _SMOOTHEST_NOISE = -0.35
 _LAGS = 6  # at which an AR(1) is charged for the correlation that it leaves
 _MOST_CORRELATION = 0.99
 _ABSORBED_PER_EDF = 1.4  # 1.25 for a given window; a chosen one also favours the slow noise
+_CUT_PER_EDF = 1.2  # the same, where the waves are taken to be cut off sharply
+# Memory that passes fewer times than this in the record cannot be told from a trend. The curve
+# follows it, so that a random walk gets no straight line; the band allows for longer memory.
+_MEMORIES_FOR_CURVE, _MEMORIES_FOR_BAND = 50.0, 15.0
+_DOUBT = 0.5  # standard errors by which that memory is understated, as its estimate is skewed
 _MOST_EXCESS = 1e4  # beyond it, all sites count alike anyway
 _NARROW_FIT = 0.3  # degrees of freedom per site: little bias, and most of the noise is left
 
@@ -38,6 +43,7 @@ class NoiseModel(NamedTuple):
     correlation: float  # of neighbouring sites
     pilot: tuple[int, int]  # the rung and degree of the best single window
     excess: float  # the variance that a site's rows share, over that of a row's own at weight 1
+    memory: float = 0.0  # the correlation that bands allow for: more, where it may be a trend
 
     def whiten(self, residuals: Floats) -> Floats:
         if not self.correlation:
@@ -81,14 +87,26 @@ def choose_noise(
     elif kind == AUTOCORRELATED:
         best = best + crowding - np.minimum(_MEMORY_REFUND * edf, _MOST_MEMORY_REFUND)
     pilot = divmod(int(best.argmin()), edf.shape[1])
-    correlation = excess = 0.0
+    correlation = memory = excess = 0.0
     if kind == AUTOCORRELATED:  # the pilot has absorbed some of the slow noise
         seen, absorbed = float(lag_1[pilot]), _ABSORBED_PER_EDF * float(edf[pilot]) / count
-        correlation = min(seen + (1 + seen) * absorbed, _MOST_CORRELATION)
+        memory = _long_memory(seen, float(edf[pilot]) / count, count)
+        believed = min(memory, 1 - _MEMORIES_FOR_CURVE / count)
+        correlation = min(max(seen + (1 + seen) * absorbed, believed), _MOST_CORRELATION)
     if kind != INDEPENDENT and own:
         per_site = float(between[pilot]) / max(count - float(edf[pilot]), 1.0)
         excess = min(max(per_site / own - 1, 0.0), _MOST_EXCESS) / float(sites.weight.mean())
-    return NoiseModel(kind, correlation, pilot, excess)
+    return NoiseModel(kind, correlation, pilot, excess, max(memory, correlation))
+
+
+def _long_memory(seen: float, share: float, count: int) -> float:
+    """The correlation of an AR(1) whose residuals show ``seen``, after a fit with that share of
+    the degrees of freedom took its slowest waves. Long memory lies mostly in those."""
+    rho = 1 - np.geomspace(0.99, min(_MEMORIES_FOR_BAND / count, 0.98), 64)
+    cut = math.pi * min(_CUT_PER_EDF * share, 0.9)
+    power = (math.pi - 2 * np.arctan((1 + rho) / (1 - rho) * math.tan(cut / 2))) / (1 - rho**2)
+    shown = (1 + rho**2 - (math.pi - cut) / power) / (2 * rho)
+    return float(np.interp(seen - _DOUBT * math.sqrt((1 - seen**2) / count), shown, rho))
 
 
 def _evened_residuals(

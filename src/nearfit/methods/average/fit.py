@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from nearfit.engine.line.engine import LineEngine
 from nearfit.methods.average.blend import Blend, blend
 from nearfit.methods.average.curve import Errors, hold
 from nearfit.methods.average.ladder import Ladder
+from nearfit.methods.average.loudness import blend_loud_rows, loudness_of
 from nearfit.methods.average.model import AverageModel, Training
 from nearfit.methods.average.outliers import PseudoData, tame_wild_rows, without_outliers
 from nearfit.methods.average.report import describe, list_candidates
@@ -61,8 +63,13 @@ def fit_average(sample: Sample, recipe: Recipe) -> AverageModel:
     y /= unit
     passes = []
 
+    def average(values: Floats) -> None:
+        loudness = None if prior is None else loudness_of(x, values, weights)
+        score = None if loudness is None else partial(blend_loud_rows, x, weights, loudness)
+        passes.append(average_sites(distinct_sites(x, values, weights), recipe, score))
+
     def refit(working: Floats) -> Floats:
-        passes.append(average_sites(distinct_sites(x, working, weights), recipe))
+        average(working)
         return passes[-1].spline.at(x)
 
     if recipe.robust:
@@ -71,7 +78,7 @@ def fit_average(sample: Sample, recipe: Recipe) -> AverageModel:
         aside = np.flatnonzero(policy.robustness == 0 if passes[1:] else start != y)
     else:
         aside = np.array(tame_wild_rows(x, y, weights), dtype=np.int64)
-        passes.append(average_sites(distinct_sites(x, y, weights), recipe))
+        average(y)
     return as_model(passes[-1], sample, recipe, line, aside, centre, unit)
 
 

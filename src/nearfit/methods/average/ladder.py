@@ -37,6 +37,8 @@ class Candidates(NamedTuple):
 class Ladder:
     """Windows about distinct, sorted x, in which any y can be fitted."""
 
+    loudness: Floats | float = 1.0  # how much more each site counts than its precision says
+
     def __init__(
         self, x: Floats, kernel: str, degrees: tuple[int, ...], period: float, n_jobs: int | None
     ) -> None:
@@ -58,7 +60,8 @@ class Ladder:
     def fit(self, y: Floats, weights: Floats, same_rungs: bool = False) -> Candidates:
         """``same_rungs`` keeps those of the last fit, so that its shares still apply."""
         engine, count = self._engine, len(self.degrees)
-        channels = stack_channels(weights, [y], [1 / weights])
+        variances, weights = 1 / weights, weights * self.loudness
+        channels = stack_channels(weights, [y], [variances])
         fits = engine.fit(self._places, engine.load(channels, self._request), self._request)
 
         def by_rung(values: Floats) -> Floats:
@@ -67,9 +70,8 @@ class Ladder:
         values, leverage = by_rung(fits.estimate[:count]), by_rung(fits.influence[:count]) * weights
         se, slope_se = by_rung(fits.se[:count]), by_rung(fits.se[count:]) * self.length
         if self.period:  # on a circle, the only global polynomial is a constant
-            total = weights.sum()
-            values[0], se[0], slope_se[0] = weights @ y / total, total**-0.5, 0.0
-            leverage[0] = weights / total
+            leverage[0] = shares = weights / weights.sum()
+            values[0], se[0], slope_se[0] = shares @ y, math.sqrt(shares**2 @ variances), 0.0
         elif not self.degrees[0]:
             slope_se[:] = se
         if not same_rungs:

@@ -22,16 +22,23 @@ def tame_wild_rows(x: Floats, y: Floats, weights: Floats) -> list[int]:
     tamed: list[int] = []
     while len(tamed) < _MOST_WILD and len(y) > 2 * _NEARBY and _has_leap(y, weights):
         sites = distinct_sites(x, y, weights)
-        level = _running_median(sites.y, 3).repeat(sites.rows.astype(np.int64))
-        row = int((abs(y - level) * np.sqrt(weights)).argmax())
+        counts = sites.rows.astype(np.int64)
+        level, sureness = _running_median(sites.y, 3).repeat(counts), _sureness(sites, weights, 3)
+        row = int((abs(y - level) * np.sqrt(sureness)).argmax())
         others = np.arange(len(y)) != row
         rest = distinct_sites(x[others], y[others], weights[others])
         is_rare_event = 2 * np.count_nonzero(y == level[row]) > len(y)
-        if is_rare_event or not _is_wild(x[row], y[row], weights[row], rest):
+        if is_rare_event or not _is_wild(x[row], y[row], sureness[row], rest):
             break
         y[row] = np.interp(x[row], rest.x, rest.y)
         tamed.append(row)
     return tamed
+
+
+def _sureness(sites: Sites, weights: Floats, voters: int) -> Floats:
+    """The weight of a row's distance from its neighbours: no more than they have themselves."""
+    around = _running_median(sites.weight, voters)
+    return np.minimum(weights, around.repeat(sites.rows.astype(np.int64)))
 
 
 def _has_leap(y: Floats, weights: Floats) -> bool:
@@ -72,7 +79,8 @@ def without_outliers(x: Floats, y: Floats, weights: Floats) -> Floats:
     if len(counts) < len(y):
         ordered, starts = y[np.lexsort((y, x))], counts.cumsum() - counts
         middles = (ordered[starts + counts // 2] + ordered[starts + (counts - 1) // 2]) / 2
-    level = _running_median(middles, _VOTERS * len(counts) // len(y) | 1)
+    voters = _VOTERS * len(counts) // len(y) | 1
+    level, weights = _running_median(middles, voters), _sureness(sites, weights, voters)
     sizes = abs(y - level.repeat(counts)) * np.sqrt(weights)
     # On a steep slope a row is its own median, and only the bends show the noise.
     bends = abs(np.diff(middles, 2)) * np.sqrt(sites.weight[1:-1] / counts[1:-1] / 6)

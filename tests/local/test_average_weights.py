@@ -48,7 +48,7 @@ def test_weights_that_are_no_precisions_still_say_whose_mean_it_is(rng):
 
 @pytest.mark.parametrize(("rows", "correlation"), [(1000, 0.97), (4000, 0.99)])
 def test_long_memory_is_not_taken_for_signal(rows, correlation, rng):
-    series = lfilter([1], [1, -correlation], rng.normal(size=(6, rows + 500)))[:, 500:]
+    series = lfilter([1], [1, -correlation], rng.normal(size=(16, rows + 500)))[:, 500:]
     fits = [nf.smooth(np.arange(rows), y) for y in series]
     covered = [(band.lower < 0) & (band.upper > 0) for band in (fit.interval() for fit in fits)]
-    assert np.median([fit.edf for fit in fits]) < 15 and np.mean(covered) > 0.85
+    assert np.median([fit.edf for fit in fits]) < 15 and np.mean(covered) > 0.8

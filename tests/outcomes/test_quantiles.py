@@ -79,7 +79,6 @@ def test_weights_set_the_share_below(rng):
     assert is_below.mean() < 0.4
 
 
-@pytest.mark.xfail(strict=True, reason="the default curve nearly interpolates under such weights")
 def test_rows_of_tiny_weight_are_all_but_ignored(rng):
     x, y, truth = skewed(rng, 150)
     is_light = rng.random(150) < 0.5

@@ -60,13 +60,14 @@ def blend(
     is_pooled = noise.kind == INDEPENDENT
     rows = sites.rows if is_pooled else np.ones(len(sites.x))
     root_weight = np.sqrt(sites.weight)
+    say = np.minimum(ladder.loudness, 1.0)  # rows that hardly count must not choose the windows
 
     def squared_residuals(values: Floats) -> Floats:
         return noise.whiten((sites.y - values) * root_weight) ** 2
 
     def measure_noise(values: Floats, leverage: Floats) -> tuple[Floats, float]:
-        freedom = freedom_left(rows, leverage)
-        squares = squared_residuals(values) + (sites.scatter if is_pooled else 0.0)
+        freedom = say * freedom_left(rows, leverage)
+        squares = say * (squared_residuals(values) + (sites.scatter if is_pooled else 0.0))
         return noise_profile(squares, freedom, ladder.along).clip(least), float(freedom.sum())
 
     variance, _ = measure_noise(candidates.values[noise.pilot], candidates.leverage[noise.pilot])
@@ -76,7 +77,7 @@ def blend(
     for _ in range(_MOST_ROUNDS):
         assumed = variance
         cost = prediction_cost(squares / assumed, candidates, rows, criterion)
-        shares = share_out(cost, bool(ladder.period))
+        shares = share_out(say * cost, bool(ladder.period))
         values, leverage = (
             np.einsum("rds,rds->s", shares, part)
             for part in (candidates.values, candidates.leverage)
@@ -90,7 +91,7 @@ def blend(
 
 def with_same_shares(found: Blend, ladder: Ladder, sites: Sites) -> Blend:
     """The same average of the same windows, for other values and weights at the sites."""
-    weight = sites.weight if found.noise.kind == INDEPENDENT else found.weight
+    weight = sites.weight / ladder.loudness if found.noise.kind == INDEPENDENT else found.weight
     candidates = ladder.fit(sites.y, weight, same_rungs=True)
     values, leverage = found.mean(candidates.values), found.mean(candidates.leverage)
     return found._replace(weight=weight, candidates=candidates, values=values, leverage=leverage)

@@ -62,10 +62,11 @@ def fit_average(sample: Sample, recipe: Recipe) -> AverageModel:
     unit = max(float(y.max()), -float(y.min())) or 1.0
     y /= unit
     passes = []
+    loudness = None if prior is None else loudness_of(x, y, weights)
+    score = None if loudness is None else partial(blend_loud_rows, x, weights, loudness)
+    precision = weights if loudness is None else weights / loudness
 
     def average(values: Floats) -> None:
-        loudness = None if prior is None else loudness_of(x, values, weights)
-        score = None if loudness is None else partial(blend_loud_rows, x, weights, loudness)
         passes.append(average_sites(distinct_sites(x, values, weights), recipe, score))
 
     def refit(working: Floats) -> Floats:
@@ -73,11 +74,11 @@ def fit_average(sample: Sample, recipe: Recipe) -> AverageModel:
         return passes[-1].spline.at(x)
 
     if recipe.robust:
-        policy, start = PseudoData(x, y, weights), without_outliers(x, y, weights)
+        policy, start = PseudoData(x, y, precision), without_outliers(x, y, precision)
         reweight(lambda: refit(start), lambda working: refit(working.y), policy)
         aside = np.flatnonzero(policy.robustness == 0 if passes[1:] else start != y)
     else:
-        aside = np.array(tame_wild_rows(x, y, weights), dtype=np.int64)
+        aside = np.array(tame_wild_rows(x, y, precision), dtype=np.int64)
         average(y)
     return as_model(passes[-1], sample, recipe, line, aside, centre, unit)
 

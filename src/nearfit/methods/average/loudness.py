@@ -14,7 +14,7 @@ from nearfit.methods.average.sites import Sites
 from nearfit.model import Floats
 
 _POWERS = np.linspace(0, 1, 11)[:, None]  # of the weight: 0 for precisions, 1 for equal noise
-_FOR_LOUDNESS = 6.0  # in -2 log likelihood; less would often doubt true precisions
+_FOR_LOUDNESS = 4.0  # in -2 log likelihood; less would often doubt true precisions
 _MOST_BENDS = 2000
 
 
@@ -35,12 +35,13 @@ def loudness_of(x: Floats, y: Floats, weights: Floats) -> Floats | None:
         after - middle, after - before, np.full(len(middle), 0.5), where=after > before
     )
     factors = np.array([share, np.full(len(share), -1.0), 1 - share])
-    squares = (factors * y[rows]).sum(axis=0) ** 2  # of each row from its neighbours' chord
-    if not squares.any():
+    bends = abs((factors * y[rows]).sum(axis=0))  # each row's distance from its neighbours' chord
+    if not bends.any():
         return None
     variances = (factors**2 * weights[rows].clip(1e-100) ** (_POWERS[..., None] - 1)).sum(axis=1)
-    # Halved, as neighbouring bends share rows.
-    scores = (np.log((squares / variances).mean(axis=1)[:, None] * variances)).sum(axis=1) / 2
+    # Laplace's likelihood, which outliers sway less; halved, as neighbouring bends share rows.
+    sds = np.sqrt(variances)
+    scores = np.log((bends / sds).mean(axis=1)[:, None] * sds).sum(axis=1)
     if scores[0] - scores.min() < _FOR_LOUDNESS:
         return None
     loudness = weights ** _POWERS[scores.argmin(), 0]

@@ -45,8 +45,8 @@ def _has_leap(y: Floats, weights: Floats) -> bool:
     """A quick test that most samples fail, and that any with a wild row passes."""
     steps = np.diff(y)
     heaviest = max(steps.max(), -steps.min()) ** 2
-    if weights.min() < 1:
-        steps *= np.sqrt(np.minimum(weights[1:], weights[:-1]))
+    if np.ptp(weights):
+        steps *= np.sqrt(np.minimum(weights[1:], weights[:-1]) / weights.max())
     return bool(heaviest > np.einsum("i,i", steps, steps) * _WILD_SHARE / 5)
 
 

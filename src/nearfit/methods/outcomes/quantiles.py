@@ -116,6 +116,8 @@ def _averaged(
     """Each quantile is centre + shift * scale, and whatever else its own loss supports."""
     averages = Averages(sample.x, plan.how._replace(noise=plan.how.noise or centre.noise))
     y, prior, middle, roots = map(averages.sorted, (sample.y, prior, centre.fitted, roots))
+    if np.ptp(prior):  # which side of the curve a row falls on is no surer for a heavy row
+        averages.loudness = prior / prior.mean()
     averages.smooth_sorted(Working(roots, prior), True)
     spread = squared(averages.model())
     size = spread.spline.at(averages.x)

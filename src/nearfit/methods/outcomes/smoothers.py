@@ -13,6 +13,7 @@ from nearfit.methods.average.blend import Blend, blend, with_same_shares
 from nearfit.methods.average.curve import hold
 from nearfit.methods.average.fit import Averaged, Recipe, as_model, average_sites
 from nearfit.methods.average.ladder import Ladder
+from nearfit.methods.average.loudness import blend_loud_rows
 from nearfit.methods.average.model import AverageModel
 from nearfit.methods.average.sites import Sites, distinct_sites
 from nearfit.methods.levels.bins import bin_columns
@@ -80,6 +81,7 @@ class Averages:
     """The default curve. A loop that keeps its rows ``sorted`` spares each pass two shuffles."""
 
     is_given = False
+    loudness: Floats | None = None  # of the sorted rows, if their weights are not precisions
     _last: Averaged
     _weight_unit: float
 
@@ -126,7 +128,11 @@ class Averages:
 
     def _blend(self, ladder: Ladder, bins: Sites, *rest: Any) -> tuple[Blend, Sites]:
         """The weights have evened the noise. A stretch seems quiet only if it lacks a rare row."""
-        found = blend(ladder, bins, *rest)
+        if self.loudness is None:
+            found = blend(ladder, bins, *rest)
+        else:
+            weights = self._working.weights / self._working.weights.max()
+            found, _ = blend_loud_rows(self.x, weights, self.loudness, ladder, bins, *rest)
         known = self._least_variance / self._unit**2 / float(self._working.weights.max())
         least = max(float(found.variance.mean()), known * (1 - found.noise.correlation) ** 2)
         return found._replace(variance=np.maximum(found.variance, least)), bins

@@ -12,6 +12,7 @@ from nearfit.engine.line.windows import search
 from nearfit.errors import InputError
 from nearfit.model import NOISES, Floats, Sample
 from nearfit.options import LENGTH, about_x, number, one_of, whole_number
+from nearfit.smoothing.cleveland import LEAST_SD
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.reweighting import Policy
 from nearfit.smoothing.small import Rules, is_small
@@ -19,7 +20,6 @@ from nearfit.smoothing.smoother import Queries, Smoother
 from nearfit.smoothing.solution import Noise, Pass, Solution
 
 _REFITS = 3
-_LEAST_SD = 0.001  # of the range of x; a narrower window gives its weighted mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class LowessModel(LocalModel):
 
     @property
     def rules(self) -> Rules:
-        return Rules(self.refits, False, _LEAST_SD)
+        return Rules(self.refits, False, LEAST_SD)
 
     @property
     def is_small(self) -> bool:

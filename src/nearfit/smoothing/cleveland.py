@@ -6,6 +6,8 @@ from nearfit.model import Floats
 
 MEDIANS_TO_ZERO_WEIGHT = 6.0  # 4 standard deviations of normal noise
 FULL_WEIGHT, NO_WEIGHT = 0.001, 0.999  # as shares of the distance at which weights reach 0
+LEAST_SD = 0.001  # of the range of x; a narrower window fits no slope, and gives its mean
+ROUNDING = 1e-12  # of the size of y: residuals under it say nothing of outliers
 
 
 def tricube(distances: Floats) -> Floats:

@@ -10,9 +10,9 @@ from nearfit.engine.interface import ROUGH, Request, ask
 from nearfit.engine.sizes import span_window
 from nearfit.lazy import lazy
 from nearfit.model import AUTOCORRELATED, INDEPENDENT, SHARED, Floats, Ints
+from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT
 from nearfit.smoothing.memory import Memory, has_memory, measure_memory
 from nearfit.smoothing.polls import Poll
-from nearfit.smoothing.robust import MEDIANS_TO_ZERO_WEIGHT
 from nearfit.smoothing.smoother import Queries, Smoother
 from nearfit.smoothing.solution import Solution
 

@@ -5,15 +5,13 @@ import numpy as np
 from nearfit.compiler.jit import helper, tiered
 from nearfit.engine.rank import median, select
 from nearfit.model import Floats
+from nearfit.smoothing.cleveland import FULL_WEIGHT, MEDIANS_TO_ZERO_WEIGHT, NO_WEIGHT, ROUNDING
 from nearfit.smoothing.reweighting import Working
 from nearfit.smoothing.solution import Pass
 
-MEDIANS_TO_ZERO_WEIGHT = 6.0  # Cleveland's: 4 standard deviations of normal noise
 REJECTED_RUN = 3  # neighbouring rows with no weight, at which ``PeakKeeping`` looks again
 # The rules of ``smooth``, as files name them. Format 1 had the first.
 PLAIN_RULE, PEAK_RULE = "bisquare by stretches", "bisquare that keeps peaks"
-_FULL_WEIGHT, _NO_WEIGHT = 0.001, 0.999  # his cut-offs, as shares of that distance
-_ROUNDING = 1e-12  # of the mean size of y
 _FEWEST_IN_STRETCH, _MOST_STRETCHES = 30, 10  # shorter stretches would judge their noise badly
 
 
@@ -50,7 +48,7 @@ def bisquare_weights(
         out[row] = abs(y[row] - fitted[row]) * unit
         size += abs(y[row]) * unit
     usual = median(out, count)
-    if not MEDIANS_TO_ZERO_WEIGHT * usual > _ROUNDING * size / count:
+    if not MEDIANS_TO_ZERO_WEIGHT * usual > ROUNDING * size / count:
         return False
     stretches, start = max(min(len(along) // _FEWEST_IN_STRETCH, _MOST_STRETCHES), 1), 0
     for stretch in range(1, stretches + 1):
@@ -63,8 +61,8 @@ def bisquare_weights(
         scale = MEDIANS_TO_ZERO_WEIGHT * max(usual, own)
         for row in range(np.uint64(start), np.uint64(stop)):
             u = abs(y[row] - fitted[row]) * (np.sqrt(prior[row]) if standardise else 1.0) / scale
-            bisquare = 1.0 if u <= _FULL_WEIGHT else (1 - u * u) * (1 - u * u)
-            out[row] = bisquare if u <= _NO_WEIGHT else 0.0
+            bisquare = 1.0 if u <= FULL_WEIGHT else (1 - u * u) * (1 - u * u)
+            out[row] = bisquare if u <= NO_WEIGHT else 0.0
         start = stop
     return True
 

@@ -11,7 +11,7 @@ from nearfit.options import whole_number
 
 Entry: TypeAlias = dict[str, Any]
 
-_PROBES = 5  # points at which answers are stored: enough to show a changed rule, and quick
+PROBES = 5  # points at which answers are stored: enough to show a changed rule, and quick
 
 
 class Schema(NamedTuple):
@@ -31,7 +31,7 @@ def some_rows(model: Any) -> Sample:
 
 def probe_rows(sample: Sample) -> Sample:
     """Evenly spaced rows, and that of the largest y, which sets the size of rounding errors."""
-    rows = [*np.linspace(0, len(sample.y) - 1, _PROBES).astype(int), abs(sample.y).argmax()]
+    rows = [*np.linspace(0, len(sample.y) - 1, PROBES).astype(int), abs(sample.y).argmax()]
     return Sample(sample.x[rows], sample.y[rows], None)
 
 

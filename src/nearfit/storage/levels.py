@@ -4,8 +4,17 @@ from nearfit.engine.columns import cells_of
 from nearfit.methods.levels.model import LevelsModel, Own
 from nearfit.methods.levels.roles import MOST_LEVELS, Factor, Roles
 from nearfit.options import number, whole_number
-from nearfit.storage.entries import Entry, Schema, array, require, several, some_rows, typed
-from nearfit.storage.local import read_sample, write_sample
+from nearfit.storage.entries import (
+    Entry,
+    Schema,
+    array,
+    read_sample,
+    require,
+    several,
+    some_rows,
+    typed,
+    write_sample,
+)
 from nearfit.storage.models import read_model, write_model
 
 

@@ -22,6 +22,7 @@ from nearfit.options import number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.robust import PEAK_RULE, PLAIN_RULE
 from nearfit.storage.entries import (
+    PROBES,
     Entry,
     Schema,
     array,
@@ -167,11 +168,8 @@ def _read_sums(entry: Entry, terms: tuple[str, ...]) -> StreamModel:
     return StreamModel(grid, centre, degree, whole_number("rows", count, low=1))
 
 
-_PROBES = 5
-
-
 def _across_range(model: StreamModel) -> Sample:
-    x = np.linspace(model.grid.axes.low, model.grid.axes.high, _PROBES)
+    x = np.linspace(model.grid.axes.low, model.grid.axes.high, PROBES)
     return Sample(x, np.empty(0), None)
 
 

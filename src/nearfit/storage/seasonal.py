@@ -5,10 +5,9 @@ import numpy as np
 from nearfit.methods.stl.fit import StlOptions, settle_stl
 from nearfit.methods.stl.model import SeasonalModel
 from nearfit.model import Sample
-from nearfit.storage.entries import Entry, Schema, read_sample, several, write_sample
+from nearfit.storage.entries import PROBES, Entry, Schema, read_sample, several, write_sample
 
 _FILTERS = ("seasonal", "trend", "low_pass")
-_PROBES = 5
 
 
 def _write(model: SeasonalModel) -> Entry:
@@ -29,7 +28,7 @@ def _read(entry: Entry, terms: tuple[str, ...]) -> SeasonalModel:
 
 def _some_times(model: SeasonalModel) -> Sample:
     times = model.grid.times
-    some = times[np.linspace(0, len(times) - 1, _PROBES).astype(int), None]
+    some = times[np.linspace(0, len(times) - 1, PROBES).astype(int), None]
     return Sample(some, model.sample.y, None)
 
 

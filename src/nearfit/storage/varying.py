@@ -8,13 +8,14 @@ from nearfit.options import one_of, whole_number
 from nearfit.storage.entries import (
     Entry,
     Schema,
+    read_sample,
     read_selection,
     require,
     some_rows,
     typed,
+    write_sample,
     write_selection,
 )
-from nearfit.storage.local import read_sample, write_sample
 
 
 def _write(model: VaryingModel) -> Entry:

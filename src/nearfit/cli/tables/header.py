@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nearfit.errors import InputError
 
 SEPARATORS = ",;\t| "  # a space stands for any run of spaces and tabs
-_ROWS_SEARCHED = 200
+ROWS_SEARCHED = 200
 _ROWS_COMPARED = 8
 _LONGEST_VALUE = 60
 _CELLS_JUDGED = 60
@@ -72,7 +72,7 @@ def _candidates(
     above = len([*takewhile(_COMMENT_OR_BLANK.match, lines)]) if header_row == 0 else 0
     rows = _filled_rows(lines[above:], separator)
     comments = sum(line.startswith("#") for line in lines)
-    searched = {0: 1, None: _ROWS_SEARCHED + comments}.get(header_row)
+    searched = {0: 1, None: ROWS_SEARCHED + comments}.get(header_row)
     for place, row in enumerate(rows[:searched]):
         if header_row and row.rows != header_row:
             continue

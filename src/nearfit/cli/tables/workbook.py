@@ -14,14 +14,13 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from nearfit.cli.messages import note
-from nearfit.cli.tables.header import folded
+from nearfit.cli.tables.header import ROWS_SEARCHED, folded
 from nearfit.cli.tables.spellings import TYPED
 from nearfit.cli.tables.text import TextTable
 from nearfit.errors import InputError
 from nearfit.wording import listed
 
 MOST_ROWS = 1_048_575  # below the header
-_ROWS_SEARCHED = 200
 _LONGEST_TEXT = 32_767
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -77,7 +76,7 @@ def _choose_sheet(label: str, sheets: list[Any], name: str | None, wanted: Itera
     keys = set(map(folded, wanted))
 
     def suitability(sheet: Any) -> tuple[int, bool]:
-        cells = chain.from_iterable(islice(sheet.values, _ROWS_SEARCHED))
+        cells = chain.from_iterable(islice(sheet.values, ROWS_SEARCHED))
         return len(keys & {folded(str(cell)) for cell in cells}), sheet.sheet_state == "visible"
 
     chosen = max(sheets, key=suitability)

@@ -6,8 +6,9 @@ import numpy as np
 
 from nearfit.methods.average.sites import Sites, distinct_sites, squared_steps
 from nearfit.model import Floats
+from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT
 from nearfit.smoothing.reweighting import Working
-from nearfit.smoothing.robust import MEDIANS_TO_ZERO_WEIGHT, bisquare_weights
+from nearfit.smoothing.robust import bisquare_weights
 
 # A wild row holds this share of the noise of all the others together. Leaving it out then moves
 # a mean by about its standard error, so skewed y keep their level (as in Catoni 2012).

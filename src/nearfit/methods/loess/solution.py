@@ -14,7 +14,8 @@ from nearfit.methods.loess.passes import LoessPass
 from nearfit.methods.loess.swings import SWING_GUARD, Swings, misses_rows
 from nearfit.methods.loess.windows import Windows
 from nearfit.model import Floats, Ints
-from nearfit.smoothing.robust import MEDIANS_TO_ZERO_WEIGHT, Robust
+from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT
+from nearfit.smoothing.robust import Robust
 from nearfit.smoothing.smoother import Reduced
 from nearfit.smoothing.solution import Solution
 

@@ -8,14 +8,13 @@ from nearfit.engine.interface import LocalFits, Request, put_fits
 from nearfit.engine.sizes import just_before
 from nearfit.model import Floats
 from nearfit.progress import Progress
-from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, bisquare
+from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, ROUNDING, bisquare
 from nearfit.smoothing.smoother import Queries
 from nearfit.smoothing.solution import Noise, Pass
 
 _FEWEST_TO_JUDGE = 8  # earlier errors; fewer would give too rough a scale
 _FEWEST_RECENT = 30
 _GROWTH = 1.1  # of the record, before the scale is measured again: more often costs more
-_ROUNDING = 1e-12  # of the largest y so far
 
 
 class PastPass(Pass):
@@ -42,7 +41,7 @@ def robust_pass(first: PastPass, refits: int) -> PastPass:
     """
     last, smoother, y = first, first.smoother, first.y
     x, ahead = smoother.points[:, 0], smoother.place(just_before(smoother.points))
-    rounding = _ROUNDING * np.maximum.accumulate(abs(y) * np.sqrt(smoother.prior))
+    rounding = ROUNDING * np.maximum.accumulate(abs(y) * np.sqrt(smoother.prior))
     with Progress(refits) as progress:
         for _ in range(refits):
             forecasts = smoother.smooth([y], last.weights, ahead, noises=[smoother.variances])

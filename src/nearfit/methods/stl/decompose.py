@@ -12,9 +12,7 @@ from nearfit.methods.stl.convolution import moving_average
 from nearfit.methods.stl.loess import Filter, Loess
 from nearfit.model import Floats, Ints
 from nearfit.progress import Progress
-from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, bisquare
-
-_ROUNDING = 1e-12  # of the mean size of y
+from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, ROUNDING, bisquare
 
 
 class Season(NamedTuple):
@@ -136,6 +134,6 @@ def _robustness(y: Floats, fitted: Floats, prior: Floats | None) -> Floats:
     unit = 1.0 if prior is None else np.sqrt(prior)
     sizes = abs(y - fitted) * unit
     scale = MEDIANS_TO_ZERO_WEIGHT * np.median(sizes)
-    if not scale > _ROUNDING * np.mean(abs(y) * unit):
+    if not scale > ROUNDING * np.mean(abs(y) * unit):
         return np.ones(len(y))
     return bisquare(sizes / scale)

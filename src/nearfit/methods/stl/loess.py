@@ -10,9 +10,7 @@ from nearfit.lazy import lazy
 from nearfit.methods.stl.convolution import convolve
 from nearfit.methods.stl.windows import Smooth, Windows, local_fits
 from nearfit.model import Floats, Ints
-from nearfit.smoothing.cleveland import tricube
-
-_LEAST_SD = 0.001  # Cleveland's: a window narrower than this share of its series fits no slope
+from nearfit.smoothing.cleveland import LEAST_SD, tricube
 
 
 class Filter(NamedTuple):
@@ -123,7 +121,7 @@ class Loess:
         radii = np.maximum(queries - sites[first], sites[first + count - 1] - queries)
         radii += (window - count) // 2
         extent = ((self.length - 1 - phase) // self.period).astype(float)
-        return Windows(sites, queries, radii, first, int(count.max()), _LEAST_SD * extent)
+        return Windows(sites, queries, radii, first, int(count.max()), LEAST_SD * extent)
 
 
 def _mend(values: Floats, queries: Floats, y: Floats, sites: Floats) -> None:

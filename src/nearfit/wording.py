@@ -3,6 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+ONE_SIZE = "Give bandwidth or span, not both: each sets the size of the window."
+SAVED_WITHOUT_ROWS = "This fit was saved without its rows. Pass x, as in predict(x)."
+NEEDS_ITS_ROWS = (
+    "This fit needs its rows in order to predict, so it cannot be saved without them. "
+    "The automatic curve of one column can: give smooth no bandwidth or span."
+)
+
 
 def listed(
     items: Sequence[Any], last: str = "and", most: int = 8, spell: Callable[[Any], str] = repr

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from nearfit.errors import InputError
-from nearfit.fits.base import aligned, weights_of
+from nearfit.fits.base import aligned, tabulated
 from nearfit.fits.intervals import Interval
 from nearfit.fits.single import SingleFit
 from nearfit.inputs import dates
@@ -41,7 +41,7 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
 
     @property
     def family(self) -> str:
-        """ "gaussian", "binomial" or "poisson"."""
+        """y's distribution: "gaussian", "binomial" or "poisson"."""
         return self._model.family
 
     @property
@@ -58,10 +58,6 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
     def sigma(self) -> float:
         """The residual standard deviation at weight 1; for counts, the root of the dispersion."""
         return self._model.sigma
-
-    @property
-    def n_used(self) -> int:
-        return self._model.count
 
     def interval(
         self, x: Any = None, level: float = 0.95, kind: str = "confidence", **per_row: Any
@@ -96,10 +92,8 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
             For a curve, the order of its derivative, and for dates the unit of time (a day).
         """
         place, level = self._place_of(term), confidence_level(level)
-        plan, order = (
-            self._model.effects[place].plan,
-            whole_number("derivative", derivative, high=3),
-        )
+        plan = self._model.effects[place].plan
+        order = whole_number("derivative", derivative, high=3)
         one_of("kind", kind, ("confidence", "simultaneous"))
         own = columns_of(self._layout, plan.columns)
         if order and (plan.levels or len(plan.columns) > 1):
@@ -154,12 +148,9 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
             (row["term"], row["shape"], f"{row['edf']:.2f}", f"{row['f']:.4g}", f"{row['p']:.2g}")
             for row in self._by_term
         ]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        table = (
-            "  ".join([*map(str.ljust, row[:2], widths), *map(str.rjust, row[2:], widths[2:])])
-            for row in cells
+        return "\n".join(
+            [f"Additive fit of {self.y_name}", aligned(lines), "", tabulated(cells, 2)]
         )
-        return "\n".join([f"Additive fit of {self.y_name}", aligned(lines), "", *table])
 
     @property
     def _by_term(self) -> list[dict[str, Any]]:
@@ -184,14 +175,6 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
             if wanted.period in alike or (len(alike) == 1 and not wanted.period):
                 return alike.get(wanted.period, next(iter(alike.values())))
         raise InputError(f"This fit has no term {term!r}, only {listed(self.terms)}.")
-
-    @staticmethod
-    def _of_sample(model: Any, member: str) -> Floats:
-        if member == "weights":
-            return weights_of(model.sample)
-        if member == "residuals":
-            return model.sample.y - model.fitted
-        return getattr(model.sample if member in ("x", "y") else model, member)
 
 
 def _own_columns(table: Table, columns: Sequence[int], layout: Layout) -> Table:

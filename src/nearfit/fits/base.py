@@ -2,8 +2,9 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
+from operator import call
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import numpy as np
@@ -250,3 +251,10 @@ def aligned(lines: Mapping[str, str]) -> str:
     """Labels and values as two columns."""
     width = max(map(len, lines))
     return "\n".join(f"{label:<{width}}  {value}" for label, value in lines.items())
+
+
+def tabulated(rows: Sequence[Sequence[str]], labels: int = 1) -> str:
+    """Columns of figures flush right, after so many of ``labels`` flush left."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    pads = [str.ljust] * labels + [str.rjust] * (len(widths) - labels)
+    return "\n".join("  ".join(map(call, pads, row, widths)) for row in rows)

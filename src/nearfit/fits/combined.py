@@ -10,7 +10,7 @@ import numpy as np
 
 from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings, InputError, warn
-from nearfit.fits.base import Fit, given_per_row, warn_once
+from nearfit.fits.base import Fit, given_per_row, tabulated, warn_once
 from nearfit.fits.intervals import Interval
 from nearfit.fits.single import SingleFit
 from nearfit.inputs.columns import plain_label
@@ -220,10 +220,7 @@ class CombinedFit(Fit):
             figures = self._members[key]._figures()
             lines[0][1:] = figures
             lines.append([str(key), *figures.values()])
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        text = [title]
-        for name, *cells in lines:
-            text.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+        text = [title, tabulated(lines)]
         if len(self) > _SUMMARISED:
             text.append(f"... and {len(self) - _SUMMARISED:,} more")
         if any(cell.startswith("about") for line in lines for cell in line[1:]):

@@ -102,10 +102,6 @@ class LinearFit(SingleFit["LinearModel"]):
             return model.rows.checked_x()
         return getattr(model.rows if member in ("y", "residuals") else model, member)
 
-    @property
-    def n_used(self) -> int:
-        return self._model.count
-
     def _figures(self) -> dict[str, str]:
         return super()._figures() | {"r2": f"{self.r2:.4f}"}
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 
 from nearfit.errors import InputError
-from nearfit.fits.base import aligned, weights_of
+from nearfit.fits.base import aligned
 from nearfit.fits.intervals import Interval
 from nearfit.fits.peaks import Peaks, find_peaks
 from nearfit.fits.protocols import Curve, CurveWithRows
@@ -190,18 +190,6 @@ class LocalFit(WindowFit[Curve]):
 
     def _with_rows(self, need: str) -> CurveWithRows:
         return cast(CurveWithRows, self._model)
-
-    @staticmethod
-    def _of_sample(model: Any, member: str) -> Floats:
-        if member == "weights":
-            return weights_of(model.sample)
-        if member == "residuals":
-            return model.sample.y - model.fitted
-        return getattr(model.sample if member in ("x", "y") else model, member)
-
-    @property
-    def n_used(self) -> int:
-        return self._model.count
 
     def _figures(self) -> dict[str, str]:
         fixed = self._model.bandwidth is not None

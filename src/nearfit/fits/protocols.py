@@ -8,6 +8,9 @@ from nearfit.model import Floats, Interval, Sample, Selection
 class Model(Protocol):
     @property
     def selection(self) -> Selection | None: ...
+    @property
+    def count(self) -> int:
+        """The number of rows that shaped it."""
 
     def predict(self, x: Floats) -> Floats: ...
 
@@ -23,9 +26,6 @@ class Curve(Model, Protocol):
     def degree(self) -> int: ...
     @property
     def kernel(self) -> str: ...
-    @property
-    def count(self) -> int:
-        """The number of rows that shaped it."""
 
     def derivative(self, x: Floats, order: int = 1) -> Floats: ...
     def coefficients(self, x: Floats) -> Floats: ...

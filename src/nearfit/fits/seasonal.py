@@ -86,10 +86,6 @@ class SeasonalFit(SingleFit[Any]):
         """NaN: a decomposition has no smoother matrix at hand."""
         return self._model.edf
 
-    @property
-    def n_used(self) -> int:
-        return len(self._model.sample.y)
-
     def components(self, x: Any = None) -> Components:
         """The ``trend`` and ``seasonal`` at any times within the series, such as its gaps.
 
@@ -153,11 +149,9 @@ class SeasonalFit(SingleFit[Any]):
     def _of_sample(model: Any, member: str) -> Floats:
         if member in ("leverage", "cooks_distance"):
             _refuse(member)
-        if member == "weights":
-            return weights_of(model.sample)
         if member == "seasonal":
             return _squeezed(model.seasonal)
-        return getattr(model.sample if member in ("x", "y") else model, member)
+        return SingleFit._of_sample(model, member)
 
     def _at_weightless(self, member: str, points: Floats, y: Floats) -> Floats:
         if member in Components._fields:

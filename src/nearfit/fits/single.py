@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nearfit.distributed import is_lazy
 from nearfit.errors import HeldWarnings, InputError
-from nearfit.fits.base import Fit, given_per_row, read_only, warn_once
+from nearfit.fits.base import Fit, given_per_row, read_only, warn_once, weights_of
 from nearfit.fits.protocols import Model, SelfContained
 from nearfit.inputs.columns import Mask
 from nearfit.inputs.dataset import clean_points
@@ -19,7 +19,7 @@ from nearfit.inputs.rows import RowUse, labelled, with_gaps
 from nearfit.model import Floats, Glance, Selection
 from nearfit.storage.layouts import write_layout, write_rows
 from nearfit.storage.models import write_model
-from nearfit.wording import figures_in_words
+from nearfit.wording import NEEDS_ITS_ROWS, figures_in_words
 
 Question = Callable[[Floats], Sequence[Floats]]
 M = TypeVar("M", bound=Model)
@@ -169,14 +169,18 @@ class SingleFit(Fit, Generic[M]):
         return None if member == "coefficients" else [axis.name for axis in self._layout.axes]
 
     @staticmethod
-    @abstractmethod
     def _of_sample(model: Any, member: str) -> Floats:
         """A member such as "x", "y" or "residuals", for the rows that the model saw."""
+        if member == "weights":
+            return weights_of(model.sample)
+        if member == "residuals":
+            return model.sample.y - model.fitted
+        return getattr(model.sample if member in ("x", "y") else model, member)
 
     @property
-    @abstractmethod
     def n_used(self) -> int:
         """The number of rows that shaped the fit."""
+        return self._model.count
 
     @property
     def _first_fit(self) -> Self:
@@ -219,10 +223,7 @@ class SingleFit(Fit, Generic[M]):
         if isinstance(model, SelfContained):
             return model.without_rows()
         if cls._SAVES_ROWS:
-            raise InputError(
-                "This fit needs its rows in order to predict, so it cannot be saved without them. "
-                "The automatic curve of one column can: give smooth no bandwidth or span."
-            )
+            raise InputError(NEEDS_ITS_ROWS)
         return model
 
     def _without_rows(self) -> Self:

@@ -1,15 +1,13 @@
 """Fits made by varying."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nearfit.errors import HeldWarnings
-from nearfit.fits.base import aligned
+from nearfit.fits.base import aligned, tabulated
 from nearfit.fits.intervals import Interval
-from nearfit.fits.local import LocalFit
 from nearfit.fits.windows import WindowFit
 from nearfit.inputs.codings import Coding
 from nearfit.inputs.layout import Layout
@@ -33,7 +31,6 @@ class VaryingFit(WindowFit["VaryingModel"]):
     _REPORTED: ClassVar[tuple[str, ...]] = (
         *("over_names", "names", "span", "bandwidth", "kernel", "edf", "sigma"),
     )
-    _of_sample = staticmethod(LocalFit._of_sample)
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -81,10 +78,6 @@ class VaryingFit(WindowFit["VaryingModel"]):
         places = self._over.decode(self._model.sample.x[:, self._layout.place_of("over")])
         return {name: with_gaps(values, self._kept_rows.used) for name, values in places.items()}
 
-    @property
-    def n_used(self) -> int:
-        return len(self._model.sample.y)
-
     def coefficients(self, over: Any = None) -> Any:
         """The coefficients at any places, a row for each; by default at the training rows."""
         return self._at_places(over, None).fit
@@ -116,14 +109,9 @@ class VaryingFit(WindowFit["VaryingModel"]):
         ``kind`` is "confidence" for the mean, or "prediction" for a new y of weight 1. If the size
         was chosen, the limits also allow for change in the coefficients within a window.
         """
-        level = confidence_level(level)
-
-        def band(points: Floats) -> Sequence[Floats]:
-            return self._model.interval(points, level, kind)
-
-        return self._interval(
-            self._answer(self._joined(x, {"over": over}), Interval._fields, band), x
-        )
+        level, at = confidence_level(level), self._joined(x, {"over": over})
+        band = self._answer(at, Interval._fields, lambda p: self._model.interval(p, level, kind))
+        return self._interval(band, x)
 
     def summary(self) -> str:
         """The settings, how well the model fits, and the range of each coefficient, as text."""
@@ -146,10 +134,7 @@ class VaryingFit(WindowFit["VaryingModel"]):
             lines.append([name, *(f"{f:.4g}" for f in figures), f"{len(coef) - known.sum():,}"])
         if not np.isnan(model.coef).any():
             lines = [line[:-1] for line in lines]
-        first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
-        return "\n".join(
-            "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in lines
-        )
+        return tabulated(lines)
 
     @property
     def _over(self) -> Layout:

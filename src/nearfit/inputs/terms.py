@@ -10,7 +10,7 @@ from nearfit.inputs.layout import Layout
 from nearfit.inputs.sizes import size_in_x
 from nearfit.model import TermPlan
 from nearfit.options import is_auto, number, whole_number
-from nearfit.wording import listed
+from nearfit.wording import ONE_SIZE, listed
 
 MOST_TERMS, MOST_SURFACES, MOST_LEVELS = 100, 4, 2_000
 
@@ -38,7 +38,7 @@ class Term:
                 "Use smooth for a surface over more."
             )
         if self.bandwidth is not None and self.span is not None:
-            raise InputError("Give bandwidth or span, not both: each sets the size of the window.")
+            raise InputError(ONE_SIZE)
         if self.linear and not (self.period is self.bandwidth is self.span is None):
             raise InputError("A linear term has no period, bandwidth or span. Leave them out.")
         if self.period is not None and len(self.columns) > 1:

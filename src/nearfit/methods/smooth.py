@@ -16,6 +16,7 @@ from nearfit.model import AUTOCORRELATED, NOISES, SHARED, Floats, Sample
 from nearfit.options import LENGTH, LEVELS, about_x, is_auto, number, one_of, per_row, whole_number
 from nearfit.smoothing.families import GAUSSIAN
 from nearfit.smoothing.model import LocalModel
+from nearfit.wording import ONE_SIZE
 
 if TYPE_CHECKING:
     from nearfit.methods.average.fit import Recipe
@@ -113,7 +114,7 @@ def _one_curve(columns: int, options: SmoothOptions) -> "Recipe | Callable[[Samp
     n_jobs, isotropic = options.n_jobs, bool(options.isotropic)
     bandwidth, span, period = options.bandwidth, options.span, options.period
     if bandwidth is not None and span is not None:
-        raise InputError("Give bandwidth or span, not both: each sets the size of the window.")
+        raise InputError(ONE_SIZE)
     if period is not None and columns > 1:
         raise InputError(f"period wraps a single column of x, and there are {columns}.")
     if n_jobs is not None:

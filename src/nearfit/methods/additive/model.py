@@ -20,6 +20,7 @@ from nearfit.methods.outcomes.limits import count_limits
 from nearfit.model import INDEPENDENT, Floats, Interval, Sample, TermPlan
 from nearfit.smoothing.families import FAMILIES, GAUSSIAN, POISSON, Family
 from nearfit.smoothing.intervals import check_band, tube_quantile
+from nearfit.wording import SAVED_WITHOUT_ROWS
 
 _DESIGN_CELLS = 1 << 19  # of a design matrix at a time
 _STEPS_PER_KNOT = 4  # at which the turning of a curve's errors is measured
@@ -224,7 +225,7 @@ class AdditiveModel:
     @property
     def _training(self) -> Training:
         if self.training is None:
-            raise InputError("This fit was saved without its rows. Pass x, as in predict(x).")
+            raise InputError(SAVED_WITHOUT_ROWS)
         return self.training
 
 

@@ -9,6 +9,7 @@ from nearfit.methods.average.model import AverageModel
 from nearfit.methods.levels.model import LevelsModel
 from nearfit.model import Floats, Glance, Sample, Selection
 from nearfit.smoothing.model import LocalModel
+from nearfit.wording import NEEDS_ITS_ROWS, SAVED_WITHOUT_ROWS
 
 WorkingCurve = AverageModel | LocalModel | LevelsModel
 _SETTINGS = {
@@ -27,7 +28,7 @@ class OverWorkingCurve(ABC):
     @property
     def sample(self) -> Sample:
         if self.rows is None:
-            raise InputError("This fit was saved without its rows. Pass x, as in predict(x).")
+            raise InputError(SAVED_WITHOUT_ROWS)
         return self.rows
 
     @property
@@ -77,8 +78,5 @@ class OverWorkingCurve(ABC):
 
 def held_on_knots(curve: WorkingCurve) -> AverageModel:
     if not isinstance(curve, AverageModel):
-        raise InputError(
-            "This fit needs its rows in order to predict, so it cannot be saved without them. "
-            "The automatic curve of one column can: give smooth no bandwidth or span."
-        )
+        raise InputError(NEEDS_ITS_ROWS)
     return curve

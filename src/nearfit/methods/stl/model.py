@@ -40,6 +40,10 @@ class SeasonalModel:
         return values if self.grid.order is None else values[self.grid.order]
 
     @property
+    def count(self) -> int:
+        return len(self.sample.y)
+
+    @property
     def cycle_lengths(self) -> list[int]:
         """The steps of each period that ever have a value."""
         return [len(phases_seen(self.grid.steps, season.period)) for season in self.seasons]

@@ -25,6 +25,7 @@ from nearfit.options import (
     one_of,
     per_row,
 )
+from nearfit.wording import ONE_SIZE
 
 MOST_OVER = 3
 _MOST_ROWS_FOR_SPANS = 20_000  # on a map, where a span's time is quadratic
@@ -85,7 +86,7 @@ def _kinds_to_try(rows: int, options: VaryingOptions) -> tuple[str, ...]:
 def _check(options: VaryingOptions) -> None:
     kinds, has_units = options.over_kinds, np.ndim(options.bandwidth) > 0
     if options.bandwidth is not None and options.span is not None:
-        raise InputError("Give bandwidth or span, not both: each sets the size of the window.")
+        raise InputError(ONE_SIZE)
     if len(kinds) > MOST_OVER:
         raise InputError(f"over takes 1 to {MOST_OVER} columns; got {len(kinds)}.")
     if one_of("side", options.side, ("both", "past")) == "past" and len(kinds) > 1:

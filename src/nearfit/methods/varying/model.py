@@ -53,6 +53,10 @@ class VaryingModel(WarnsOnce):
         return (INTERCEPT,) * self.intercept + self.terms
 
     @property
+    def count(self) -> int:
+        return len(self.sample.y)
+
+    @property
     def bandwidth(self) -> float | Floats | None:
         return None if self.span is not None else bandwidth_of(self.window)
 

@@ -120,7 +120,7 @@ class _LowessPass(Pass):
 
 
 class _Interpolated(Solution):
-    def __init__(self, first: Pass, policy: Policy | None, anchors: Floats) -> None:
+    def __init__(self, first: Pass, policy: Policy[Floats] | None, anchors: Floats) -> None:
         self._anchors = anchors
         self._queries = first.smoother.place(self._anchors[:, None])
         super().__init__(first, policy)

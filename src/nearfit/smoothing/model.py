@@ -145,10 +145,14 @@ class LocalModel(SampleModel[Solution], LocalPolynomials):
     def describe(self) -> list[tuple[str, str]]:
         lines = [] if self.span is None else [("Span", f"{self.span:.4g}")]
         lines += [("Kernel", self.kernel), ("Degree", str(self.degree))]
-        if self.refits:
-            ignored = np.count_nonzero(self.solution.last.weights == 0)
-            lines.append(("Robust", f"{ignored:,} row(s) given no weight"))
+        lines += self._robust_lines()
         return [*lines, *figure_lines(self), ("Noise", self._noise_in_words())]
+
+    def _robust_lines(self) -> list[tuple[str, str]]:
+        if not self.refits:
+            return []
+        ignored = np.count_nonzero(self.solution.last.weights == 0)
+        return [("Robust", f"{ignored:,} row(s) given no weight")]
 
     def _noise_in_words(self) -> str:
         if self.noise != AUTOCORRELATED:

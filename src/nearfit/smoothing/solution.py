@@ -98,7 +98,7 @@ class Pass:
 class Solution:
     """The passes that a policy asks for. Without one, the rows are fitted only on demand."""
 
-    def __init__(self, first: Pass, policy: Policy | None = None) -> None:
+    def __init__(self, first: Pass, policy: Policy[Floats] | None = None) -> None:
         self.smoother, self.y, self.centre = first.smoother, first.y, first.centre
         self.first = self.last = first
         self.refits, self.is_settled = 0, True

@@ -1,7 +1,7 @@
 """A local fit in past windows."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +10,7 @@ from nearfit.engine.interface import LOST, LocalFits, Request, take_fits
 from nearfit.lazy import lazy
 from nearfit.methods.past.robust import PastPass, robust_pass
 from nearfit.model import AUTOCORRELATED, INDEPENDENT, Floats, Interval
-from nearfit.smoothing.base import weight_unit
+from nearfit.smoothing.base import figure_lines, weight_unit
 from nearfit.smoothing.intervals import Band
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.smoother import Reduced
@@ -22,8 +22,6 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class PastModel(LocalModel):
-    assumed_noise: str | None = field(default=None, kw_only=True)
-
     @property
     def sigma(self) -> float:
         return self._past_bands.sigma * math.sqrt(weight_unit(self.sample))
@@ -40,11 +38,7 @@ class PastModel(LocalModel):
         lines += [("Kernel", self.kernel), ("Degree", str(self.degree))]
         if self.selection is not None:
             lines.append(("Chosen by", "one-step-ahead error, over all rows"))
-        if self.refits:
-            ignored = np.count_nonzero(self.solution.last.weights == 0)
-            lines.append(("Robust", f"{ignored:,} row(s) given no weight"))
-        lines += [("Equivalent df", f"{self.edf:.4g}"), ("Residual sd", f"{self.sigma:.5g}")]
-        return [*lines, ("Noise", self.noise)]
+        return [*lines, *self._robust_lines(), *figure_lines(self), ("Noise", self.noise)]
 
     @lazy
     def _past_bands(self) -> "PastBands":

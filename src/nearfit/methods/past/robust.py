@@ -7,8 +7,8 @@ import numpy as np
 from nearfit.engine.interface import LocalFits, Request, put_fits
 from nearfit.engine.sizes import just_before
 from nearfit.model import Floats
-from nearfit.progress import Progress
 from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, ROUNDING, bisquare
+from nearfit.smoothing.reweighting import Working, reweight
 from nearfit.smoothing.smoother import Queries
 from nearfit.smoothing.solution import Noise, Pass
 
@@ -33,25 +33,36 @@ class PastPass(Pass):
             put_fits(fits, undone, previous.fit(smoother.place(points), request, noise))
 
 
-def robust_pass(first: PastPass, refits: int) -> PastPass:
-    """The last of some passes that weigh each row by how well the rows before it forecast it.
+class _Forecasting:
+    """The policy: it weighs each row by how well the rows before it forecast it.
 
     At the end of a window a row pulls the fit so hard that its own residual would hide it. And as
     rows are rejected, forecasts grow less sure, so a lasting change of level is soon accepted.
     """
-    last, smoother, y = first, first.smoother, first.y
-    x, ahead = smoother.points[:, 0], smoother.place(just_before(smoother.points))
-    rounding = ROUNDING * np.maximum.accumulate(abs(y) * np.sqrt(smoother.prior))
-    with Progress(refits) as progress:
-        for _ in range(refits):
-            forecasts = smoother.smooth([y], last.weights, ahead, noises=[smoother.variances])
-            errors = abs(y - forecasts.estimate[0, 0])
-            errors /= np.hypot(np.sqrt(smoother.variances), forecasts.se[0, 0])
-            scales = MEDIANS_TO_ZERO_WEIGHT * _usual_before(x, errors, rounding)
-            robustness = bisquare(np.nan_to_num(errors / scales))
-            last = replace(last, weights=smoother.prior * robustness, previous=last)
-            progress.advance()
-    return last
+
+    def __init__(self, first: PastPass, refits: int) -> None:
+        self.last, self.most_refits, smoother = first, refits, first.smoother
+        self._ahead = smoother.place(just_before(smoother.points))
+        self._rounding = ROUNDING * np.maximum.accumulate(abs(first.y) * np.sqrt(smoother.prior))
+
+    def working(self, last: PastPass) -> Working:
+        smoother, y = last.smoother, last.y
+        forecasts = smoother.smooth([y], last.weights, self._ahead, noises=[smoother.variances])
+        errors = abs(y - forecasts.estimate[0, 0])
+        errors /= np.hypot(np.sqrt(smoother.variances), forecasts.se[0, 0])
+        usual = _usual_before(smoother.points[:, 0], errors, self._rounding)
+        robustness = bisquare(np.nan_to_num(errors / (MEDIANS_TO_ZERO_WEIGHT * usual)))
+        return Working(y, smoother.prior * robustness)
+
+    def refit(self, working: Working) -> PastPass:
+        self.last = replace(self.last, weights=working.weights, previous=self.last)
+        return self.last
+
+
+def robust_pass(first: PastPass, refits: int) -> PastPass:
+    """The last of the passes. None is fitted at the rows until that is asked for."""
+    policy = _Forecasting(first, refits)
+    return reweight(lambda: first, policy.refit, policy).fitted
 
 
 def _usual_before(x: Floats, errors: Floats, rounding: Floats) -> Floats:

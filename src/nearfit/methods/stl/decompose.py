@@ -4,6 +4,7 @@ A series runs along the last axis. Without weights or robust passes, several can
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from nearfit.methods.stl.loess import Filter, Loess
 from nearfit.model import Floats, Ints
 from nearfit.progress import Progress
 from nearfit.smoothing.cleveland import MEDIANS_TO_ZERO_WEIGHT, ROUNDING, bisquare
+from nearfit.smoothing.reweighting import Working, reweight
 
 
 class Season(NamedTuple):
@@ -66,16 +68,16 @@ class Stl:
         self._low_pass = Loess(count, None, season.low_pass, n_jobs).weighted(None)
 
     def fit(self, y: Floats, prior: Floats | None, passes: Passes) -> Parts:
-        series, robustness = self._with_gaps(y), None
-        weights, trend = prior, np.zeros(series.shape)
-        with Progress(1 + passes.outer) as progress:
-            for refits_left in range(passes.outer, -1, -1):
-                trend, seasonal = self._inner_loop(series, trend, weights, passes.inner)
-                if refits_left:
-                    robustness = _robustness(y, at_rows(trend + seasonal, self._present), prior)
-                    weights = robustness if prior is None else robustness * prior
-                progress.advance()
-        return Parts(self._at_every_step(trend), [self._at_every_step(seasonal)], robustness)
+        series, policy = self._with_gaps(y), _Robust(y, prior, self._present, passes.outer)
+        trend: Floats = np.zeros(series.shape)
+
+        def refit(weights: Floats | None) -> tuple[Floats, Floats]:
+            nonlocal trend
+            trend, seasonal = self._inner_loop(series, trend, weights, passes.inner)
+            return trend, seasonal
+
+        _, seasonal = reweight(lambda: refit(prior), lambda new: refit(new.weights), policy).fitted
+        return Parts(self._at_every_step(trend), [self._at_every_step(seasonal)], policy.robustness)
 
     def _inner_loop(
         self, y: Floats, trend: Floats, weights: Floats | None, passes: int
@@ -129,11 +131,21 @@ def at_rows(series: Floats, steps: Ints | None) -> Floats:
     return series if steps is None else series.take(steps, axis=-1)
 
 
-def _robustness(y: Floats, fitted: Floats, prior: Floats | None) -> Floats:
+@dataclass
+class _Robust:
     """Residuals are judged in units of their own noise. If most are mere rounding, none is odd."""
-    unit = 1.0 if prior is None else np.sqrt(prior)
-    sizes = abs(y - fitted) * unit
-    scale = MEDIANS_TO_ZERO_WEIGHT * np.median(sizes)
-    if not scale > ROUNDING * np.mean(abs(y) * unit):
-        return np.ones(len(y))
-    return bisquare(sizes / scale)
+
+    y: Floats
+    prior: Floats | None
+    steps: Ints | None
+    most_refits: int
+    robustness: Floats | None = None
+
+    def working(self, parts: tuple[Floats, Floats]) -> Working:
+        y, prior = self.y, self.prior
+        unit = 1.0 if prior is None else np.sqrt(prior)
+        sizes = abs(y - at_rows(np.add(*parts), self.steps)) * unit
+        scale = MEDIANS_TO_ZERO_WEIGHT * np.median(sizes)
+        is_noisy = scale > ROUNDING * np.mean(abs(y) * unit)
+        self.robustness = weights = bisquare(sizes / scale) if is_noisy else np.ones(len(y))
+        return Working(y, weights if prior is None else weights * prior)

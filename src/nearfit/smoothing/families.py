@@ -153,3 +153,7 @@ def family_named(name: object) -> Family:
 def _y_log_ratio(y: Floats, mu: Floats) -> Floats:
     tiny = np.finfo(float).tiny
     return y * (np.log(np.maximum(y, tiny)) - np.log(np.maximum(mu, tiny)))
+
+
+def is_whole(y: Floats) -> bool:
+    return bool((np.rint(y) == y).all())

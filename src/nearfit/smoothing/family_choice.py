@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from nearfit.model import Floats
-from nearfit.smoothing.families import BINOMIAL, GAUSSIAN, POISSON, Family
+from nearfit.smoothing.families import BINOMIAL, GAUSSIAN, POISSON, Family, is_whole
 
 _FEWEST_ROWS = 5  # fewer could be anything, and are best passed through
 _MOST_ROWS = 5000  # evenly spaced ones, which show the noise well enough
@@ -35,7 +35,7 @@ def choose_family(x: Floats, y: Floats) -> Family:
 
 
 def _are_counts(y: Floats) -> bool:
-    return bool(y.min() >= 0 and y.max() < _LARGEST_COUNT and (np.rint(y) == y).all())
+    return bool(y.min() >= 0 and y.max() < _LARGEST_COUNT and is_whole(y))
 
 
 def _local_scatter(x: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -80,6 +80,15 @@ def averaged_kernels(offsets: Floats, weight: Floats, sizes: Floats, shares: Flo
     return total
 
 
+def disagreement(shares: Floats, departures: Floats) -> tuple[Floats, Floats]:
+    """The candidates' spread, a column each, and the change under windows a rung narrower.
+
+    ``departures`` from the average are (rungs, degrees, sites).
+    """
+    narrower = (shares * np.concatenate([departures[1:], departures[-1:]])).sum(axis=(0, 1))
+    return (np.sqrt(shares) * departures).reshape(-1, len(narrower)).T, narrower
+
+
 def gaussian(scaled: Floats) -> Floats:
     """Relative to the nearest site, so that no window is empty."""
     squares = np.einsum("cqs,cqs->qs", scaled, scaled)

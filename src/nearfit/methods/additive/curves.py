@@ -3,7 +3,13 @@
 import numpy as np
 
 from nearfit.methods.additive.bases import Knots, Levels
-from nearfit.methods.additive.bends import LEAST_SHARE, Bend, averaged_kernels, offsets_of
+from nearfit.methods.additive.bends import (
+    LEAST_SHARE,
+    Bend,
+    averaged_kernels,
+    disagreement,
+    offsets_of,
+)
 from nearfit.methods.additive.cells import Cells
 from nearfit.methods.additive.splines import Splines, average_splines
 from nearfit.methods.average.blend import Blend, blend
@@ -71,15 +77,12 @@ class ChosenCurve(Bend):
         return self._operator(self._kernels, weight)
 
     def doubt(self) -> Floats:
-        """The candidates' disagreement, and the change under windows a rung narrower."""
         found, picked, local = self._blend, self._picked, self._local_share
         shares = found.shares[..., picked]
         departures = (found.candidates.values - found.values)[..., picked]
         # What windows under the narrowest would add is the season's, and no bias of the trend.
         departures *= found.candidates.bandwidth[:, None, picked] >= self._narrowest
-        narrower = (shares * np.concatenate([departures[1:], departures[-1:]])).sum(axis=(0, 1))
-        spread = (np.sqrt(shares) * departures).reshape(-1, len(picked))
-        doubts = [np.sqrt(local) * np.column_stack([spread.T, narrower])]
+        doubts = [np.sqrt(local) * np.column_stack(disagreement(shares, departures))]
         if self._splines is not None:
             apart = np.sqrt(local * (1 - local)) * (self._splines.values - found.values)[picked]
             doubts += [np.sqrt(1 - local) * self._splines.doubt, apart]

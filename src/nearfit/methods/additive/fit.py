@@ -23,6 +23,7 @@ from nearfit.smoothing.families import (
     POISSON,
     Family,
     family_named,
+    is_whole,
 )
 from nearfit.smoothing.family_choice import choose_family
 from nearfit.smoothing.reweighting import Working, reweight
@@ -104,12 +105,11 @@ class _LocalScoring:
         else:
             unit = weight_of_one_row(sample, family, options.family is not None)
             self._y, self._units = sample.y, (0.0, 1.0, unit)
-            self._prior = (
-                np.ones(len(sample.y)) if sample.weights is None else sample.weights
-            ) / unit
+            weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
+            self._prior = weights / unit
         self._dispersion = None if family.has_dispersion else 1.0
         # A run of zeros shows no noise, but counts have at least Poisson's.
-        least = float(family is POISSON and (np.rint(sample.y) == sample.y).all())
+        least = float(family is POISSON and is_whole(sample.y))
         self.terms = terms = Terms(sample.x, self._prior, options.terms, self._dispersion, least)
         bends = {term: at for at, term in enumerate(terms.bends)}
         slopes = enumerate(terms.owners, 1)

@@ -50,10 +50,8 @@ class Effect:
         if self.errors is None or self.spline is None:
             return 0.0
         errors, x = self.errors, self.spline.wrap(points[:, 0])
-        grown, plain = (
-            errors.at(x, 0, errors.se),
-            monotone(errors.knots, errors.se).at(x.clip(*errors.knots[[0, -1]])),
-        )
+        grown = errors.at(x, 0, errors.se)
+        plain = monotone(errors.knots, errors.se).at(x.clip(*errors.knots[[0, -1]]))
         added = np.maximum(grown**2 - plain**2, 0)
         return added / np.interp(x, errors.knots, errors.length) ** (2 * order) if order else added
 
@@ -154,10 +152,8 @@ class AdditiveModel:
         covariance, step = self.covariance[place, place], _DESIGN_CELLS // len(effect.values) + 1
         designs = (basis.design(points[i : i + step], order) for i in range(0, len(points), step))
         variance = np.concatenate([_form(design, covariance) for design in designs]).clip(0)
-        se, quantile = (
-            self._with_doubt(variance, [(effect, points)], order),
-            self._quantile(band.tail),
-        )
+        se = self._with_doubt(variance, [(effect, points)], order)
+        quantile = self._quantile(band.tail)
         if kind == "simultaneous" and isinstance(basis, Knots):
             quantile = tube_quantile(band.tail, _turning(basis, covariance, order), self.band_df)
         elif kind == "simultaneous":  # Bonferroni's

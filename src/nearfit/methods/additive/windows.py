@@ -12,6 +12,7 @@ from nearfit.methods.additive.bends import (
     LEAST_SHARE,
     Bend,
     averaged_kernels,
+    disagreement,
     gaussian,
     offsets_of,
 )
@@ -88,11 +89,8 @@ class ChosenSurface(Bend):
         return operator
 
     def doubt(self) -> Floats:
-        """The candidates' disagreement, and the change under windows a rung narrower."""
-        departures, shares = self._departures, self._shares[..., None]
-        narrower = (shares * np.concatenate([departures[1:], departures[-1:]])).sum(axis=(0, 1))
-        spread = (np.sqrt(shares) * departures).reshape(-1, len(narrower))
-        return self._smooth @ np.column_stack([spread.T, math.sqrt(2) * narrower])
+        spread, narrower = disagreement(self._shares[..., None], self._departures)
+        return self._smooth @ np.column_stack([spread, math.sqrt(2) * narrower])
 
     def _candidates(self, means: Floats, weight: Floats) -> tuple[Floats, Floats]:
         """Values as (rung, degree, site), and degrees of freedom."""

@@ -12,7 +12,7 @@ from nearfit.methods.outcomes.scoring import Scoring
 from nearfit.methods.outcomes.smoothers import Plan
 from nearfit.methods.outcomes.wrapper import WorkingCurve
 from nearfit.model import Floats, Sample
-from nearfit.smoothing.families import BINOMIAL, Family
+from nearfit.smoothing.families import BINOMIAL, Family, is_whole
 
 # In standard errors: the last step before choosing again, for a chosen window, and a given one.
 _ROUGHLY, _CLOSELY, _EXACTLY = 0.5, 0.03, 1e-6
@@ -25,13 +25,13 @@ def fit_family(
 ) -> FamilyModel:
     x, y, weights = sample
     family.check(y)
-    unit, is_whole = weight_of_one_row(sample, family, is_named), _is_whole(y)
-    least_dispersion = float(family is BINOMIAL or is_whole)
+    unit, are_counts = weight_of_one_row(sample, family, is_named), is_whole(y)
+    least_dispersion = float(family is BINOMIAL or are_counts)
     prior = (np.ones(len(y)) if weights is None else weights) / unit
     if has_exposure:
         x, exposure = np.ascontiguousarray(x[:, :-1]), checked_exposure(x[:, -1])
         y, prior = y / exposure, prior * exposure
-    is_binary = family is BINOMIAL and is_whole and not _has_trials(weights, is_named)
+    is_binary = family is BINOMIAL and are_counts and not _has_trials(weights, is_named)
     events = Events(family, x, y, prior, least_dispersion, is_binary)
     curve: WorkingCurve
     if isinstance(plan.how, Recipe) and plan.roles is None:
@@ -45,7 +45,7 @@ def fit_family(
 def weight_of_one_row(sample: Sample, family: Family, is_named: bool) -> float:
     """Weights count trials if the user named the binomial. Otherwise only their ratios matter."""
     _, y, weights = sample
-    if family is not BINOMIAL and not _is_whole(y):
+    if family is not BINOMIAL and not is_whole(y):
         return _least_event(y if weights is None else weights * y)
     if weights is None or (family is BINOMIAL and _has_trials(weights, is_named)):
         return 1.0
@@ -55,10 +55,6 @@ def weight_of_one_row(sample: Sample, family: Family, is_named: bool) -> float:
 
 def _has_trials(weights: Floats | None, is_named: bool) -> bool:
     return is_named and weights is not None and bool(weights.max() > 1)
-
-
-def _is_whole(y: Floats) -> bool:
-    return bool((np.rint(y) == y).all())
 
 
 def _score_rows(events: Events, plan: Plan) -> WorkingCurve:

@@ -78,11 +78,8 @@ class FamilyModel(OverWorkingCurve):
         return self._goodness(found.rows, found.stands_for, found.fitted, found.edf)
 
     def _goodness(self, rows: Ints | slice, stands_for: Any, mu: Floats, edf: float) -> Goodness:
-        family, y, weights = (
-            self.distribution,
-            self.sample.y[rows],
-            self._weights[rows] * stands_for,
-        )
+        family, y = self.distribution, self.sample.y[rows]
+        weights = self._weights[rows] * stands_for
         exposure = np.broadcast_to(self._split(self.sample.x[rows])[1], len(y))
         flat = exposure * (weights @ y / (weights @ exposure))
         left, whole = (float(weights @ family.deviance(y, mean)) for mean in (mu, flat))

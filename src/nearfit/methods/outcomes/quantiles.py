@@ -3,6 +3,7 @@
 A robust centre and the noise's scale come first. They start the loop, and scale its loss.
 """
 
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -24,9 +25,7 @@ _ROUNDING = 1e-12  # of the size of y
 # The loss is rounded over this share of the tail, and less once a window's tail has many rows.
 # More rounding lowers the variance, and gives a bias where the noise changes its shape.
 _MOST_ROUNDED, _TAIL_ROWS = 0.8, 10.0
-_LEAST_ROUNDING = (
-    0.5  # of the scale, over the fourth root of a window's rows: for ties and few rows
-)
+_LEAST_ROUNDING = 0.5  # of the scale, over the fourth root of a window's rows: for ties
 _WIDENING = 1.3  # of the rounding's tanh, over the half-width of that share
 # Where a level's noise is this many times the scale, its rows say less than the centre and spread.
 _SPARSE = 3.0
@@ -45,12 +44,14 @@ class CheckLoss(Settling):
         rounded = _MOST_ROUNDED * min((_TAIL_ROWS * edf / (tail * len(y))) ** 0.25, 1)
         self._least = _LEAST_ROUNDING * min(edf / len(y), 1) ** 0.25
         self._levels = level + tail * rounded * np.array([-1, 0, 1])
-        self.shift = float(self._quantiles((y - centre) / scale)[1])  # in units of the scale
+        low, middle, high = self._quantiles((y - centre) / scale)
+        self.shift = float(middle)  # in units of the scale
+        self.sparsity = (high - low) / np.ptp(self._levels) * (level * (1 - level)) ** 0.5
         super().__init__(centre + self.shift * scale)
         self._weights, self._passes = prior * (scale.min() / scale) ** 2, 0
         self.first = self._next()
 
-    def settle(self, smooth: Any) -> None:
+    def settle(self, smooth: Callable[[Working, bool], tuple[Floats, Floats]]) -> None:
         def refit(working: Working) -> Floats:
             values, self._leverage = smooth(working, self._passes <= _CHOOSING_PASSES)
             return values
@@ -112,7 +113,7 @@ def _scale_from(roots: Floats) -> Floats:
 
 def _averaged(
     sample: Sample, prior: Floats, levels: tuple[float, ...], centre: Any, roots: Floats, plan: Any
-) -> Any:
+) -> Iterator[WorkingCurve]:
     """Each quantile is centre + shift * scale, and whatever else its own loss supports."""
     averages = Averages(sample.x, plan.how._replace(noise=plan.how.noise or centre.noise))
     y, prior, middle, roots = map(averages.sorted, (sample.y, prior, centre.fitted, roots))
@@ -125,9 +126,7 @@ def _averaged(
     for level in levels:
         policy = CheckLoss(level, y, prior, middle, scale, centre.edf)
         shape = middle + policy.shift * size
-        low, _, high = policy._quantiles((y - middle) / scale)
-        sparsity = (high - low) / np.ptp(policy._levels) * (level * (1 - level)) ** 0.5
-        shape *= (borrows := sparsity > _SPARSE)
+        shape *= (borrows := policy.sparsity > _SPARSE)
 
         def smooth(working: Working, is_choosing: bool, shape: Floats = shape) -> Any:
             values, leverage = averages.smooth_sorted(
@@ -142,7 +141,7 @@ def _averaged(
 
 def _in_windows(
     sample: Sample, prior: Floats, levels: tuple[float, ...], centre: Any, roots: Floats, plan: Any
-) -> Any:
+) -> Iterator[WorkingCurve]:
     smoother = plan.smoother(sample.x)
     smoother.choose(Working(roots, prior))
     scale = _scale_from(smoother.smooth(Working(roots, prior))[0])

@@ -81,7 +81,7 @@ def _score(
     for at, systems, per_weight in windows.solve(None if scored is None else design.places[scored]):
         at = at if scored is None else scored[at]
         along = systems.along(design.z[:, at])
-        prior = 1.0 if design.prior is None else design.prior[at]
+        prior = design.prior_at(at)
         total += (prior * (design.y[at] - systems.value(along)) ** 2).sum()
         leverage += (prior * per_weight * systems.influence(along)).sum()
     count = rows if scored is None else len(scored)

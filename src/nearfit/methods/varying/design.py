@@ -4,7 +4,7 @@ import numpy as np
 
 from nearfit.errors import InputError
 from nearfit.lazy import lazy
-from nearfit.model import Floats, Sample
+from nearfit.model import Floats, Ints, Sample
 from nearfit.smoothing.base import prior_weights
 from nearfit.smoothing.systems import ABSENT, Mask, from_sums
 
@@ -33,6 +33,9 @@ class Design:
         z = np.ones((self.intercept + self.columns, len(x)))
         z[self.intercept :] = (x.T[: self.columns] - self._centres) / self._scales
         return z
+
+    def prior_at(self, rows: Ints | slice) -> Floats | float:
+        return 1.0 if self.prior is None else self.prior[rows]
 
     def locate(self, over: Floats) -> Floats:
         """Places as the engine takes them: degrees become points in space."""

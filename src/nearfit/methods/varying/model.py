@@ -137,7 +137,7 @@ class VaryingModel(WarnsOnce):
         coefficients, each = np.empty((2, *design.z.shape)), np.empty((3, len(design.y)))
         for at, systems, per_weight in self._windows.solve(None):
             along = systems.along(design.z[:, at])
-            prior = 1.0 if design.prior is None else design.prior[at]
+            prior = design.prior_at(at)
             leverage = prior * per_weight * systems.influence(along)
             freedom = 1 - 2 * leverage + prior * systems.variance(along)
             coefficients[..., at] = self._coefficients(systems)
@@ -190,11 +190,7 @@ class VaryingModel(WarnsOnce):
         return found
 
     def _band(
-        self,
-        estimate: _Estimate,
-        places: Floats,
-        level: float | None,
-        added: float = 0.0,
+        self, estimate: _Estimate, places: Floats, level: float | None, added: float = 0.0
     ) -> Interval:
         """A chosen size trades noise for bias, so its limits allow for both."""
         from scipy.special import stdtrit
@@ -233,9 +229,7 @@ class VaryingModel(WarnsOnce):
         """In order of time if windows hold only the past, so that the errors do too."""
         design, times = self._design, self._design.places[:, 0]
         squares = ((self.sample.y - self.fitted) / design.y_scale) ** 2
-        parts = np.array(
-            [squares * (1 if design.prior is None else design.prior), self._rows.freedom]
-        )
+        parts = np.array([squares * design.prior_at(slice(None)), self._rows.freedom])
         if self.window.past:
             order = self._windows.smoother.order
             times, (squares, freedom) = times[order], parts[:, order].cumsum(axis=1)

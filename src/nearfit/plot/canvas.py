@@ -14,7 +14,7 @@ from matplotlib.figure import Figure, FigureBase
 from numpy.typing import NDArray
 
 from nearfit.errors import InputError
-from nearfit.model import Floats
+from nearfit.model import Floats, Interval
 from nearfit.plot.grids import is_label
 
 # Names are the user's text: a dollar sign in one is not the start of a formula.
@@ -237,3 +237,30 @@ def draw_band(ax: Axes, x: Floats, lower: Floats, upper: Floats, color: Any) -> 
     room = seen.height / 2
     if np.isfinite(room) and room > 0:
         ax.dataLim.intervaly = np.clip(ax.dataLim.intervaly, seen.y0 - room, seen.y1 + room)
+
+
+def draw_estimate(
+    ax: Axes, x: Floats, values: Floats, band: Interval | None, are_levels: bool, **look: Any
+) -> Any:
+    """A curve in its band, or for levels dots on bars. Returns the line."""
+    usual: Any = {"marker": "o", "linestyle": ""} if are_levels else {"linewidth": 1.8}
+    (line,) = ax.plot(x, values, zorder=3, **usual | look)
+    if band is not None and are_levels:
+        ax.vlines(x, band.lower, band.upper, color=line.get_color(), linewidth=2)
+    elif band is not None:
+        draw_band(ax, x, band.lower, band.upper, line.get_color())
+    return line
+
+
+def share_heights(axes: Sequence[Axes]) -> None:
+    """One scale, which shows the panels that matter most."""
+    limits = [limit for ax in axes for limit in ax.get_ylim()]
+    for ax in axes:
+        ax.set_ylim(min(limits), max(limits))
+
+
+def name_heights(axes: Sequence[Any], name: str) -> None:
+    """On the first panel, and on each that starts a row."""
+    for ax in axes:
+        if ax is axes[0] or ax.get_subplotspec().is_first_col():
+            name_axes(ax, y=name)

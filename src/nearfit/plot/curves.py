@@ -102,10 +102,7 @@ def _height_name(fit: Drawable, style: Style, is_time: bool) -> str:
     name = subjects.response_name(fit)
     for part in fit._any_layout.carried:
         name += f" per unit of {part.layout.names[0]}" * (part.option == "exposure")
-    if not style.derivative:
-        return name
-    power = ("", "²", "³")[min(style.derivative, 3) - 1]
-    return f"change in {name} per {style.per or ('day' if is_time else 'unit')}{power}"
+    return style.change_in(name, "day" if is_time else "unit") if style.derivative else name
 
 
 def _curves(fit: Drawable, style: Style) -> Iterator[Curve]:
@@ -138,7 +135,7 @@ def _draw_each(ax: Axes, curves: list[Curve], name: str, place: Scale, style: St
         values = style.curve_of(curve.fit, points) if band is None else band.fit
         look: Any = {"linewidth": 1.8, "marker": "_" if len(grid) == 1 else "", "markersize": 20}
         (line,) = ax.plot(place(grid), values, color=style.color, zorder=3, **look | style.line)
-        canvas.label_line(line, ", ".join(filter(None, [style.label, curve.label])) or None)
+        canvas.label_line(line, style.label_for(curve.label))
         lines.append(line)
         bands.append(band)
     _draw_rows(ax, curves, place, [line.get_color() for line in lines] if lines[1:] else None)

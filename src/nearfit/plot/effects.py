@@ -26,11 +26,10 @@ def draw_effects(fit: Drawable, target: Any, style: Style) -> Axes:
     rows = _some_rows(fit) if fit.has_rows and style.points else None
     for ax, name in zip(axes, names, strict=True):
         _draw_effect(ax, fit, name, grids.evenly_spaced(extent[name], _STEPS), centre, rows, style)
-    limits = [limit for ax in axes for limit in ax.get_ylim()]
+    canvas.share_heights(axes)
     for ax in axes:
-        ax.set_ylim(min(limits), max(limits))
-        starts_a_row = ax is axes[0] or ax.get_subplotspec().is_first_col()  # type: ignore[union-attr]
-        canvas.name_axes(ax, y=subjects.response_name(fit) if starts_a_row else "")
+        canvas.name_axes(ax, y="")
+    canvas.name_heights(axes, subjects.response_name(fit))
     if len(extent) > 1:
         share = f"{len(names)} strongest of {len(extent):,}; " * (len(names) < len(extent))
         canvas.name_axes(axes[0], title=f"{share}others at typical values".capitalize())
@@ -70,19 +69,13 @@ def _draw_effect(
     rows: tuple[Columns, Floats] | None,
     style: Style,
 ) -> None:
-    place, points = (
-        canvas.scale_for(ax.xaxis, name, grid, fit.time_zone),
-        _along(centre, name, grid),
-    )
+    place = canvas.scale_for(ax.xaxis, name, grid, fit.time_zone)
+    points = _along(centre, name, grid)
     if rows is not None:  # partial residuals: each row, moved to the typical values of the others
         x, residuals = rows[0][name], rows[1]
         jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(x)) if grids.is_label(x) else 0
         canvas.draw_points(ax, place(x) + jitter, fit.predict(_along(centre, name, x)) + residuals)
     band = style.band_of(fit, points)
-    look = {"marker": "o", "linestyle": ""} if grids.is_label(grid) else {"linewidth": 1.8}
     values = fit.predict(points) if band is None else band.fit
-    (line,) = ax.plot(place(grid), values, color=style.color, zorder=3, **look | style.line)
-    if band is not None and grids.is_label(grid):
-        ax.vlines(place(grid), band.lower, band.upper, color=line.get_color(), linewidth=2)
-    elif band is not None:
-        canvas.draw_band(ax, place(grid), band.lower, band.upper, line.get_color())
+    look = {"color": style.color} | style.line
+    canvas.draw_estimate(ax, place(grid), values, band, grids.is_label(grid), **look)

@@ -30,7 +30,7 @@ def draw_decomposition(fit: Any, target: Any, style: Style) -> Axes:
     axes[-1].axhline(0, **_GUIDE)
     for label, member in members:
         times, parts = _in_time_order(member, style)
-        _draw_parts(axes, place(times), parts, ", ".join(filter(None, [style.label, label])), style)
+        _draw_parts(axes, place(times), parts, label, style)
     if len(members) < total:
         canvas.name_axes(axes[0], title=f"{len(members):,} of {total:,} {fit._MEMBERS_ARE}")
     canvas.list_labelled_lines(axes[0], subjects.members_name(fit))
@@ -58,4 +58,4 @@ def _draw_parts(axes: list[Axes], x: Floats, parts: Floats, label: str, style: S
         (line,) = ax.plot(x, part, color=colour, **look)
         if not panel:
             colour = line.get_color()
-            canvas.label_line(line, label or None)
+            canvas.label_line(line, style.label_for(label))

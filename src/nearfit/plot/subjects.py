@@ -67,9 +67,21 @@ class Style:
         given = {"linestyle": self.linestyle, "linewidth": self.linewidth, "alpha": self.alpha}
         return {name: value for name, value in given.items() if value is not None}
 
+    @property
+    def has_band(self) -> bool:
+        return self.band and self.level is not None
+
+    def label_for(self, member: str) -> str | None:
+        return ", ".join(filter(None, [self.label, member])) or None
+
+    def change_in(self, name: str, unit: str) -> str:
+        """The name of the derivative that is drawn. ``unit`` stands in for ``per``."""
+        power = ("", "²", "³")[min(self.derivative, 3) - 1]
+        return f"change in {name} per {self.per or unit}{power}"
+
     def band_of(self, fit: Any, points: Mapping[str, Any]) -> Interval | None:
         """None if no band is wanted, or for a streamed local fit, which has none."""
-        if not self.band or self.level is None or not fit._HAS_BANDS:
+        if not self.has_band or not fit._HAS_BANDS:
             return None
         options: dict[str, Any] = {} if self.method is None else {"method": self.method}
         if self.derivative:

@@ -1,15 +1,15 @@
 """Additive fits: a panel for each term, with its band and the partial residuals."""
 
-from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from nearfit.errors import InputError
+from nearfit.inputs.layout import Layout
 from nearfit.inputs.terms import columns_of
-from nearfit.model import TermPlan
+from nearfit.model import Floats, TermPlan
 from nearfit.plot import canvas, grids, subjects
 from nearfit.plot.subjects import Member, Style
 from nearfit.plot.surfaces import draw_surface
@@ -37,12 +37,11 @@ def draw_terms(fit: Any, target: Any, style: Style) -> Axes:
         else:
             _draw_term(ax, members, term, style)
             heights.append(ax)
-    limits = [limit for ax in heights for limit in ax.get_ylim()]
-    for ax in heights:
-        if not style.derivative:  # one scale shows which terms matter most
-            ax.set_ylim(min(limits), max(limits))
-        if ax is heights[0] or ax.get_subplotspec().is_first_col():  # type: ignore[union-attr]
-            canvas.name_axes(ax, y=_height_name(first, style))
+    if style.derivative:
+        canvas.name_heights(heights, style.change_in("effect", "unit or day"))
+    else:
+        canvas.share_heights(heights)
+        canvas.name_heights(heights, first._effect_scale)
     canvas.list_labelled_lines(axes[-1], subjects.members_name(fit))
     counts = (len(axes), len(shown), "strongest terms"), (len(members), total, fit._MEMBERS_ARE)
     told = [f"{some} of {every:,} {noun}" for some, every, noun in counts if some < every]
@@ -52,13 +51,6 @@ def draw_terms(fit: Any, target: Any, style: Style) -> Axes:
 
 def _is_curve(plan: TermPlan) -> bool:
     return len(plan.columns) == 1 and not plan.levels
-
-
-def _height_name(fit: Any, style: Style) -> str:
-    if not style.derivative:
-        return str(fit._effect_scale)
-    power = ("", "²", "³")[min(style.derivative, 3) - 1]
-    return f"change in effect per {style.per or 'unit or day'}{power}"
 
 
 def _alone(fit: Any, term: int) -> Any:
@@ -83,10 +75,8 @@ def _draw_term(ax: Axes, members: list[Member], term: int, style: Style) -> None
     extents = [next(iter(subjects.extent_of(view, style).values())) for view in views]
     first = members[0].fit
     plan, layout = first._model.effects[term].plan, views[0]._any_layout
-    fold = partial(
-        _folded, layout, plan.period, grids.evenly_spaced(np.concatenate(extents), 2)[:1]
-    )
-    whole = _grid(layout, plan, np.concatenate(extents), fold)
+    along = _Along(plan, layout, grids.evenly_spaced(np.concatenate(extents), 2)[:1])
+    whole = along.grid(np.concatenate(extents))
     place = canvas.scale_for(ax.xaxis, plan.name, whole, first.time_zone)
     if whole.dtype.kind == "M":
         canvas.fit_dates_to_a_panel(ax.xaxis)
@@ -98,39 +88,40 @@ def _draw_term(ax: Axes, members: list[Member], term: int, style: Style) -> None
     }
     ax.axhline(0, color="0.8", linewidth=0.6, zorder=0)
     if len(members) == 1 and style.points and first.has_rows and not style.derivative:
-        _draw_rows(ax, first, term, lambda x: place(fold(x)))
+        _draw_rows(ax, first, term, lambda x: place(along.fold(x)))
     for count, ((label, fit), extent) in enumerate(zip(members, extents, strict=True)):
-        grid = whole if plan.period else _grid(layout, plan, extent, fold)
+        grid = along.grid(extent)
         at = {layout.names[0]: grid}
         band = fit.effect(term, at, style.level or 0.95, style.interval, **options)
         x = place(grid) + bool(plan.levels) * 0.6 * (count + 0.5 - len(members) / 2) / len(members)
-        look: Any = {"marker": "o", "ms": 4, "linestyle": ""} if plan.levels else {"linewidth": 1.8}
-        (line,) = ax.plot(x, band.fit, color=style.color, zorder=3, **look | style.line)
-        canvas.label_line(line, ", ".join(filter(None, [style.label, label])) or None)
-        if style.band and style.level is not None and plan.levels:
-            ax.vlines(x, band.lower, band.upper, color=line.get_color(), linewidth=2)
-        elif style.band and style.level is not None:
-            canvas.draw_band(ax, x, band.lower, band.upper, line.get_color())
+        look = {"color": style.color} | ({"ms": 4} if plan.levels else {}) | style.line
+        shown = band if style.has_band else None
+        line = canvas.draw_estimate(ax, x, band.fit, shown, bool(plan.levels), **look)
+        canvas.label_line(line, style.label_for(label))
 
 
-def _grid(layout: Any, plan: TermPlan, values: Any, fold: Any) -> Any:
-    if not plan.period:
-        return (
-            grids.evenly_spaced(values, _STEPS) if plan.levels else grids.fine_grid(values, _STEPS)
-        )
-    return np.unique(fold(None))
+class _Along(NamedTuple):
+    """The way along a term's column. A periodic one is folded onto its first period."""
 
+    plan: TermPlan
+    layout: Layout
+    start: Any  # an array of the least value
 
-def _folded(layout: Any, period: float, start: Any, values: Any) -> Any:
-    """Values moved by whole periods into the first; or for None, even steps across that."""
-    if not period:
-        return values
-    origin = layout.encode(layout.read({layout.names[0]: start}))
-    if values is None:
-        phases = np.linspace(0, period, _STEPS)[:, None]
-    else:
-        phases = (layout.encode(layout.read({layout.names[0]: values})) - origin) % period
-    return layout.decode(origin + phases)[layout.names[0]]
+    def grid(self, values: Any) -> Any:
+        if self.plan.period:
+            return np.unique(self._at_phases(np.linspace(0, self.plan.period, _STEPS)[:, None]))
+        return (grids.evenly_spaced if self.plan.levels else grids.fine_grid)(values, _STEPS)
+
+    def fold(self, values: Any) -> Any:
+        if not self.plan.period:
+            return values
+        return self._at_phases((self._coded(values) - self._coded(self.start)) % self.plan.period)
+
+    def _at_phases(self, phases: Floats) -> Any:
+        return self.layout.decode(self._coded(self.start) + phases)[self.layout.names[0]]
+
+    def _coded(self, values: Any) -> Floats:
+        return self.layout.encode(self.layout.read({self.layout.names[0]: values}))
 
 
 def _draw_rows(ax: Axes, fit: Any, term: int, place: Any) -> None:

@@ -53,8 +53,8 @@ def _draw_curves(panels: dict[str, Axes], member: Member, style: Style, colour: 
             look: dict[str, Any] = {"linewidth": 1.8} | style.line
             (line,) = ax.plot(x, coef, color=colour, zorder=3, **look)
             _frame(ax, seen, coef, se)
-            canvas.label_line(line, ", ".join(filter(None, [style.label, member.label])) or None)
-            if style.band and style.level is not None:
+            canvas.label_line(line, style.label_for(member.label))
+            if style.has_band:
                 canvas.draw_band(ax, x, lower, upper, colour)
 
 

@@ -1,4 +1,4 @@
-"""What the three commands do: read, call the library, and write."""
+"""What the commands do: read, call the library, and write."""
 
 import os
 import sys

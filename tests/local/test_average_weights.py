@@ -52,3 +52,11 @@ def test_long_memory_is_not_taken_for_signal(rows, correlation, rng):
     fits = [nf.smooth(np.arange(rows), y) for y in series]
     covered = [(band.lower < 0) & (band.upper > 0) for band in (fit.interval() for fit in fits)]
     assert np.median([fit.edf for fit in fits]) < 15 and np.mean(covered) > 0.8
+
+
+def test_spikes_in_slow_noise_raise_no_bumps():
+    economics = pytest.importorskip("plotnine.data").economics
+    fit = nf.smooth("date", "psavert", data=economics)
+    around = economics.psavert.rolling(13, center=True, min_periods=1)
+    assert fit.noise == "autocorrelated" and fit.edf < 50
+    assert fit.fitted.between(around.min() - 0.5, around.max() + 0.5).all()

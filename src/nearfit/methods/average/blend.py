@@ -77,7 +77,7 @@ def blend(
     for _ in range(_MOST_ROUNDS):
         assumed = variance
         cost = prediction_cost(squares / assumed, candidates, rows, criterion)
-        shares = share_out(say * cost, bool(ladder.period))
+        shares = share_out(say * cost, bool(ladder.period), noise.correlation)
         values, leverage = (
             np.einsum("rds,rds->s", shares, part)
             for part in (candidates.values, candidates.leverage)

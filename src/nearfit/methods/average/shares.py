@@ -28,7 +28,7 @@ def prediction_cost(
     return (_TAIL * np.log1p(squares / _TAIL) + charge) / 2
 
 
-def share_out(cost: Floats, wraps: bool) -> Floats:
+def share_out(cost: Floats, wraps: bool, correlation: float = 0.0) -> Floats:
     """Shares that sum to 1 at each site.
 
     Costs are pooled over long and short reaches. A reach counts by how well its shares, found
@@ -42,7 +42,9 @@ def share_out(cost: Floats, wraps: bool) -> Floats:
     evidence: list[float] = []
     undo = np.exp(np.minimum(cost, 600.0))
     reach = _WIDEST_REACH * count
-    while not evidence or (reach >= _LEAST_REACH and evidence[-1] > max(evidence) - _HOPELESS):
+    # Whitened costs hardly see a candidate's level, so shares must change slower than the noise.
+    least = _LEAST_REACH * (1 + correlation) / (1 - correlation)
+    while not evidence or (reach >= least and evidence[-1] > max(evidence) - _HOPELESS):
         pooled = pool.near(reach)
         pooled[0] -= _FOR_THE_GLOBAL_FIT
         odds = np.exp(np.subtract(pooled.min(axis=0), pooled, out=pooled), out=pooled)

@@ -166,7 +166,9 @@ def test_families_are_chosen_and_fitted(rng):
     assert nf.additive(x, rng.poisson(3 * np.exp(eta))).family == "poisson"
     time = rng.uniform(1, 9, 2000)
     counts = nf.additive(x, y := 2 * rng.poisson(time * np.exp(eta) / 2), exposure=time)
-    assert counts.sigma**2 == pytest.approx(2, rel=0.1)
+    assert counts.dispersion == pytest.approx(2, rel=0.1) and chances.dispersion == 1
+    for fit in counts, chances:
+        assert fit.sigma == pytest.approx(rms(fit.residuals), rel=0.01)
     assert rms(np.log(counts.predict(x)) - eta) < 0.06
     assert_allclose(counts.predict(x, exposure=time), counts.fitted)
     band = counts.interval(kind="prediction")
@@ -209,7 +211,7 @@ def test_a_run_of_zeros_is_not_taken_for_precise_data(rng):
     x = rng.uniform(size=(300, 3))
     mean = 5.0 * (x[:, 0] > 0.6)
     fit = nf.additive(x, rng.poisson(mean), family="poisson")
-    assert fit.edf < 30 and rms(fit.fitted - mean) < 0.8 and fit.sigma >= 1
+    assert fit.edf < 30 and rms(fit.fitted - mean) < 0.8 and fit.dispersion >= 1
 
 
 def test_more_terms_than_rows_are_warned_of(rng):
@@ -340,3 +342,10 @@ def test_refusals_of_a_fit(fit):
     }.items():
         with pytest.raises(nf.InputError, match=message):
             call()
+
+
+def test_levels_are_drawn_in_a_categorical_s_own_order():
+    grades = pd.Categorical(["low", "mid", "high"] * 20, ["low", "mid", "high"])
+    y = grades.codes + np.random.default_rng(0).normal(size=60)
+    ax = nf.additive(pd.DataFrame({"grade": grades}), y).plot(Figure())
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["low", "mid", "high"]

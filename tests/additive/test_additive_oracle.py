@@ -125,7 +125,7 @@ def test_straight_terms_solve_the_adjusted_score_equations(family, table, rng):
     terms = [nf.term(column, linear=True) for column in range(3)]
     fit = nf.additive(x, y, terms=terms, family=family, **options)
     assert_allclose(fit.fitted, mu, rtol=1e-4)
-    se = fit.sigma * variance * np.sqrt((design @ inverse * design).sum(axis=1))
+    se = fit.dispersion**0.5 * variance * np.sqrt((design @ inverse * design).sum(axis=1))
     assert_allclose(fit.interval().se, se, rtol=1e-3)
 
 

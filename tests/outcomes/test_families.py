@@ -276,3 +276,14 @@ def test_any_outcomes_give_a_curve_in_range_whatever_their_order(rows, family):
     assert_allclose(nf.smooth(x[::-1], y[::-1], family=family).fitted[::-1], fit.fitted, 1e-3, 1e-6)
     if family == "binomial":
         assert_allclose(nf.smooth(x, 1 - y, family=family).fitted, 1 - fit.fitted, atol=1e-3)
+
+
+@pytest.mark.parametrize("method", [nf.smooth, nf.additive])
+def test_tied_counts_that_agree_by_chance_leave_the_band_narrow(method):
+    x = np.append(np.linspace(0, 1, 99), 0.0)
+    for seed in range(8):
+        y = np.random.default_rng(seed).poisson(3 + 2 * np.sin(6 * x))
+        y[-1] = y[0]
+        for copies in 1, 3:
+            band = method(np.tile(x, copies), np.tile(y, copies), family="poisson").interval()
+            assert 0.8 < np.median(band.upper - band.lower) < 3

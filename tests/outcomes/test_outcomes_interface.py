@@ -90,3 +90,11 @@ def test_diagnostic_pictures(y, options, kind, rows):
     fit = nf.smooth("x", y, data=rows, **options)
     axes = (fit[0.5] if fit.fitted.ndim > 1 else fit).plot(kind=kind)
     assert all(ax.has_data() for ax in np.ravel(axes))
+
+
+def test_a_rate_is_drawn_even_if_x_is_the_exposure():
+    people = np.linspace(1000, 9000, 200)
+    towns = {"people": people, "cases": np.random.default_rng(0).poisson(people / 100)}
+    ax = nf.smooth("people", "cases", exposure="people", data=towns).plot()
+    assert_allclose(ax.lines[0].get_ydata(), 0.01, rtol=0.1)
+    plt.close(ax.figure)

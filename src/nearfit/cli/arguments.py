@@ -58,7 +58,7 @@ def _gather_options(command: Parser, arguments: Namespace) -> None:
             setattr(arguments, name, types.sizes(words))
     if getattr(arguments, "quantile", None):
         try:
-            levels = list(map(float, arguments.quantile))
+            levels = list(map(float, ",".join(arguments.quantile).split(",")))
         except ValueError:
             command.error("--quantile takes levels between 0 and 1, such as 0.1 0.5 0.9")
         arguments.quantile = levels if levels[1:] else levels[0]

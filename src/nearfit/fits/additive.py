@@ -32,7 +32,14 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
     _model: "AdditiveModel"
     _SAVED_AS = "additive"
     _SAVES_ROWS = _HAS_TERMS = True
-    _REPORTED: ClassVar[tuple[str, ...]] = ("family", "intercept", "edf", "sigma", "_by_term")
+    _REPORTED: ClassVar[tuple[str, ...]] = (
+        "family",
+        "intercept",
+        "edf",
+        "sigma",
+        "dispersion",
+        "_by_term",
+    )
 
     @property
     def terms(self) -> tuple[str, ...]:
@@ -56,8 +63,13 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
 
     @property
     def sigma(self) -> float:
-        """The residual standard deviation at weight 1; for counts, the root of the dispersion."""
+        """The residual standard deviation on y's scale, for a row of weight 1."""
         return self._model.sigma
+
+    @property
+    def dispersion(self) -> float:
+        """A row's variance over that which its family gives its mean: sigma² for a Gaussian y."""
+        return self._model.root_dispersion * self._model.root_dispersion
 
     def interval(
         self, x: Any = None, level: float = 0.95, kind: str = "confidence", **per_row: Any
@@ -137,7 +149,7 @@ class AdditiveFit(SingleFit["AdditiveModel"]):
         if self.family == "gaussian":
             lines["Residual sd"] = f"{self.sigma:.5g}"
         elif self.family == "poisson":
-            lines["Dispersion"] = f"{self.sigma**2:.4g}"
+            lines["Dispersion"] = f"{self.dispersion:.4g}"
         if not np.isnan(model.explained):
             lines["Explained"] = (
                 f"{model.explained:.1%} of the {'deviance' if link else 'variance'}"

@@ -152,6 +152,8 @@ class GroupedFit(CombinedFit):
                 edf, _pooled_sigma(fits, known), any(f._glance for f in fits), 4
             )
             figures["edf"], figures["sigma"] = words
+            if getattr(fits[0], "quantile", None):  # which has no sigma
+                del figures["sigma"]
         return figures
 
     def _used_rows(self) -> Ints:

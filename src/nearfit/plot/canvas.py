@@ -156,8 +156,9 @@ def _label_scale(axis: Any, levels: NDArray[Any]) -> Scale:
     places = {level: float(place) for place, level in enumerate(levels)}
     shown = levels[:: math.ceil(len(levels) / _MOST_TICKS)]
     names = [shortened(str(level)) for level in shown]
-    is_crowded = axis.axis_name == "x" and sum(map(len, names)) > 36
+    is_crowded = axis.axis_name == "x" and len(names) * max(map(len, names)) > 30
     slant = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
+    slant |= {"fontsize": "x-small"} if is_crowded and len(names) > 12 else {}
     axis.set_ticks([places[level] for level in shown], names, **PLAIN, **slant)
     return lambda values: np.array([places.get(value, np.nan) for value in values.tolist()])
 

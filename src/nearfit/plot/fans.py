@@ -12,6 +12,7 @@ from nearfit.plot.subjects import Style
 
 _MOST_FANS = 4  # more would hide each other
 _MOST_LABELS, _LABEL_HEIGHT = 11, 0.04  # the latter is a share of the axis
+_THIN = 0.8
 _DARKEST = 0.4  # the opacity of all the layers together
 
 
@@ -29,11 +30,13 @@ def draw_fans(fit: Any, target: Any, style: Style) -> Axes:
         x, colour = np.asarray(centre.get_xdata()), centre.get_color()
         curves = [members[level].predict({name: grid}) for level in levels]
         layers = len(levels) // 2
+        if middle != 0.5 and style.linewidth is None:  # only a median stands out
+            centre.set_linewidth(_THIN)
         for lower, upper in zip(curves[:layers], curves[::-1], strict=False):
             ax.fill_between(x, lower, upper, color=colour, alpha=_DARKEST / (layers + 1), lw=0)
         for level, values in zip(levels, curves, strict=True):
             if level != middle:
-                ax.plot(x, values, color=colour, linewidth=0.8, zorder=3)
+                ax.plot(x, values, color=colour, linewidth=_THIN, zorder=3)
         if len(keys) == 1:
             _label_ends(ax, x[-1], levels, [values[-1] for values in curves])
     return ax

@@ -86,12 +86,18 @@ class Style:
         options: dict[str, Any] = {} if self.method is None else {"method": self.method}
         if self.derivative:
             options |= {"derivative": self.derivative, "per": self.per}
-        return fit.interval(points, self.level, self.interval, **options)
+        return fit.interval(_per_unit(fit, points), self.level, self.interval, **options)
 
     def curve_of(self, fit: Any, points: Mapping[str, Any]) -> Any:
         if self.derivative:
-            return fit.derivative(points, self.derivative, per=self.per)
-        return fit.predict(points)
+            return fit.derivative(_per_unit(fit, points), self.derivative, per=self.per)
+        return fit.predict(_per_unit(fit, points))
+
+
+def _per_unit(fit: Any, points: Mapping[str, Any]) -> Any:
+    """A query for rates, even if x and the exposure are one column."""
+    has_exposure = fit._any_layout.place_of("exposure") is not None
+    return fit._any_layout.read(points, {"exposure": 1.0}) if has_exposure else points
 
 
 class Member(NamedTuple):

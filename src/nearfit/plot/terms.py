@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from nearfit.errors import InputError
+from nearfit.inputs.codings import Category
 from nearfit.inputs.layout import Layout
 from nearfit.inputs.terms import columns_of
 from nearfit.model import Floats, TermPlan
@@ -82,6 +83,8 @@ def _draw_term(ax: Axes, members: list[Member], term: int, style: Style) -> None
         canvas.fit_dates_to_a_panel(ax.xaxis)
         if plan.period and np.ptp(whole) <= np.timedelta64(366, "D"):
             canvas.leave_out_years(ax.xaxis)
+    elif not plan.levels:
+        ax.locator_params("x", nbins=5)
     options = {
         "derivative": style.derivative,
         "per": style.per if whole.dtype.kind in "mM" else None,
@@ -110,7 +113,11 @@ class _Along(NamedTuple):
     def grid(self, values: Any) -> Any:
         if self.plan.period:
             return np.unique(self._at_phases(np.linspace(0, self.plan.period, _STEPS)[:, None]))
-        return (grids.evenly_spaced if self.plan.levels else grids.fine_grid)(values, _STEPS)
+        grid, coding = grids.fine_grid(values, _STEPS), self.layout.codings[0]
+        if not isinstance(coding, Category):
+            return grid
+        places = {level: place for place, level in enumerate(coding.levels)}
+        return grid[np.argsort([places.get(level, len(places)) for level in grid], kind="stable")]
 
     def fold(self, values: Any) -> Any:
         if not self.plan.period:

@@ -21,7 +21,7 @@ from nearfit.storage.entries import (
     write_sample,
 )
 
-_FIGURES = "intercept", "edf", "sigma", "band_df", "unit", "explained"
+_FIGURES = "intercept", "edf", "sigma", "root_dispersion", "band_df", "unit", "explained"
 
 
 def _write_effect(effect: Effect) -> Entry:

@@ -195,7 +195,11 @@ class _LocalScoring:
         model = conclude(
             self._backfit, self.terms, self._effects, self._means, family, squares, sample
         )
-        return replace(model, explained=explained, known_fitted=mu).in_units(*self._units)
+        sigma, freedom = model.root_dispersion, model.count - model.edf
+        if family is not GAUSSIAN:
+            sigma = (total(np.square(y - mu)) / freedom) ** 0.5 if freedom > 0.5 else np.nan
+        model = replace(model, sigma=sigma, explained=explained, known_fitted=mu)
+        return model.in_units(*self._units)
 
     def _bend_at_sites(self, term: int) -> Floats:
         sites = self.terms.bends[term].cells.sites

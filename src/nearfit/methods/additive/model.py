@@ -80,9 +80,10 @@ class AdditiveModel:
     ranges: Floats  # (2, columns)
     count: int
     edf: float
-    sigma: float  # the root of the dispersion
+    root_dispersion: float
     band_df: float
     unit: float = 1.0
+    sigma: float = math.nan  # of the residuals on y's scale
     explained: float = math.nan  # the share of the deviance
     exposure: int | None = None  # its column
     training: Training | None = None
@@ -92,12 +93,13 @@ class AdditiveModel:
     selection = None
 
     def in_units(self, centre: float, unit: float, weight_unit: float) -> Self:
-        sample, influence = self._training
+        (sample, influence), scale = self._training, unit * math.sqrt(weight_unit)
         return replace(
             self,
             intercept=self.intercept * unit + centre,
             effects=tuple(effect.in_units(0.0, unit) for effect in self.effects),
-            sigma=self.sigma * unit * math.sqrt(weight_unit if self._family.has_dispersion else 1),
+            root_dispersion=self.root_dispersion * (scale if self._family.has_dispersion else 1),
+            sigma=self.sigma * scale,
             unit=unit,
             training=Training(sample, influence / weight_unit),
             known_fitted=self.fitted * unit + centre,
@@ -191,15 +193,15 @@ class AdditiveModel:
     def _noise_sd(self, x: Floats) -> Floats | float:
         effect = None if self.noisy is None else self.effects[self.noisy]
         if effect is None or effect.errors is None or effect.spline is None:
-            return self.sigma
+            return self.root_dispersion
         along = effect.spline.wrap(x[:, effect.plan.columns[0]])
-        return self.sigma * effect.errors.noise_at(along)
+        return self.root_dispersion * effect.errors.noise_at(along)
 
     def _new_outcomes(self, x: Floats, mu: Floats, se: Floats, tail: float) -> Interval:
         if self._family is not POISSON:
             raise InputError('A new y is 0 or 1, so it has no band. Use kind="confidence".')
         dispersion = self._noise_sd(x) ** 2 + np.zeros(len(mu))
-        dispersion = dispersion.clip(min(self.sigma**2, 1.0))
+        dispersion = dispersion.clip(min(self.root_dispersion**2, 1.0))
         return Interval(mu, mu * se, *count_limits(mu, se, dispersion, tail))
 
     def _quadratic_form(self, x: Floats, matrix: Floats) -> Floats:

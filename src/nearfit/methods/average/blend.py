@@ -51,9 +51,10 @@ def blend(
     ``least`` is a variance that the noise is known to reach.
     """
     candidates = ladder.fit(sites.y, sites.weight)
-    noise = choose_noise(sites, candidates, kinds, ladder.along)
+    noise = choose_noise(sites, candidates, kinds, ladder.along, least)
     if noise.excess and np.ptp(sites.weight):  # more rows do not average away what they share
         weight = 1 / (1 / sites.weight + noise.excess)
+        least *= float((weight / sites.weight).max())  # it is for the weights that were given
         sites = distinct_sites(sites.x, sites.y, weight)
         candidates = ladder.fit(sites.y, weight)
         noise = choose_noise(sites, candidates, (noise.kind,), ladder.along)

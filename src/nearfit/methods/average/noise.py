@@ -55,11 +55,19 @@ class NoiseModel(NamedTuple):
 
 
 def choose_noise(
-    sites: Sites, candidates: Candidates, kinds: tuple[str, ...], along: Floats | None
+    sites: Sites,
+    candidates: Candidates,
+    kinds: tuple[str, ...],
+    along: Floats | None,
+    least: float = 0.0,
 ) -> NoiseModel:
-    """The best of the given kinds. ``along`` is as for ``noise_profile``."""
+    """The best of the given kinds. ``along`` is as for ``noise_profile``.
+
+    A row's own variance is at least ``least``, so counts that agree by chance are not copies.
+    """
     count, rows, edf = len(sites.x), float(sites.rows.sum()), candidates.edf
     residuals, own = _evened_residuals(sites, candidates, along)
+    own = own and max(own, least)
     between = _dot(residuals, residuals) + ROUNDING * count
     is_forced = len(kinds) == 1
 

@@ -85,7 +85,7 @@ class _Scorer:
         self._kind = kinds[0]
         self._scoring = Scoring(self._family, bins.y, bins.weight, self._start())
         self._scoring.settle(self._smooth, _TOLERANCE)
-        least = self._events.least_dispersion
+        least = self._events.least_dispersion * self._found.weight / self._sites.weight
         variance = np.maximum(
             self._found.variance, least * (1 - self._found.noise.correlation) ** 2
         )
@@ -155,9 +155,10 @@ class _Scorer:
 
     def _kind_of_noise(self, sites: Sites, candidates: Candidates) -> str:
         """A run of zeros has smooth working values, but far too little scatter to be noise."""
-        noise = choose_noise(sites, candidates, self._kinds, self._ladder.along)
+        least = self._events.least_dispersion
+        noise = choose_noise(sites, candidates, self._kinds, self._ladder.along, least)
         squares = sites.weight * (sites.y - candidates.values[noise.pilot]) ** 2
-        is_noise = squares.mean() > _LEAST_SCATTER * self._events.least_dispersion
+        is_noise = squares.mean() > _LEAST_SCATTER * least
         return noise.kind if is_noise else INDEPENDENT
 
     def _deviances(self, candidates: Candidates, sites: Sites) -> Floats:

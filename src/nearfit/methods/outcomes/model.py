@@ -175,10 +175,13 @@ class FamilyModel(OverWorkingCurve):
         return Interval(mu * exposure, slope * se, lower * exposure, upper * exposure)
 
     def describe(self) -> list[tuple[str, str]]:
-        (dispersion, explained, _), about = self._shown, "about " * bool(self.glance)
+        dispersion, explained = self._dispersion(self._shown), self._shown.explained
+        about = "about " * bool(self.glance)
         link = "logit" if self.distribution is BINOMIAL else "log"
         lines = [("Family", f"{self.family}, {link} link" + ", with exposure" * self.has_exposure)]
-        lines += self._settings()
+        for name, words in self._settings():
+            is_shape = name == "Curve" and not words.startswith("an average")
+            lines.append((name, words + f" on the {link} scale" * is_shape))
         if self.distribution.has_dispersion:
             lines.append(("Dispersion", f"{about}{dispersion:.4g}"))
         if not math.isnan(explained):

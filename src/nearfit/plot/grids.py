@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_GRAINS = ("D", "s", "ms", "us", "ns")
+from nearfit.inputs.dates import GRAINS
+
+_GRAINS = tuple(GRAINS)
 _TICKS_IN_A_STEP = 20  # so that rounding to whole ticks leaves the steps nearly even
 
 

@@ -8,8 +8,8 @@ where columns are correlated.
 """
 
 import math
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -60,13 +60,17 @@ class Table(NamedTuple):
     rows: int
 
 
+def end_to_end(start: int, lengths: Iterable[int]) -> list[slice]:
+    """The places of blocks that follow each other from ``start``."""
+    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=start))]
+
+
 class Equations:
     """The backfitting equations in the terms' frames, with the straight columns eliminated."""
 
     def __init__(self, table: Table, operators: Sequence[Operator]) -> None:
         self.table, self.operators, self.straight = table, operators, table.straight
-        stops = np.cumsum([table.straight, *(len(one.smoother) for one in operators)]).tolist()
-        self.places = [slice(*ends) for ends in pairwise(stops)]
+        self.places = end_to_end(table.straight, (len(one.smoother) for one in operators))
         self.crossed = self.framed(table.gram)  # (coordinates, features)
         self.gram = self.framed(self.crossed.T)
 

@@ -1,7 +1,6 @@
 """The rows as cells of each term, and the one table of sums that backfitting needs."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from nearfit.compiler.threads import run_chunks
 from nearfit.methods.average.sites import binned, distinct_sites
 from nearfit.methods.average.spline import locate
 from nearfit.model import Floats
-from nearfit.smoothing.backfitting import Table
+from nearfit.smoothing.backfitting import Table, end_to_end
 
 CHUNK = 1 << 15  # rows, whose temporaries stay in the cache
 _MOST_SURVEYED = 1 << 15  # rows from which the edges of cells are set
@@ -96,15 +95,15 @@ def tabulate(
 ) -> Table:
     """``gram`` is that of an earlier table with the same cells and weights, if there is one."""
     slopes = 1 + len(straight.columns)
-    stops = np.cumsum([slopes, *(len(part.rows) for part in cells)]).tolist()
-    places = [slice(*ends) for ends in pairwise(stops)]
+    places = end_to_end(slopes, (len(part.rows) for part in cells))
+    size = places[-1].stop if places else slopes
 
     def add_up(start: int, stop: int) -> Floats:
         features, left = straight.features(x[start:stop]), residuals[start:stop]
         channels = np.vstack([left, left * left, *([features] if gram is None else [])])
         if weights is not None:
             channels *= weights[start:stop]
-        sums = np.empty((len(channels), stops[-1]))
+        sums = np.empty((len(channels), size))
         sums[:, :slopes] = channels @ features.T
         for part, place in zip(cells, places, strict=True):
             of_row = part.of_row[start:stop].astype(np.int64)
@@ -113,7 +112,7 @@ def tabulate(
 
     sums = np.sum(run_chunks(add_up, len(x), CHUNK, n_jobs), axis=0)
     if gram is None:
-        gram = np.zeros((stops[-1], stops[-1]))
+        gram = np.zeros((size, size))
         gram[:slopes], gram[:, :slopes] = sums[2:], sums[2:].T
         np.fill_diagonal(gram[slopes:, slopes:], sums[2, slopes:])
         _cross(gram, cells, places, weights, n_jobs if len(x) > CHUNK else 1)

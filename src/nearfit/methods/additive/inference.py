@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from nearfit.methods.additive.model import AdditiveModel, Effect, Training
 from nearfit.methods.additive.terms import Terms
 from nearfit.methods.average.curve import eased
 from nearfit.model import INDEPENDENT, Floats, Sample
-from nearfit.smoothing.backfitting import Backfit, Table
+from nearfit.smoothing.backfitting import Backfit, Table, end_to_end
 from nearfit.smoothing.families import Family
 
 _FOR_FLATTENING = 0.5  # of what was flattened away, which counts as a possible bias
@@ -24,9 +23,8 @@ class _Coefficients:
     def __init__(self, fit: Backfit, terms: Terms) -> None:
         self._equations, self._terms = fit.equations, terms
         self.bases = [terms.basis(term) for term in range(len(terms.plans))]
-        stops = np.cumsum([1, *(len(basis.nodes) for basis in self.bases)]).tolist()
-        self.places = [slice(*ends) for ends in pairwise(stops)]
-        self.lines = np.zeros((stops[-1], fit.table.straight))
+        self.places = end_to_end(1, (len(basis.nodes) for basis in self.bases))
+        self.lines = np.zeros((self.places[-1].stop, fit.table.straight))
         self.lines[0, 0] = 1.0
         slopes = zip(terms.owners, *terms.straight, strict=True)
         for slope, (term, column, centre, scale) in enumerate(slopes, start=1):
@@ -83,9 +81,10 @@ def conclude(
     layout, equations, rows = _Coefficients(fit, terms), fit.equations, fit.table.rows
     gram, identity = equations.gram, np.eye(len(equations.gram))
     solver = equations.solve(identity, fit.ridge, fit.keep)
-    hat = equations.smoothed(solver, fit.keep) @ gram
+    smoother = equations.smoothed(solver, fit.keep)
+    hat = smoother @ gram
     edf = float(hat.trace())
-    freedom = rows - 2 * edf + _trace_of_square(equations.smoothed(solver, fit.keep), hat, gram)
+    freedom = rows - 2 * edf + _trace_of_square(smoother, hat, gram)
     variance = squares / freedom if freedom > 1e-6 else math.nan
     variance = max(variance, terms.least_dispersion) if family.has_dispersion else 1.0
     influence = layout.lifted(layout.of(solver, fit.keep).T)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from nearfit.methods.average.spline import Spline, monotone
 from nearfit.methods.outcomes.fit import checked_exposure
 from nearfit.methods.outcomes.limits import count_limits
 from nearfit.model import INDEPENDENT, Floats, Interval, Sample, TermPlan
+from nearfit.smoothing.backfitting import end_to_end
 from nearfit.smoothing.families import FAMILIES, GAUSSIAN, POISSON, Family
 from nearfit.smoothing.intervals import check_band, tube_quantile
 from nearfit.wording import SAVED_WITHOUT_ROWS
@@ -213,8 +213,7 @@ class AdditiveModel:
 
     @lazy
     def _places(self) -> list[slice]:
-        stops = np.cumsum([1, *(len(effect.values) for effect in self.effects)]).tolist()
-        return [slice(*ends) for ends in pairwise(stops)]
+        return end_to_end(1, (len(effect.values) for effect in self.effects))
 
     @property
     def _family(self) -> Family:

@@ -123,10 +123,8 @@ def _season(place: int, periods: list[int], grid: Grid, options: StlOptions) -> 
         degree = whole_number(f"{name}_deg", getattr(options, f"{name}_deg"), high=1)
         return Filter(int(window), degree)
 
-    cycle, rank = (
-        len(phases_seen(grid.steps, periods[place])),
-        sorted(periods).index(periods[place]),
-    )
+    cycle = len(phases_seen(grid.steps, periods[place]))
+    rank = sorted(periods).index(periods[place])
     seasonal = settled("seasonal", 11 + 4 * rank if len(periods) > 1 else 7, 1)
     trend = settled("trend", 1.5 * cycle / (1 - 1.5 / seasonal.window), cycle)
     return Season(periods[place], seasonal, trend, settled("low_pass", cycle + 1, cycle))

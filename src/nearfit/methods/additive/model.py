@@ -18,9 +18,9 @@ from nearfit.methods.outcomes.fit import checked_exposure
 from nearfit.methods.outcomes.limits import count_limits
 from nearfit.model import INDEPENDENT, Floats, Interval, Sample, TermPlan
 from nearfit.smoothing.backfitting import end_to_end
+from nearfit.smoothing.detachable import Detachable
 from nearfit.smoothing.families import FAMILIES, GAUSSIAN, POISSON, Family
 from nearfit.smoothing.intervals import check_band, tube_quantile
-from nearfit.wording import SAVED_WITHOUT_ROWS
 
 _DESIGN_CELLS = 1 << 19  # of a design matrix at a time
 _STEPS_PER_KNOT = 4  # at which the turning of a curve's errors is measured
@@ -71,7 +71,7 @@ class Training(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class AdditiveModel:
+class AdditiveModel(Detachable[Training]):
     family: str
     intercept: float
     effects: tuple[Effect, ...]
@@ -104,18 +104,6 @@ class AdditiveModel:
             training=Training(sample, influence / weight_unit),
             known_fitted=self.fitted * unit + centre,
         )
-
-    @property
-    def has_rows(self) -> bool:
-        return self.training is not None
-
-    @property
-    def sample(self) -> Sample:
-        return self._training.sample
-
-    @lazy
-    def fitted(self) -> Floats:
-        return self.predict(self.sample.x) if self.known_fitted is None else self.known_fitted
 
     @lazy
     def leverage(self) -> Floats:
@@ -166,9 +154,6 @@ class AdditiveModel:
     def take_warning(self) -> str | None:
         return self.warning
 
-    def without_rows(self) -> Self:
-        return replace(self, training=None, known_fitted=None)
-
     def extent(self) -> Floats:
         """The ends of each column, with every level of those that hold labels."""
         levels = {one.plan.columns[0]: one.plan.levels for one in self.effects if one.plan.levels}
@@ -218,12 +203,6 @@ class AdditiveModel:
     @property
     def _family(self) -> Family:
         return FAMILIES[self.family]
-
-    @property
-    def _training(self) -> Training:
-        if self.training is None:
-            raise InputError(SAVED_WITHOUT_ROWS)
-        return self.training
 
 
 def sum_effects(

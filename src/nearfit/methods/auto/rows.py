@@ -3,12 +3,12 @@
 import numpy as np
 
 from nearfit.engine.sizes import column_sds, span_window
+from nearfit.methods.average.outliers import LEAST_WILD_SDS, MOST_WILD, WILD_SHARE
 from nearfit.model import Floats, Ints, Sample
 from nearfit.smoothing.noise import rough
 from nearfit.smoothing.smoother import Smoother
 
 _TAIL, _FENCE = 0.05, 3.0  # values count up to this many times the inner range beyond its ends
-_WILD_SHARE, _LEAST_WILD_SDS, _MOST_WILD = 0.25, 6.0, 8  # as for the default curve
 _PILOT_ROWS_PER_TERM = 10
 
 
@@ -42,16 +42,16 @@ def without_wild_rows(sample: Sample, spreads: Floats, typical: Ints, n_jobs: in
         return sample
     window = span_window("tricube", neighbours / rows, x)._replace(scale=tuple(spreads.tolist()))
     pilot, ranked = Smoother(x, weights, window, rough(columns, 1), n_jobs), y.argsort()
-    judged = np.union1d(typical, np.r_[ranked[:_MOST_WILD], ranked[-_MOST_WILD:]])
+    judged = np.union1d(typical, np.r_[ranked[:MOST_WILD], ranked[-MOST_WILD:]])
     queries, y = pilot.place(x[judged]), y.copy()
-    for _ in range(_MOST_WILD):
+    for _ in range(MOST_WILD):
         fits = pilot.smooth([y.take(pilot.order)], at=queries)
         residuals = y[judged] - fits.estimate[0, 0]
         free = np.maximum(1 - weights[judged] * fits.influence[0], 1e-3)
         squares = weights[judged] * residuals**2 / free
         worst = squares.argmax()
         usual = np.quantile(squares, 0.9)  # 2.7 variances; its neighbours' errors raise the mean
-        if squares[worst] <= usual / 2.7 * max(_WILD_SHARE * rows, _LEAST_WILD_SDS**2):
+        if squares[worst] <= usual / 2.7 * max(WILD_SHARE * rows, LEAST_WILD_SDS**2):
             break
         y[judged[worst]] -= residuals[worst] / free[worst]
     return Sample(x, y, weights)

@@ -1,13 +1,12 @@
 """The default curve, once it is fitted: knots that answer every question, and what was chosen."""
 
 import math
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nearfit.engine.line.engine import phases
-from nearfit.errors import InputError
 from nearfit.lazy import lazy
 from nearfit.methods.average.curve import Errors
 from nearfit.methods.average.spline import Spline
@@ -23,6 +22,7 @@ from nearfit.model import (
 )
 from nearfit.options import one_of, whole_number
 from nearfit.smoothing.base import weight_unit
+from nearfit.smoothing.detachable import Detachable
 from nearfit.smoothing.intervals import check_band, tube_quantile
 
 _GLOBAL_FITS = "a constant", "a straight line", "a single parabola", "a single cubic"
@@ -60,7 +60,7 @@ class Training(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class AverageModel:
+class AverageModel(Detachable[Training]):
     spline: Spline
     errors: Errors
     choice: Choice
@@ -101,14 +101,6 @@ class AverageModel:
     @property
     def sigma(self) -> float:
         return self.choice.sigma
-
-    @property
-    def sample(self) -> Sample:
-        return self._training.sample
-
-    @lazy
-    def fitted(self) -> Floats:
-        return self.predict(self.sample.x) if self.known_fitted is None else self.known_fitted
 
     @lazy
     def leverage(self) -> Floats:
@@ -182,13 +174,6 @@ class AverageModel:
             )
         return None
 
-    @property
-    def has_rows(self) -> bool:
-        return self.training is not None
-
-    def without_rows(self) -> Self:
-        return replace(self, training=None, known_fitted=None)
-
     def extent(self) -> Floats:
         """The knots, as rows of x."""
         return self.spline.knots[:, None]
@@ -210,9 +195,3 @@ class AverageModel:
             SHARED: f"shared by rows at the same x, of which there are {self.choice.distinct:,}",
             AUTOCORRELATED: f"autocorrelated{strength}, so slow swings count as noise",
         }[self.noise]
-
-    @property
-    def _training(self) -> Training:
-        if self.training is None:
-            raise InputError("This fit was saved without its rows. Pass x, as in predict(x).")
-        return self.training

@@ -12,7 +12,7 @@ from nearfit.smoothing.robust import bisquare_weights
 
 # A wild row holds this share of the noise of all the others together. Leaving it out then moves
 # a mean by about its standard error, so skewed y keep their level (as in Catoni 2012).
-_WILD_SHARE, _LEAST_WILD_SDS, _MOST_WILD = 0.25, 6.0, 8
+WILD_SHARE, LEAST_WILD_SDS, MOST_WILD = 0.25, 6.0, 8
 _NEARBY = 4  # steps on each side, which show the noise and the slope around a row
 _VOTERS = 11  # rows in the running median that starts a robust fit
 _ROBUST_REFITS = 2
@@ -21,7 +21,7 @@ _ROBUST_REFITS = 2
 def tame_wild_rows(x: Floats, y: Floats, weights: Floats) -> list[int]:
     """Put each wild y, in place, level with its neighbours, and return those rows. x is sorted."""
     tamed: list[int] = []
-    while len(tamed) < _MOST_WILD and len(y) > 2 * _NEARBY and _has_leap(y, weights):
+    while len(tamed) < MOST_WILD and len(y) > 2 * _NEARBY and _has_leap(y, weights):
         sites = distinct_sites(x, y, weights)
         counts = sites.rows.astype(np.int64)
         level, sureness = _running_median(sites.y, 3).repeat(counts), _sureness(sites, weights, 3)
@@ -48,7 +48,7 @@ def _has_leap(y: Floats, weights: Floats) -> bool:
     heaviest = max(steps.max(), -steps.min()) ** 2
     if np.ptp(weights):
         steps *= np.sqrt(np.minimum(weights[1:], weights[:-1]) / weights.max())
-    return bool(heaviest > np.einsum("i,i", steps, steps) * _WILD_SHARE / 5)
+    return bool(heaviest > np.einsum("i,i", steps, steps) * WILD_SHARE / 5)
 
 
 def _is_wild(x: float, y: float, weight: float, rest: Sites) -> bool:
@@ -66,8 +66,8 @@ def _is_wild(x: float, y: float, weight: float, rest: Sites) -> bool:
         if len(side) == _NEARBY and (np.diff(rises, append=0) < 0).all():
             return False  # the curve grows ever steeper towards it, as 1/x does
     in_all = steps.sum() + rest.scatter.sum()
-    least = max(_WILD_SHARE, _LEAST_WILD_SDS**2 / rest.rows.sum()) * in_all
-    return bool(excess > least and excess > _LEAST_WILD_SDS**2 * nearby)
+    least = max(WILD_SHARE, LEAST_WILD_SDS**2 / rest.rows.sum()) * in_all
+    return bool(excess > least and excess > LEAST_WILD_SDS**2 * nearby)
 
 
 def without_outliers(x: Floats, y: Floats, weights: Floats) -> Floats:

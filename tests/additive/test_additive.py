@@ -349,3 +349,11 @@ def test_levels_are_drawn_in_a_categorical_s_own_order():
     y = grades.codes + np.random.default_rng(0).normal(size=60)
     ax = nf.additive(pd.DataFrame({"grade": grades}), y).plot(Figure())
     assert [label.get_text() for label in ax.get_xticklabels()] == ["low", "mid", "high"]
+
+
+def test_a_slope_that_labels_confound_is_not_flattened():
+    penguins = pytest.importorskip("plotnine.data").penguins.dropna()
+    x, y = penguins.drop(columns="body_mass_g"), penguins.body_mass_g
+    line = nf.least_squares(x, y).table().set_index("term").loc["bill_depth_mm"]
+    low, high = nf.additive(x, y).effect("bill_depth_mm", [15, 19]).fit
+    assert 0 < line.lower < (high - low) / 4 < line.upper

@@ -136,7 +136,7 @@ class Backfit:
         operators = []
         self._fit_slopes()
         bar = self._bar(max(len(smoothers), len(may_idle), 1))
-        self._flatten_slopes(may_idle, bar)
+        self._flatten_slopes(*self._straight_problem(), may_idle, bar)
         self._fit_slopes()
         for term, (smoother, place) in enumerate(zip(smoothers, self.table.places, strict=True)):
             weight = self._weight[place]
@@ -157,11 +157,12 @@ class Backfit:
                 self._bend_kept[term] = _kept(excess, needed)
                 self.values[place] *= self.keep[term]
             self._fit_slopes()
-        self._flatten_slopes(may_idle, bar)
-        self.solve(operators)
+        equations = Equations(self.table, operators)
+        self._flatten_slopes(*self._beside_the_bends(equations), may_idle, bar)
+        self.solve(equations)
 
-    def solve(self, operators: Sequence[Operator]) -> None:
-        equations = self.equations = Equations(self.table, operators)
+    def solve(self, equations: Equations) -> None:
+        self.equations, operators = equations, equations.operators
         self.solution = equations.solve(equations.framed(self.sums), self.ridge, self.keep)
         fit, straight = equations.smoothed(self.solution, self.keep), self.table.straight
         bends = (one.frame @ fit[at] for one, at in zip(operators, equations.places, strict=True))
@@ -211,14 +212,26 @@ class Backfit:
         bends = gram[:straight, straight:] @ self.values[straight:]
         return gram[:straight, :straight], self.sums[:straight] - bends
 
+    def _beside_the_bends(self, equations: Equations) -> tuple[Floats, Floats]:
+        """The same with the bends free to follow: held still, they would hide a flattened slope."""
+        straight = self.table.straight
+        sums = np.column_stack([np.eye(len(equations.gram), straight), equations.framed(self.sums)])
+        found = equations.solve(sums, np.zeros(straight), self.keep)[:straight]
+        inverse = (found[:, :-1] + found[:, :-1].T) / 2
+        if not np.isfinite(inverse).all() or np.linalg.eigvalsh(inverse)[0] <= 0:
+            return self._straight_problem()
+        gram = np.linalg.inv(inverse)
+        return gram, gram @ found[:, -1]
+
     def _fit_slopes(self) -> None:
         gram, sums = self._straight_problem()
         self.values[: len(sums)] = ridged_inverse(gram, self.ridge) @ sums
 
-    def _flatten_slopes(self, may_idle: Mapping[int, int | None], bar: float) -> None:
+    def _flatten_slopes(
+        self, gram: Floats, sums: Floats, may_idle: Mapping[int, int | None], bar: float
+    ) -> None:
         """One at a time, weakest first, so that of two near copies one is left to explain y."""
-        (gram, sums), variance = self._straight_problem(), self.variance
-        inverse = ridged_inverse(gram, np.zeros(len(sums)))
+        inverse, variance = ridged_inverse(gram, np.zeros(len(sums))), self.variance
         strength = (inverse @ sums) ** 2 / inverse.diagonal()
         needed = bar * math.sqrt(2)
         for column in strength.argsort().tolist():

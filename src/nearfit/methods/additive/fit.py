@@ -14,7 +14,7 @@ from nearfit.methods.additive.terms import Terms
 from nearfit.methods.outcomes.fit import weight_of_one_row
 from nearfit.model import Floats, Sample
 from nearfit.options import TERMS, about_x, per_row
-from nearfit.smoothing.backfitting import Backfit, ridged_inverse
+from nearfit.smoothing.backfitting import Backfit, Equations, ridged_inverse
 from nearfit.smoothing.base import prior_weights, weight_unit
 from nearfit.smoothing.families import (
     BINOMIAL,
@@ -164,7 +164,8 @@ class _LocalScoring:
             self._choices_left -= 1
         else:
             weights = (table.gram.diagonal()[place] for place in table.places)
-            fit.solve([bend.operator(weight) for bend, weight in zip(bends, weights, strict=True)])
+            operators = [bend.operator(weight) for bend, weight in zip(bends, weights, strict=True)]
+            fit.solve(Equations(table, operators))
         allowed = (_SETTLED_CHOICE if is_chosen else _SETTLED) * fit.edf * fit.variance
         self._is_settled = (
             bool(self._effects) and fit.moved < allowed + _ROUNDING * table.gram[0, 0]

@@ -357,3 +357,14 @@ def test_a_slope_that_labels_confound_is_not_flattened():
     line = nf.least_squares(x, y).table().set_index("term").loc["bill_depth_mm"]
     low, high = nf.additive(x, y).effect("bill_depth_mm", [15, 19]).fit
     assert 0 < line.lower < (high - low) / 4 < line.upper
+
+
+def test_bands_allow_for_shares_that_scatter_more_than_their_trials_imply():
+    covered = []
+    for rng in map(np.random.default_rng, range(8)):
+        x, trials = rng.random((300, 2)), rng.integers(20, 500, 300)
+        mean = expit(np.sin(6 * x[:, 0]))
+        y = rng.binomial(trials, rng.beta(20 * mean, 20 * (1 - mean))) / trials
+        band = nf.additive(x, y, weights=trials, family="binomial").interval()
+        covered.append((band.lower < mean) & (mean < band.upper))
+    assert np.mean(covered) > 0.9

@@ -97,7 +97,9 @@ def _draw_term(ax: Axes, members: list[Member], term: int, style: Style) -> None
         at = {layout.names[0]: grid}
         band = fit.effect(term, at, style.level or 0.95, style.interval, **options)
         x = place(grid) + bool(plan.levels) * 0.6 * (count + 0.5 - len(members) / 2) / len(members)
-        look = {"color": style.color} | ({"ms": 4} if plan.levels else {}) | style.line
+        look = (
+            {"color": style.color} | ({"ms": 7, "mec": "white"} if plan.levels else {}) | style.line
+        )
         shown = band if style.has_band else None
         line = canvas.draw_estimate(ax, x, band.fit, shown, bool(plan.levels), **look)
         canvas.label_line(line, style.label_for(label))

@@ -107,9 +107,10 @@ class _LocalScoring:
             self._y, self._units = sample.y, (0.0, 1.0, unit)
             weights = np.ones(len(sample.y)) if sample.weights is None else sample.weights
             self._prior = weights / unit
-        self._dispersion = None if family.has_dispersion else 1.0
-        # A run of zeros shows no noise, but counts have at least Poisson's.
-        least = float(family is POISSON and is_whole(sample.y))
+        # The mean of a 0/1 fixes its variance, but shares may scatter more than their trials imply.
+        self._dispersion = 1.0 if family is BINOMIAL and is_whole(sample.y) else None
+        # A run of zeros shows no noise, but counts and shares have at least their family's.
+        least = float(family is BINOMIAL or (family is POISSON and is_whole(sample.y)))
         self.terms = terms = Terms(sample.x, self._prior, options.terms, self._dispersion, least)
         bends = {term: at for at, term in enumerate(terms.bends)}
         slopes = enumerate(terms.owners, 1)

@@ -86,7 +86,7 @@ def conclude(
     edf = float(hat.trace())
     freedom = rows - 2 * edf + _trace_of_square(smoother, hat, gram)
     variance = squares / freedom if freedom > 1e-6 else math.nan
-    variance = max(variance, terms.least_dispersion) if family.has_dispersion else 1.0
+    variance = terms.dispersion or max(variance, terms.least_dispersion)
     influence = layout.lifted(layout.of(solver, fit.keep).T)
 
     whole = np.ones(len(fit.keep))
@@ -102,7 +102,7 @@ def conclude(
     unflattened, flattened = centred(unflattened), centred(flattened)
     sampling = variance * (estimator @ noise @ estimator.T)
     covariance = sampling + biases @ biases.T
-    band_df = freedom if family.has_dispersion else math.inf
+    band_df = math.inf if terms.dispersion else freedom
 
     shares = np.zeros(len(effects))
     np.add.at(shares, np.array(terms.owners, int), hat.diagonal()[1 : equations.straight])

@@ -98,7 +98,7 @@ class AdditiveModel(Detachable[Training]):
             self,
             intercept=self.intercept * unit + centre,
             effects=tuple(effect.in_units(0.0, unit) for effect in self.effects),
-            root_dispersion=self.root_dispersion * (scale if self._family.has_dispersion else 1),
+            root_dispersion=self.root_dispersion * scale if self._family.has_dispersion else 1.0,
             sigma=self.sigma * scale,
             unit=unit,
             training=Training(sample, influence / weight_unit),

@@ -32,7 +32,7 @@ class Terms:
         least_dispersion: float,
     ) -> None:
         self._prior, self.least_dispersion = prior, least_dispersion
-        self._x, self.plans, self._dispersion = x, plans, dispersion
+        self._x, self.plans, self.dispersion = x, plans, dispersion
         low, high = _ranges(x)
         self.extent = np.array([low, high])
         self.owners: list[int] = []  # the term of each straight column
@@ -132,7 +132,7 @@ class Terms:
 
     def _bend(self, term: int) -> Bend | None:
         """None for a term that can only be straight."""
-        plan, dispersion = self.plans[term], self._dispersion
+        plan, dispersion = self.plans[term], self.dispersion
         if plan.linear and not plan.levels:
             return None
         x = self._x[:, plan.columns[0]].copy()

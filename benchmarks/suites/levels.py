@@ -7,7 +7,6 @@ import nearfit as nf
 from benchmarks.harness import HEADER, bound, timed
 
 ROWS = 100_000
-MOST_STREAMED = 3  # columns; and a stream takes no labels
 
 
 def tables(columns, rows):
@@ -39,7 +38,7 @@ def against_alone(fit, columns, rows, **size):
     before = timed(lambda: fit(alone, y, **size), 0.3).seconds
     words = ", ".join(f"{name} {value}" for name, value in size.items()) or "size chosen"
     for name, x in others.items():
-        if fit is in_memory or ("label" not in x and x.shape[1] <= MOST_STREAMED):
+        if fit is in_memory or "label" not in x:  # a stream takes no labels
             after = timed(lambda x=x: fit(x, y, **size), 0.3).seconds
             where = "In memory" if fit is in_memory else "Streamed"
             job = f"{where}, {columns}-D, n = {rows:,}, {words}, {name}"

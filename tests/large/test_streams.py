@@ -223,7 +223,10 @@ def test_a_streamed_smooth_says_what_it_lacks_and_warns_far_away():
         (lambda: nf.SmoothStream("auto"), "numeric bandwidth"),
         (lambda: nf.SmoothStream(None), "numeric bandwidth"),
         (lambda: nf.SmoothStream(-1), "above 0"),
-        (lambda: nf.SmoothStream(1).update(np.eye(4), np.ones(4)), "1 to 3"),
+        (
+            lambda: nf.SmoothStream(1).update(np.eye(4) + np.arange(4)[:, None], np.ones(4)),
+            "1 to 3",
+        ),
         (lambda: nf.SmoothStream(1).update(FRAME.day, FRAME.y), "duration"),
         (lambda: nf.SmoothStream(1).merge(nf.SmoothStream(2)), "same"),
         (lambda: nf.SmoothStream(1).merge(nf.LeastSquaresStream()), "merges only"),

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import nearfit as nf
 from nearfit.errors import HeldWarnings
-from nearfit.methods.stream import SmoothSummary, summary
+from nearfit.methods.stream import SmoothSummary, patch
 from nearfit.model import Sample
 
 
@@ -156,7 +156,7 @@ def test_a_failed_update_changes_nothing(rng, monkeypatch):
     sample = draw(200, 2, rng)
     total = SmoothSummary(1.0).update(sample)
     before = total.fit().predict(sample.x)
-    monkeypatch.setattr(summary, "MOST_BYTES", 1 << 20)
+    monkeypatch.setattr(patch, "MOST_BYTES", 1 << 20)
     for x, message in [
         (sample.x[:, :1], "x has 1 columns, but the earlier rows had 2"),
         (sample.x * 1e20, "bandwidths from 0"),
@@ -174,7 +174,7 @@ def test_a_failed_update_changes_nothing(rng, monkeypatch):
         (lambda _: SmoothSummary("auto"), "numeric bandwidth"),
         (lambda _: SmoothSummary(0.0), "above 0"),
         (lambda _: SmoothSummary(1.0, 4), "degree must be"),
-        (lambda _: SmoothSummary([1.0] * 4), "1 to 3 columns"),
+        (lambda _: SmoothSummary([1.0] * 44), "1 to 3 columns"),
         (lambda _: SmoothSummary(1.0).fit(), "no rows"),
         (lambda rng: SmoothSummary(1.0).update(draw(5, 4, rng)), "1 to 3 columns"),
         (lambda rng: SmoothSummary([1.0, 2.0]).update(draw(5, 3, rng)), "has 2 values"),

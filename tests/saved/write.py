@@ -153,6 +153,9 @@ if __name__ == "__main__":
     if not is_first_release and not (folder / "additive.nearfit").exists():
         terms = ["a", "site", nf.term("when", period="5d"), ("b", "w")]
         nf.additive(terms, "y", data=DATA).save(folder / "additive.nearfit", rows=False)
+    if not is_first_release and not (folder / "streamed_cells.nearfit").exists():
+        x = np.column_stack([DATA["a"], DATA["twice"], DATA["site"] == "north"])
+        nf.SmoothStream(2.0).update(x, DATA["y"]).fit().save(folder / "streamed_cells.nearfit")
     if is_first_release:
         lines = []
         for name in ALL:

@@ -99,10 +99,10 @@ class LeastSquaresStream(Stream[LinearFit]):
 class SmoothStream(Stream[LocalFit]):
     """Locally weighted regression with a fixed Gaussian bandwidth, over any number of chunks.
 
-    It takes one to three columns, whose range need not be known. Its size follows the room that x
-    takes up, in bandwidths, and not the number of rows. The fit has ``predict``, ``derivative`` and
-    ``coefficients``, but no ``sigma`` and no bands. Far from all data it lowers the degree, and
-    warns.
+    It takes one to three columns, whose range need not be known, beside any 0/1, one-hot or
+    constant ones. Its size follows the room that x takes up, in bandwidths, and not the number of
+    rows. The fit has ``predict``, ``derivative`` and ``coefficients``, but no ``sigma`` and no
+    bands. Far from all data it lowers the degree, and warns.
 
     Parameters
     ----------

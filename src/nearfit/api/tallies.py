@@ -13,6 +13,7 @@ from nearfit.errors import InputError, NotFiniteError, warn
 from nearfit.fits.linear import LinearFit, PolynomialFit
 from nearfit.fits.local import StreamedLocalFit
 from nearfit.inputs import dates
+from nearfit.inputs.codings import Number
 from nearfit.inputs.columns import CATEGORY, DATE, EXACT_INTEGERS
 from nearfit.inputs.dataset import Observations, read_observations
 from nearfit.inputs.interactions import products_of
@@ -207,16 +208,28 @@ class SmoothTally(Tally):
 
     @property
     def _policy(self) -> Policy:
-        return Policy(in_chunks=True)
+        return Policy(in_chunks=True, numbers_labels=True)  # for _layout to refuse, with a remedy
 
     def _layout(self, survey: Survey) -> Layout:
+        for column in survey.columns:
+            if column.kind == CATEGORY:
+                raise NeedsRows(
+                    f"{column.name} holds labels, whose curves are blended by their residuals, "
+                    "and a summary has none. Give a 0/1 column for each label, or fit each "
+                    "label's rows apart."
+                )
         unsettled = Layout(tuple(seen.lattice_coding(1.0) for seen in survey.columns), survey.named)
         pitches = self._blank_for(unsettled).pitches(len(survey.columns))
         codings = (seen.lattice_coding(p) for seen, p in zip(survey.columns, pitches, strict=True))
         return Layout(tuple(codings), survey.named)
 
     def _blank_for(self, layout: Layout) -> Any:
-        return replace(self.blank, bandwidth=size_in_x("bandwidth", self.bandwidth, layout))
+        # The sums along a line cannot follow a moving origin, and a line once left is no guide.
+        has_strayed = self.summary is not None and len(self.summary.patches) > 1
+        is_fixed = [isinstance(coding, Number) and not coding.origin for coding in layout.codings]
+        unlinked = tuple(place for place, fixed in enumerate(is_fixed) if has_strayed or not fixed)
+        bandwidth = size_in_x("bandwidth", self.bandwidth, layout)
+        return replace(self.blank, bandwidth=bandwidth, unlinked=unlinked)
 
     def _recoded(self, old: Layout, new: Layout) -> Any:
         return self.summary.shifted(shifts(old, new))

@@ -24,8 +24,6 @@ from nearfit.inputs.dataset import Observations
 from nearfit.inputs.rows import with_gaps
 from nearfit.progress import Progress
 
-_MOST_SMOOTHED = 3  # known here, so that a linear fit need not load the local mathematics
-
 
 class Streamed(NamedTuple):
     fit: Any
@@ -45,7 +43,7 @@ def stream(function: str, table: Table, roles: Roles, arguments: Namespace) -> S
     """The fit; or None if it needs the rows in memory, and streaming was not asked for."""
     method = METHODS[function]()
     try:
-        if obstacle := _obstacle(roles, arguments):
+        if obstacle := _obstacle(arguments):
             raise NeedsRows(obstacle)
         blank = replace(tally_for(method, method.record(**arguments.options)), keeps_ranges=True)
         rows = in_little_memory(table)
@@ -68,11 +66,9 @@ def stream(function: str, table: Table, roles: Roles, arguments: Namespace) -> S
     return Streamed(fit, roles, tally, rows)
 
 
-def _obstacle(roles: Roles, arguments: Namespace) -> str | None:
+def _obstacle(arguments: Namespace) -> str | None:
     if arguments.by:
         return "--by needs all the rows of a group at once. Give each group a file of its own."
-    if arguments.command == "smooth" and len(roles.x) > _MOST_SMOOTHED:
-        return f"A streamed smooth takes 1 to {_MOST_SMOOTHED} columns. Give fewer to --x."
     if arguments.command == "smooth" and arguments.level is not None:
         return "The band of a smooth needs them. Leave out --level."
     if arguments.peaks or arguments.covariance not in (None, "classical"):
@@ -110,7 +106,7 @@ def _sum(blank: Tally, chunks: Iterator[Observations], scheduler: str | None) ->
     if scheduler is None:
         for given in chunks:
             try:
-                tally = tally.merge(blank.of(given))
+                tally = tally.merge(tally.of(given))
             except InputError as error:  # the rows are sound, so this is a limit of the summary
                 raise NeedsRows(str(error)) from None
         return tally

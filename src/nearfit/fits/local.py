@@ -218,7 +218,7 @@ class StreamedLocalFit(LocalFit):
     @property
     def x_range(self) -> dict[str, Any]:
         """The least and greatest training value of each column, by name."""
-        axes = self._model.grid.axes
+        axes = self._model.axes
         return self._layout.decode(np.array([axes.low, axes.high]))
 
     @property

@@ -72,7 +72,10 @@ def _record(name: str, old: Entry) -> Entry:
         case "linear" | "descent":
             return _renamed(old | old["basis"]) | {"kind": name, "rows": old["count"]}
         case "stream":
-            return _renamed(old | old["grid"]["axes"]) | _sums(old["grid"]) | {"kind": "sums"}
+            axes = _renamed(old["grid"]["axes"])
+            cells = [axes | _sums(old["grid"]) | {"at": np.empty(0)}]
+            patch = axes | {"free": [*range(len(axes["low"]))], "copies": [], "cells": cells}
+            return _renamed(old) | axes | {"kind": "sums", "patches": [patch]}
         case "number" | "category":
             return old | {"kind": name}
         case "layout":

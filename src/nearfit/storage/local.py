@@ -1,39 +1,30 @@
 """The schemas of the local methods, whose curves are computed anew from what is saved."""
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from nearfit.compiler.lanes import WIDTH
 from nearfit.engine.interface import Window
 from nearfit.engine.kernels import PUBLIC_KERNELS
-from nearfit.engine.space.axes import axes_for, can_place
-from nearfit.engine.space.grid import MOST_COLUMNS, Grid
 from nearfit.engine.terms import check_term_count
 from nearfit.methods.auto.model import AutomaticModel
 from nearfit.methods.loess.fit import LoessOptions, settle_loess
 from nearfit.methods.loess.model import LoessModel
 from nearfit.methods.loess.swings import PLAIN_GUARD, SWING_GUARD
 from nearfit.methods.lowess import LowessModel, LowessOptions, settle_lowess
-from nearfit.methods.stream.model import StreamModel
-from nearfit.model import NOISES, Sample
+from nearfit.model import NOISES
 from nearfit.options import number, one_of, whole_number
 from nearfit.smoothing.model import LocalModel
 from nearfit.smoothing.robust import PEAK_RULE, PLAIN_RULE
 from nearfit.storage.entries import (
-    PROBES,
     Entry,
     Schema,
-    array,
     read_sample,
     read_selection,
-    real,
     require,
     several,
     some_rows,
     typed,
-    within,
     write_sample,
     write_selection,
 )
@@ -125,57 +116,8 @@ def _read_loess(entry: Entry, terms: tuple[str, ...]) -> LoessModel:
     return replace(model, guard=guard)
 
 
-def _write_sums(model: StreamModel) -> Entry:
-    """Node by node, since the blocks that hold them in memory follow the width of a vector."""
-    axes, keys = model.grid.axes, model.grid.keys.astype(np.int64)
-    first = keys.min(axis=0)
-    smallest = np.min_scalar_type(int((keys - first).max() + 1) * WIDTH)
-    in_block = np.indices((WIDTH,) * len(first), smallest).reshape(len(first), -1).T
-    nodes = ((keys - first) * WIDTH).astype(smallest)[:, None] + in_block
-    return {
-        "bandwidth": axes.bandwidth,
-        "degree": model.degree,
-        "rows": model.count,
-        "low": axes.low,
-        "high": axes.high,
-        "spacing": axes.step,
-        "centre": model.centre,
-        "first_node": first * WIDTH,
-        "nodes": nodes.reshape(-1, len(first)),
-        "sums": model.grid.values.reshape(2, -1),
-    }
-
-
-def _read_sums(entry: Entry, terms: tuple[str, ...]) -> StreamModel:
-    columns = whole_number("columns", len(terms), 1, MOST_COLUMNS)
-    bandwidth, low, high = (array(entry, key, columns) for key in ("bandwidth", "low", "high"))
-    require(np.isfinite([bandwidth, low, high]).all() and (bandwidth > 0).all(), "bandwidth")
-    axes = axes_for(bandwidth, low, high)
-    require(np.array_equal(axes.step, entry["spacing"]), "spacing")
-    require((low <= high).all() and can_place(axes), "range of x")
-    sums, centre = array(entry, "sums", 2, None), real(entry, "centre")
-    require(np.isfinite(sums).all() and sums[0].sum() > 0 and math.isfinite(centre), "sums")
-    require(entry["nodes"].shape == (sums.shape[1], columns), "nodes")
-    nodes = entry["nodes"].astype(np.int64) + array(entry, "first_node", columns, dtype=np.int64)
-    blocks, places = np.divmod(nodes, WIDTH)
-    is_new = np.append(True, (blocks[1:] != blocks[:-1]).any(axis=1))  # runs spare a long sort
-    keys, of_run = np.unique(blocks[is_new], axis=0, return_inverse=True)
-    require(within(abs(keys), 2**53), "nodes")
-    values = np.zeros((2, len(keys), *(WIDTH,) * columns))
-    values[:, of_run.ravel()[is_new.cumsum() - 1], *places.T] = sums
-    degree, count = whole_number("degree", entry["degree"], high=3), entry["rows"]
-    grid = Grid(axes, keys.astype(float), values)
-    return StreamModel(grid, centre, degree, whole_number("rows", count, low=1))
-
-
-def _across_range(model: StreamModel) -> Sample:
-    x = np.linspace(model.grid.axes.low, model.grid.axes.high, PROBES)
-    return Sample(x, np.empty(0), None)
-
-
 SCHEMAS = (
     Schema("lowess", LowessModel, ("local",), _write_lowess, _read_lowess, some_rows),
     Schema("window", LocalModel, ("local",), _write_window, _read_window, some_rows),
     Schema("loess", LoessModel, ("loess",), _write_loess, _read_loess, some_rows),
-    Schema("sums", StreamModel, ("streamed",), _write_sums, _read_sums, _across_range),
 )

@@ -16,6 +16,7 @@ _HOMES = (
     "seasonal",
     "past",
     "local",
+    "sums",
     "varying",
     "average",
     "levels",

@@ -24,13 +24,11 @@ from nearfit.engine.interface import (
 from nearfit.engine.kernels import KERNELS
 from nearfit.engine.line.engine import LineEngine
 from nearfit.engine.space.engine import SpaceEngine
-from nearfit.engine.space.mixing import MOST_CELLS, mixture
+from nearfit.engine.space.mixing import APART, LEAK, MOST_CELLS, mixture
 from nearfit.engine.terms import term_count
 from nearfit.lazy import lazy
 from nearfit.model import Floats, Ints
 
-_APART = 8.9  # bandwidths, at which a Gaussian weight is under 1e-17
-_LEAK = 1e-11  # the most pull on a value that the cells left out may have
 _MOMENTS_AT_A_TIME = 1 << 21
 
 
@@ -88,7 +86,7 @@ class CellEngine:
             else places.made("cells", lambda: self._known(queries))
         )
         for cell, chosen in groups.items():
-            if self._can_mix and self._gap(cell) < _APART * self.window.size:
+            if self._can_mix and self._gap(cell) < APART * self.window.size:
                 self._fit_across(cell, chosen, places, sums, request, fits)
             elif len(self._cells[cell]) >= self.window.neighbours:
                 self._fit_within(cell, chosen, places, sums, request, fits)
@@ -119,7 +117,7 @@ class CellEngine:
                 else self.window.size
             )
             is_kept = np.asarray(
-                sizes * (_APART if is_gaussian else KERNELS[self.window.kernel].reach) < gap
+                sizes * (APART if is_gaussian else KERNELS[self.window.kernel].reach) < gap
             )
             if not is_kept.any():
                 return
@@ -129,7 +127,7 @@ class CellEngine:
             if is_gaussian:
                 with np.errstate(over="ignore", divide="ignore"):
                     faint = np.exp(-0.5 * np.square(np.divide(gap, sizes))) * sums.given[0].sum()
-                is_kept &= faint * found.influence.max(axis=0) < _LEAK
+                is_kept &= faint * found.influence.max(axis=0) < LEAK
             found.degree[~is_kept] = UNSOLVED
         put_fits(fits, rows if at is None else chosen, found)
 

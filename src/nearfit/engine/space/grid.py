@@ -144,6 +144,18 @@ def regrid(grid: Grid, axes: Axes) -> Grid:
     return Grid(axes, keys, values)
 
 
+def with_axis(grid: Grid, column: int, value: float) -> Grid:
+    """The same sums with one more column, in which every row has this value. Its bandwidth is 1."""
+    added, blocks = (1.0, 0.0, value, value), NARROW_NODES // WIDTH
+    axes = Axes(*(np.insert(old, column, new) for old, new in zip(grid.axes, added, strict=True)))
+    along = np.tile(np.arange(blocks), len(grid.keys))
+    wider = empty_grid(
+        axes, np.insert(grid.keys.repeat(blocks, axis=0), column, along, axis=1), len(grid.values)
+    )
+    wider.values[:] = np.expand_dims(grid.values.repeat(blocks, axis=1), 2 + column) / NARROW_NODES
+    return wider
+
+
 def _spread_nodes(old: Axes, new: Axes) -> Grid:
     """On one new axis, a channel for each node of the old one."""
     boxes, places = locate(new, np.tile(old.low, (NARROW_NODES, 1)))

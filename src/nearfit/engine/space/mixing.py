@@ -17,6 +17,8 @@ from nearfit.engine.terms import monomials
 from nearfit.model import Floats, Ints
 
 MOST_CELLS = 32  # each costs a pass over every query
+APART = 8.9  # bandwidths, at which a Gaussian weight is under 1e-17
+LEAK = 1e-11  # the most pull on a value that the cells left out may have
 _FEWEST_COMPILED = 2_000  # queries; fewer would not repay loading the compiler
 _RIDGE = 1e-13  # of a window's weight: steadies the terms of cells that are all but absent from it
 

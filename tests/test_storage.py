@@ -87,6 +87,7 @@ def test_format_2_files_have_not_drifted(file):
         fit, released = nf.load(file), FOLDER / file.name
     names = {"levels": ("x", "kind"), "cube": ("time",)}.get(file.stem, ("x",))
     names = ("a", "site", "when", "b", "w") if file.stem == "additive" else names
+    names = ("x0", "x1", "x2") if file.stem == "streamed_cells" else names
     assert fit.x_names == (nf.load(released).x_names if released.exists() else names)
 
 
@@ -291,7 +292,9 @@ def test_a_missing_folder_is_named(path):
 def test_an_inconsistent_streamed_smooth_is_refused(key, value, path):
     STREAMED["streamed"]().save(path)
     description, arrays = parts(path)
-    description["model"][key] = description["model"].get(value, value)
+    model = description["model"]
+    entry = model if key in model else model["patches"][0]["cells"][0]
+    entry[key] = entry.get(value, value)
     rewrite(path, description, arrays)
     with pytest.raises(nf.InputError, match=f"damaged .*{key}"):
         nf.load(path)

@@ -162,7 +162,8 @@ def sum_rows(
     x: Floats, channels: Floats, bandwidth: Floats, unlinked: Sequence[int], n_jobs: int | None
 ) -> Patch:
     """The patch of some rows. Columns in ``unlinked`` are neither copies nor their sources."""
-    patch, grids = _with_roles(x, bandwidth, unlinked), {}
+    patch = _with_roles(x, bandwidth, unlinked)
+    grids: dict[Cell, Grid] = {}
     cells = [*patch.split(x)] if patch.held else [((), np.empty(0, np.int64))]
     _check_shape(patch, len(cells))
     inner = x if len(patch.free) == x.shape[1] else x.take(patch.free, axis=1)
@@ -180,8 +181,8 @@ def _with_roles(x: Floats, bandwidth: Floats, unlinked: Sequence[int]) -> Patch:
         return Patch(bandwidth, *column_ranges(x), [0], [], {})
     (low, high), some = column_ranges(x), x[:: len(x) // _GLANCE + 1]
     patch = Patch(bandwidth, low, high, [], [], {})
-    for column, may_be_held in enumerate(_is_at_ends(some, low, high).all(axis=0)):
-        if may_be_held and _is_at_ends(x[:, column], low[column], high[column]).all():
+    for column in range(x.shape[1]):
+        if all(_is_at_ends(r[:, column], low[column], high[column]).all() for r in (some, x)):
             continue
         sources = [] if column in unlinked or len(x) < _FEWEST_ON_LINE else patch.free
         for source, rises in itertools.product(sources[:MOST_COLUMNS], (True, False)):

@@ -122,7 +122,7 @@ class Reader:
         with np.errstate(all="ignore"):
             fits = fit_from_grids([grid], np.ascontiguousarray(x), request, True, self._n_jobs)
         if (is_unseen := fits.degree == UNSOLVED).any():
-            fits.estimate[..., is_unseen] = [[0], [0], [_UNSEEN * self._weight_of(grid)]]
+            fits.estimate[..., is_unseen] = np.array([[0], [0], [_UNSEEN * self._weight_of(grid)]])
         return fits.estimate
 
     @property

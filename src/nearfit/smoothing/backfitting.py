@@ -72,18 +72,30 @@ class Equations:
         self.table, self.operators, self.straight = table, operators, table.straight
         self.places = end_to_end(table.straight, (len(one.smoother) for one in operators))
         self.crossed = self.framed(table.gram)  # (coordinates, features)
-        self.gram = self.framed(self.crossed.T)
+        self.gram = np.empty((stops[-1], stops[-1]))
+        self.gram[:, : self.straight] = self.crossed[:, : self.straight]
+        for one, cells, place in zip(operators, table.places, self.places, strict=True):
+            self.gram[place.start :, place] = self.crossed[place.start :, cells] @ one.frame
+        for place in slice(0, self.straight), *self.places:
+            self.gram[place, place.stop :] = self.gram[place.stop :, place].T
 
     def framed(self, by_feature: Floats) -> Floats:
         cells = zip(self.operators, self.table.places, strict=True)
         parts = (one.frame.T @ by_feature[place] for one, place in cells)
         return np.concatenate([by_feature[: self.straight], *parts])
 
-    def solve(self, sums: Floats, ridge: Floats, keep: Floats) -> Floats:
-        """From framed sums, a column each: the slopes, then what each term has to smooth."""
+    def solve(self, sums: Floats | None, ridge: Floats, keep: Floats) -> Floats:
+        """From framed sums, a column each: the slopes, then what each term has to smooth.
+
+        With no sums, the matrix that gives these from any.
+        """
+        from scipy.linalg import cho_factor, cho_solve
+
         gram, straight = self.gram, self.straight
         inverse = ridged_inverse(gram[:straight, :straight], ridge)
-        found, to_slopes = np.zeros(sums.shape), inverse @ gram[:straight, straight:]
+        of_slopes = np.eye(straight, len(gram)) if sums is None else sums[:straight]
+        found = np.zeros((len(gram), *of_slopes.shape[1:]))
+        to_slopes = inverse @ gram[:straight, straight:]
         if len(gram) > straight:
             others = gram[straight:] - to_slopes.T @ gram[:straight]
             system, diagonal = np.empty_like(others), np.arange(len(others))
@@ -97,12 +109,16 @@ class Equations:
                 [np.full(len(one.smoother), one.undetermined**2) for one in self.operators]
             )
             normal[diagonal, diagonal] += damping
-            damped = np.linalg.inv(normal)
-            wanted = system.T @ (sums[straight:] - to_slopes.T @ sums[:straight])
+            damped = cho_factor(normal.T, overwrite_a=True, check_finite=False)
+            if sums is None:
+                wanted = np.hstack([-system.T @ to_slopes.T, system.T])
+            else:
+                wanted = system.T @ (sums[straight:] - to_slopes.T @ sums[:straight])
             for _ in range(_REFINEMENTS):
-                found[straight:] = damped @ (wanted + (damping * found[straight:].T).T)
+                pulled = wanted + (damping * found[straight:].T).T
+                found[straight:] = cho_solve(damped, pulled, check_finite=False)
         bends = self.smoothed(found, keep)[straight:]
-        found[:straight] = inverse @ sums[:straight] - to_slopes @ bends
+        found[:straight] = inverse @ of_slopes - to_slopes @ bends
         return found
 
     def smoothed(self, solution: Floats, keep: Floats) -> Floats:
@@ -125,6 +141,7 @@ class Backfit:
         self._edf: Floats = last._edf.copy() if last else np.zeros(terms)
         self.sums = table.sums + table.gram @ start  # of the response, as the features see it
         self._weight = table.gram.diagonal()
+        self._step, self._pull = np.zeros(len(start)), np.zeros(len(start))  # and gram @ step
         self._slope_kept, self._bend_kept = np.ones(table.straight), self.keep.copy()
 
     def choose(self, smoothers: Sequence[Smoother], may_idle: Mapping[int, int | None]) -> None:
@@ -178,7 +195,11 @@ class Backfit:
     def moved(self) -> float:
         """The weighted sum of squares by which the fit has changed."""
         step = self.values - self._start
-        return max(float(step @ self.table.gram @ step), 0.0)
+        for place in slice(self.table.straight), *self.table.places:
+            if (change := step[place] - self._step[place]).any():  # a sweep moves one at a time
+                self._pull += change @ self.table.gram[place]
+        self._step = step
+        return max(float(step @ self._pull), 0.0)
 
     @property
     def variance(self) -> float:

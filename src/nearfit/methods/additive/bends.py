@@ -28,6 +28,14 @@ class Bend(ABC):
     noise = INDEPENDENT
     mean_noise: Floats | float = 1.0  # the long-run variance of each cell's mean, over the usual
     lift: Floats  # (coefficients, rank): those of each column of the last operator's frame
+    _designed: tuple[Basis, Floats] | None = None
+
+    @property
+    def design(self) -> Floats:
+        """The basis at the cells' sites."""
+        if self._designed is None or self._designed[0] is not self.basis:
+            self._designed = self.basis, self.basis.design(self.cells.sites)
+        return self._designed[1]
 
     def choose(self, means: Floats, weight: Floats, scatter: Floats, free: float) -> None:  # noqa: B027
         """A fixed size leaves nothing to choose."""
@@ -41,8 +49,7 @@ class Bend(ABC):
 
     def _operator(self, kernels: Floats, weight: Floats) -> Operator:
         """From the weight of each cell's mean in each coefficient of the whole fit."""
-        self._design = design = self.basis.design(self.cells.sites)
-        self._weight = weight
+        design, self._weight = self.design, weight
         sizes, shapes = np.linalg.eigh(design.T @ (weight[:, None] * design))
         seen = sizes > _UNSEEN * sizes[-1]
         self.lift = shapes[:, seen] / np.sqrt(sizes[seen])
@@ -55,7 +62,7 @@ class Bend(ABC):
         lines = np.ones((len(nodes), 1))
         if not getattr(self.basis, "period", 0.0):
             lines = np.column_stack([lines, (nodes - nodes[0]) / np.ptp(nodes, axis=0)])
-        at_sites = root * self._design
+        at_sites = root * self.design
         return coefficients - lines @ (np.linalg.pinv(at_sites @ lines) @ at_sites @ coefficients)
 
 

@@ -96,7 +96,7 @@ class ChosenCurve(Bend):
             return
         precision = free * found.weight / found.variance
         rows = self.cells.rows if self.noise == INDEPENDENT else np.ones(len(means))
-        splines = self._splines = average_splines(self.basis, self.cells.sites, means, precision)
+        splines = self._splines = average_splines(self.basis, self.design, means, precision)
         squares = precision * (means - [found.values, splines.values]) ** 2
         leverage = np.minimum([found.leverage, splines.leverage], MOST_LEVERAGE)
         both = found.candidates._replace(leverage=leverage)

@@ -79,20 +79,19 @@ def conclude(
     flat is no better known for it.
     """
     layout, equations, rows = _Coefficients(fit, terms), fit.equations, fit.table.rows
-    gram, identity = equations.gram, np.eye(len(equations.gram))
-    solver = equations.solve(identity, fit.ridge, fit.keep)
-    smoother = equations.smoothed(solver, fit.keep)
+    solver = equations.solve(None, fit.ridge, fit.keep)
+    smoother, gram = equations.smoothed(solver, fit.keep), equations.gram
     hat = smoother @ gram
     edf = float(hat.trace())
     freedom = rows - 2 * edf + _trace_of_square(smoother, hat, gram)
     variance = squares / freedom if freedom > 1e-6 else math.nan
     variance = terms.dispersion or max(variance, terms.least_dispersion)
-    influence = layout.lifted(layout.of(solver, fit.keep).T)
+    estimator = layout.of(solver, fit.keep)
+    influence = layout.lifted(estimator.T)
 
     whole = np.ones(len(fit.keep))
     if fit.ridge.any() or fit.keep.min(initial=1) < 1:
-        solver = equations.solve(identity, np.zeros(len(fit.ridge)), whole)
-    estimator = layout.of(solver, whole)
+        estimator = layout.of(equations.solve(None, np.zeros(len(fit.ridge)), whole), whole)
     unflattened = estimator @ equations.framed(fit.sums)
     noisy, noise = _noise(fit, terms)
     biases = _biases(fit, terms, layout, estimator)
@@ -163,10 +162,11 @@ def _biases(fit: Backfit, terms: Terms, layout: _Coefficients, estimator: Floats
     parts = zip(equations.operators, equations.places, fit.table.places, strict=True)
     for (term, bend), (operator, place, cells) in zip(terms.bends.items(), parts, strict=True):
         doubt = bend.doubt()
-        at_sites = bend.basis.design(bend.cells.sites) @ doubt
-        shift = equations.gram[:, place] @ ((weight[cells] * operator.frame.T) @ at_sites)
-        shift[place] = 0.0
-        found.append(-estimator @ shift)
+        at_sites = bend.design @ doubt
+        shared = equations.gram[:, place].copy()
+        shared[place] = 0.0
+        framed = (-weight[cells] * operator.frame.T) @ at_sites
+        found.append(np.linalg.multi_dot([estimator, shared, framed]))
         found[-1][layout.places[term]] += doubt
     return np.concatenate(found, axis=1)
 

@@ -4,6 +4,7 @@ They are further candidates for a term's curve. At a step or a spike, local fits
 For the steady, weak effects of most columns these err a tenth less, and chase fewer outliers.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from nearfit.model import Floats
 _PENALTIES = (1.0, 0.0), (3.0, 1.0)
 # Penalties on the simplest bend. Higher ones would favour straight lines, at a cost to weak bends.
 _STRENGTHS = np.exp(np.arange(-0.5, -40, -0.5))
-_GAUSS_POINTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)
 
 
 class Splines(NamedTuple):
@@ -25,19 +25,15 @@ class Splines(NamedTuple):
     leverage: Floats
 
 
-def average_splines(basis: Knots, sites: Floats, means: Floats, precision: Floats) -> Splines:
-    design, free = basis.design(sites), 1 if basis.period else 2
+def average_splines(basis: Knots, design: Floats, means: Floats, precision: Floats) -> Splines:
+    """``design`` is the basis at the sites."""
+    free = 1 if basis.period else 2
     sizes, shapes = np.linalg.eigh(precision * design.T @ design)
     lift = shapes / np.sqrt(np.maximum(sizes, 1e-13 * sizes[-1]))
-    unit = Knots(basis.knots / np.ptp(basis.knots), float(bool(basis.period)))
-    widths = np.diff(unit.knots)[:, None]
-    points = (unit.knots[:-1, None] + widths * _GAUSS_POINTS).reshape(-1, 1)
-    roughness = [np.sqrt(widths.repeat(2, axis=0)) * unit.design(points, k) @ lift for k in (2, 3)]
+    roughness = _roughness(basis, lift)
     families = []
     for weights in _PENALTIES:
-        root = np.vstack(
-            [np.sqrt(w) * part for w, part in zip(weights, roughness, strict=True) if w]
-        )
+        root = roughness(*weights)
         _, singular, turn = np.linalg.svd(np.linalg.qr(root, mode="r"))
         # In this basis (Demmler and Reinsch's) a penalty shrinks each coordinate by itself.
         modes, penalty = lift @ turn[::-1].T, singular[::-1] ** 2
@@ -59,3 +55,16 @@ def average_splines(basis: Knots, sites: Floats, means: Floats, precision: Float
         doubts.append(modes[:, free:] * np.sqrt(share * bias))
     leverage = np.einsum("ks,sk->s", kernels, design)
     return Splines(kernels, np.hstack(doubts), design @ (kernels @ means), leverage)
+
+
+def _roughness(basis: Knots, lift: Floats) -> Callable[[float, float], Floats]:
+    """From a penalty's weights to rows whose squares add up to it, for x of length 1.
+
+    On each piece the second derivative is its mean plus a line, whose slope is the third.
+    """
+    length = np.ptp(basis.knots)
+    widths, slopes = np.diff(basis.knots)[:, None] / length, (length * basis.slopes) @ lift
+    secants = np.diff(lift[np.arange(len(slopes)) % len(lift)], axis=0) / widths
+    second = np.diff(slopes, axis=0) / np.sqrt(widths)
+    third = 6 * (slopes[:-1] + slopes[1:] - 2 * secants) / widths**1.5
+    return lambda a, b: np.vstack([np.sqrt(a) * second, np.sqrt(a * widths**2 / 12 + b) * third])

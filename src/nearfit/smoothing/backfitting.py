@@ -72,7 +72,7 @@ class Equations:
         self.table, self.operators, self.straight = table, operators, table.straight
         self.places = end_to_end(table.straight, (len(one.smoother) for one in operators))
         self.crossed = self.framed(table.gram)  # (coordinates, features)
-        self.gram = np.empty((stops[-1], stops[-1]))
+        self.gram = np.empty((len(self.crossed),) * 2)
         self.gram[:, : self.straight] = self.crossed[:, : self.straight]
         for one, cells, place in zip(operators, table.places, self.places, strict=True):
             self.gram[place.start :, place] = self.crossed[place.start :, cells] @ one.frame

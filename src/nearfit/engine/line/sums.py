@@ -186,6 +186,8 @@ def _add(
 ) -> None:
     """Add kernel * value * u^k, for the points at origin + places[low:high], to every query."""
     windows, code = run.windows, run.kernel
+    is_ladder = code == GAUSSIAN and run.degree == 2 and run.responses == 1
+    is_ladder = is_ladder and first_channel == 0 and channels == 3
     for lane in range(0, count, WIDTH):
         query = load(windows, (QUERY, lane)) - origin
         inverse = load(windows, (INVERSE_SIZE, lane))
@@ -195,6 +197,9 @@ def _add(
             first += 4
         while stop - first > 4 and not any_lane(places[stop - 4] - query <= right):
             stop -= 4
+        if is_ladder:
+            _add_ladder(run, lane, places, query, values, first, stop)
+            continue
         # Two channels at a time share the kernel, and their sums fit in registers.
         for a in range(first_channel, channels, 2):
             b = min(a + 1, channels - 1)
@@ -218,6 +223,27 @@ def _add(
                 _add_powers(sums_b, orders_b, squared_b, weight, values_b[point], u)
             _deposit(sums_a, orders_a, run.moments, a, lane)
             _deposit(sums_b, orders_b, run.moments, b, lane)
+
+
+@inlined
+def _add_ladder(
+    run: Run, lane: int, places: Floats, query: Lanes, values: Floats, first: int, stop: int
+) -> None:
+    """The default curve's case: Gaussian parabolas with errors, from one exponential a point."""
+    inverse = load(run.windows, (INVERSE_SIZE, lane))
+    left, right = load(run.windows, (_LEFT, lane)), load(run.windows, (_RIGHT, lane))
+    of_weight, of_y, of_noise = registers(5), registers(3), registers(5)
+    weights, y, noise = values[0], values[1], values[2]
+    for point in range(np.uint64(first), np.uint64(stop)):
+        offset = places[point] - query
+        u = offset * inverse
+        weight = where(offset >= left, where(offset <= right, weigh(GAUSSIAN, u), 0.0), 0.0)
+        _add_powers(of_weight, 5, False, weight, weights[point], u)
+        _add_powers(of_y, 3, False, weight, y[point], u)
+        _add_powers(of_noise, 5, True, weight, noise[point], u)
+    _deposit(of_weight, 5, run.moments, 0, lane)
+    _deposit(of_y, 3, run.moments, 1, lane)
+    _deposit(of_noise, 5, run.moments, 2, lane)
 
 
 @inlined

@@ -71,13 +71,18 @@ class Equations:
     def __init__(self, table: Table, operators: Sequence[Operator]) -> None:
         self.table, self.operators, self.straight = table, operators, table.straight
         self.places = end_to_end(table.straight, (len(one.smoother) for one in operators))
-        self.crossed = self.framed(table.gram)  # (coordinates, features)
-        self.gram = np.empty((len(self.crossed),) * 2)
-        self.gram[:, : self.straight] = self.crossed[:, : self.straight]
-        for one, cells, place in zip(operators, table.places, self.places, strict=True):
-            self.gram[place.start :, place] = self.crossed[place.start :, cells] @ one.frame
-        for place in slice(0, self.straight), *self.places:
-            self.gram[place, place.stop :] = self.gram[place.stop :, place].T
+        straight = slice(0, table.straight)
+        gram = self.gram = np.empty((max(one.stop for one in [straight, *self.places]),) * 2)
+        gram[:, straight] = self.framed(table.gram[:, straight])
+        gram[straight] = gram[:, straight].T
+        terms = list(zip(operators, table.places, self.places, strict=True))
+        for count, (one, cells, place) in enumerate(terms):
+            gram[place, place] = (table.gram.diagonal()[cells] * one.frame.T) @ one.frame
+            for other, its_cells, its_place in terms[:count]:
+                block = np.linalg.multi_dot(
+                    [one.frame.T, table.gram[cells, its_cells], other.frame]
+                )
+                gram[place, its_place], gram[its_place, place] = block, block.T
 
     def framed(self, by_feature: Floats) -> Floats:
         cells = zip(self.operators, self.table.places, strict=True)

@@ -151,7 +151,7 @@ def _noise(fit: Backfit, terms: Terms) -> tuple[int | None, Floats]:
         return None, equations.gram
     oddest = int(np.argmax(oddness))
     (term, bend), place = bends[oddest], fit.table.places[oddest]
-    crossed, weight = equations.crossed[:, place], fit.table.gram.diagonal()[place]
+    crossed, weight = equations.framed(fit.table.gram[:, place]), fit.table.gram.diagonal()[place]
     return term, equations.gram + (crossed * ((bend.mean_noise - 1) / weight)) @ crossed.T
 
 

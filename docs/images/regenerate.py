@@ -46,5 +46,5 @@ if __name__ == "__main__":
                 shown.update(names)
         montage().save("gallery.png")
         for name in shown:  # a palette makes them a third of the size
-            small = Image.open(name).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE)
+            small = Image.open(name).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE, 1)
             small.save(IMAGES / name, optimize=True)

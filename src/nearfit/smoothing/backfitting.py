@@ -246,7 +246,7 @@ class Backfit:
         inverse = (found[:, :-1] + found[:, :-1].T) / 2
         if not np.isfinite(inverse).all() or np.linalg.eigvalsh(inverse)[0] <= 0:
             return self._straight_problem()
-        gram = np.linalg.inv(inverse)
+        gram = ridged_inverse(inverse, np.zeros(straight))
         return gram, gram @ found[:, -1]
 
     def _fit_slopes(self) -> None:

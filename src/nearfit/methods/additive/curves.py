@@ -13,7 +13,7 @@ from nearfit.methods.additive.bends import (
 from nearfit.methods.additive.cells import Cells
 from nearfit.methods.additive.splines import Splines, average_splines
 from nearfit.methods.average.blend import Blend, blend
-from nearfit.methods.average.curve import hold
+from nearfit.methods.average.curve import at_knots
 from nearfit.methods.average.ladder import MOST_LEVERAGE, Ladder
 from nearfit.methods.average.shares import prediction_cost
 from nearfit.methods.average.sites import Sites
@@ -56,7 +56,7 @@ class ChosenCurve(Bend):
         if self._least and found.noise.correlation > _MOST_MEMORY_OF_COUNTS:
             found = blend(ladder, sites, (INDEPENDENT, SHARED), "aicc", self._least)
         found = self._widened(found)
-        errors = hold(found, ladder, sites)[1]
+        errors = at_knots(found, ladder, sites)[1]
         squares, freedom = found.left_over(sites)
         usual = max(squares.sum() / freedom.sum(), found.variance.min())
         self._blend, self.noise = found, found.noise.kind

@@ -58,7 +58,12 @@ class Errors(NamedTuple):
 
 
 def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
-    """The textbook errors are for a residual sd of 1."""
+    values, errors = at_knots(blend, ladder, sites)
+    return eased(values, errors, ladder.period), errors
+
+
+def at_knots(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Floats, Errors]:
+    """The values and their errors. The textbook errors are for a residual sd of 1."""
     noise = blend.variance
     if blend.noise.kind != INDEPENDENT:
         noise = noise_profile(*blend.left_over(sites), ladder.along)
@@ -107,7 +112,7 @@ def hold(blend: Blend, ladder: Ladder, sites: Sites) -> tuple[Spline, Errors]:
         np.sqrt(noise[picked]),
         math.hypot(float(np.ptp(values)) / 2, float(se.max())),
     )
-    return eased(values, errors, ladder.period), errors
+    return values, errors
 
 
 def _spacing(blend: Blend, ladder: Ladder) -> Floats:

@@ -33,14 +33,15 @@ _CHOICE = (
 
 
 def write_spline(spline: Spline) -> Entry:
-    return dict(zip(("knots", "values", "slopes", "period"), spline, strict=True))
+    return dict(zip(("knots", "values", "slopes", "period", "is_log"), spline, strict=True))
 
 
 def read_spline(entry: Entry) -> Spline:
     knots = read_knots(entry)
     values, slopes = (array(entry, key, len(knots)) for key in ("values", "slopes"))
     require(np.isfinite([values, slopes]).all(), "curve")
-    return Spline(knots, values, slopes, number("period", entry["period"], zero=True))
+    period = number("period", entry["period"], zero=True)
+    return Spline(knots, values, slopes, period, bool(entry.get("is_log")))
 
 
 def write_errors(errors: Errors) -> Entry:

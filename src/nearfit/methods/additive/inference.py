@@ -12,7 +12,7 @@ from nearfit.methods.additive.terms import Terms
 from nearfit.methods.average.curve import eased
 from nearfit.model import INDEPENDENT, Floats, Sample
 from nearfit.smoothing.backfitting import Backfit, Table, end_to_end
-from nearfit.smoothing.families import Family
+from nearfit.smoothing.families import POISSON, Family
 
 _FOR_FLATTENING = 0.5  # of what was flattened away, which counts as a possible bias
 
@@ -119,6 +119,8 @@ def conclude(
         bend = terms.bends.get(term)
         kind = INDEPENDENT if bend is None else bend.noise
         effect = effect.in_units(-means[term], 1.0)
+        spline = effect.spline and effect.spline._replace(is_log=family is POISSON)
+        effect = replace(effect, spline=spline)
         concluded.append(replace(effect, edf=float(shares[term]), f=f, p=p, noise=kind))
     return AdditiveModel(
         family.name,

@@ -25,6 +25,7 @@ class Spline(NamedTuple):
     values: Floats
     slopes: Floats
     period: float = 0.0
+    is_log: bool = False  # then a rise beyond an end is straight in the exponential
 
     def at(self, x: Floats, order: int = 0) -> Floats:
         """The values, or a derivative of order 1 to 3."""
@@ -50,7 +51,18 @@ class Spline(NamedTuple):
                 total *= passed
                 total += coefficients.take(piece)
             found[start : start + _CHUNK] = total
+        if self.is_log:
+            self._temper(x, order, found)
         return found
+
+    def _temper(self, x: Floats, order: int, found: Floats) -> None:
+        for end, is_beyond in (0, x < self.knots[0]), (-1, x > self.knots[-1]):
+            slope = self.slopes[end]
+            rise = slope * (x[is_beyond] - self.knots[end])
+            if len(rise) and rise[0] > 0 and order:
+                found[is_beyond] = -math.factorial(order - 1) * (-slope / (1 + rise)) ** order
+            elif len(rise) and rise[0] > 0:
+                found[is_beyond] = self.values[end] + np.log1p(rise)
 
     def wrap(self, x: Floats) -> Floats:
         first = self.knots[0]
@@ -168,7 +180,7 @@ def _slopes(knots: Floats, values: Floats, is_gap: NDArray[np.bool_]) -> Floats:
 
 def _ends(spline: Spline, gaps: Ints | int) -> tuple[Floats, Floats, Floats]:
     """The rise over each gap, and those that the slopes at its two ends would give."""
-    knots, values, slopes, _ = spline
+    knots, values, slopes = spline[:3]
     widths = knots[gaps + 1] - knots[gaps]
     return values[gaps + 1] - values[gaps], slopes[gaps] * widths, slopes[gaps + 1] * widths
 

@@ -1,6 +1,7 @@
 """From a sample and a family to its model."""
 
 from copy import copy
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,6 +37,7 @@ def fit_family(
     curve: WorkingCurve
     if isinstance(plan.how, Recipe) and plan.roles is None:
         curve, frailty = average_events(events, plan.how)
+        curve = replace(curve, spline=curve.spline._replace(is_log=family is not BINOMIAL))
     else:
         curve, frailty = _score_rows(events, plan), 0.0
     scale = Scale(unit, least_dispersion, float(prior.sum()), frailty)

@@ -115,12 +115,13 @@ class VaryingModel(WarnsOnce):
         return Reduced(int(is_open.sum()), len(is_open))
 
     def _trouble(self) -> str:
+        remedy = f" Use a larger {'span' if self.span else 'bandwidth'} to determine them."
         names = [n for n, c in zip(self.names, self._rows.coef, strict=True) if np.isnan(c).any()]
         return (
             f"cannot determine {f'the coefficient of {listed(names)}' if names else 'every term'}, "
             "as when a column is constant there. Those coefficients are NaN, as are predictions "
-            "that need them; the fitted values and the other coefficients are unaffected. "
-            f"Use a larger {'span' if self.span else 'bandwidth'} to determine them."
+            "that need them; the fitted values and the other coefficients are unaffected."
+            + (remedy if self.selection is None else "")
         )
 
     @lazy

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from nearfit.fits.varying import VaryingFit
     from nearfit.model import Anova, Components, Selection
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "AdditiveFit",
     "Anova",

@@ -1,3 +1,4 @@
+import os
 import pickle
 import subprocess
 import sys
@@ -255,7 +256,8 @@ def test_a_small_fit_loads_neither_numba_nor_scipy():
         "nf.least_squares(x, x[:, 0], ridge=1).stderr; nf.polynomial(x[:, 0], x[:, 1]).coef;"
         "assert not {'numba', 'scipy'} & set(sys.modules)"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
+    as_a_user = os.environ | {"NEARFIT_ENGINE": "auto"}
+    subprocess.run([sys.executable, "-c", code], check=True, env=as_a_user)
 
 
 @pytest.mark.parametrize("options", [{}, {"ridge": 3.0}, {"ridge": "auto"}, {"intercept": False}])

@@ -19,6 +19,9 @@ _FOR_SHARING = 2.0
 # it and so be smoothed away. Refunding more would let a random walk be followed step by step.
 _SHARED_REFUND, _MEMORY_REFUND, _MOST_MEMORY_REFUND = 2.5, 1.3, 21.0  # per edf, and in all
 _FOR_MEMORY, _FOR_MEMORY_TIMES_SITES = 3.0, 300.0  # in a short series, wiggles are likelier signal
+# Near a random walk, a fit through every third row scores about as well as the true model. This
+# credit, per site, settles that. More would pass a signal that sharp off as noise.
+_FOR_A_WALK = 0.12
 _FOR_MEMORY_AMONG_TIES = 15.0  # replicated designs are seldom series in time
 # Ties vouch for a curve through their means only slowly: this many rows count as one more site.
 # So copies and replicates are smoothed, while a few means, or means of hundreds, are followed.
@@ -88,7 +91,10 @@ def choose_noise(
         scores[AUTOCORRELATED] = np.where(is_forced | is_rough, memory, np.inf)
 
     crowding = _PER_EDF_PER_SHARE_OF_ROWS * edf**2 / rows
-    kind = min(kinds, key=lambda one: (scores[one] + crowding).min())
+    rivals = {one: scores[one] + crowding for one in kinds}
+    if AUTOCORRELATED in kinds:
+        rivals[AUTOCORRELATED] -= _FOR_A_WALK * count * lag_1**8
+    kind = min(kinds, key=lambda one: rivals[one].min())
     best = scores[kind]
     if kind == SHARED:
         best = best - _SHARED_REFUND * edf

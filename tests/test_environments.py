@@ -5,6 +5,7 @@ import io
 import multiprocessing
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -46,7 +47,9 @@ def test_fits_work_after_a_fork():
         assert pool.apply_async(band_of_large).get(timeout=120) == expected
 
 
-def test_ctrl_c_abandons_the_remaining_chunks():
+def test_ctrl_c_abandons_the_remaining_chunks(request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs ignore it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     done = []
 
     def work(start, _stop):

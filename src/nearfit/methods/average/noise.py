@@ -35,7 +35,7 @@ _ABSORBED_PER_EDF = 1.4  # 1.25 for a given window; a chosen one also favours th
 _CUT_PER_EDF = 1.2  # the same, where the waves are taken to be cut off sharply
 # Memory that passes fewer times than this in the record cannot be told from a trend. The curve
 # follows it, so that a random walk gets no straight line; the band allows for longer memory.
-_MEMORIES_FOR_CURVE, _MEMORIES_FOR_BAND = 50.0, 15.0
+_MEMORIES_FOR_CURVE, _MEMORIES_FOR_BAND = 70.0, 20.0
 _DOUBT = 0.5  # standard errors by which that memory is understated, as its estimate is skewed
 _MOST_EXCESS = 1e4  # beyond it, all sites count alike anyway
 _NARROW_FIT = 0.3  # degrees of freedom per site: little bias, and most of the noise is left

@@ -237,3 +237,9 @@ def test_a_sound_pseudoinverse_is_followed():
 def test_a_warning_blames_only_options_that_were_given(options, advice, rng):
     with pytest.warns(nf.FitWarning, match=advice):
         nf.loess(np.arange(3.0).repeat(10), rng.normal(size=30), **options)
+
+
+def test_a_swing_in_a_long_tail_does_not_make_a_large_fit_quadratic(rng):
+    x = rng.lognormal(sigma=2, size=(21_000, 2))
+    fit = nf.loess(x, np.sin(x).sum(axis=1))
+    assert "direct" not in fit.summary()

@@ -20,6 +20,8 @@ from nearfit.smoothing.smoother import Reduced
 from nearfit.smoothing.solution import Solution
 
 _MOST_STRAY = 10.0  # root mean square residuals; a pseudoinverse further off is an artefact
+# Rows, in several columns. More keep R's surface, swings and all: a direct one is quadratic there.
+_MOST_MADE_DIRECT = 20_000
 _IF_CLOSER = 4.0  # times that, where it is the lower degree that misses the rows
 
 
@@ -152,6 +154,8 @@ class LoessSolution(Solution):
 
     def _swings_at_rows(self, fitted: Floats) -> bool:
         counted = self.smoother.counted
+        if self.smoother.engine.line is None and len(fitted) > _MOST_MADE_DIRECT:
+            return False
         return self._guard == SWING_GUARD and misses_rows(counted(fitted), counted(self.y))
 
     def _lacks_slopes(self, degrees: Floats) -> bool:

@@ -94,8 +94,6 @@ class Equations:
 
         With no sums, the matrix that gives these from any.
         """
-        from scipy.linalg import cho_factor, cho_solve
-
         gram, straight = self.gram, self.straight
         inverse = ridged_inverse(gram[:straight, :straight], ridge)
         of_slopes = np.eye(straight, len(gram)) if sums is None else sums[:straight]
@@ -114,14 +112,14 @@ class Equations:
                 [np.full(len(one.smoother), one.undetermined**2) for one in self.operators]
             )
             normal[diagonal, diagonal] += damping
-            damped = cho_factor(normal.T, overwrite_a=True, check_finite=False)
+            damped = np.linalg.inv(normal)  # SciPy's Cholesky would set two pools of threads at odds
             if sums is None:
                 wanted = np.hstack([-system.T @ to_slopes.T, system.T])
             else:
                 wanted = system.T @ (sums[straight:] - to_slopes.T @ sums[:straight])
             for _ in range(_REFINEMENTS):
                 pulled = wanted + (damping * found[straight:].T).T
-                found[straight:] = cho_solve(damped, pulled, check_finite=False)
+                found[straight:] = damped @ pulled
         bends = self.smoothed(found, keep)[straight:]
         found[:straight] = inverse @ of_slopes - to_slopes @ bends
         return found

@@ -1,7 +1,7 @@
 """Known curves on [0, 1], and noisy samples of them, for simulations.
 
-nearfit's constants were tuned on other curves. The exception is how far dependent noise is measured
-below its best window, for which the bump, chirp and doppler here were also consulted.
+nearfit's constants were tuned on other curves. The exceptions are those for dependent noise,
+for which the bump, chirp and doppler here were also consulted.
 """
 
 import numpy as np

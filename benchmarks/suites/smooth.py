@@ -39,7 +39,7 @@ def automatic(shape):
     compare(f'bandwidth="auto", n = 2,000, {shape}', ours, peers, 100)
     x, y = wavy(shape, 1_000_000)
     ours, peers = timed(lambda: nf.smooth(x, y).fitted), {"R dpill, locpoly": r.dpill_locpoly(x, y)}
-    compare(f"fully automatic, n = 1,000,000, {shape}", ours, peers, 1)
+    compare(f"fully automatic, n = 1,000,000, {shape}", ours, peers, 6)
 
 
 def band(name, job):

@@ -112,7 +112,7 @@ class Equations:
                 [np.full(len(one.smoother), one.undetermined**2) for one in self.operators]
             )
             normal[diagonal, diagonal] += damping
-            damped = np.linalg.inv(normal)  # SciPy's Cholesky would set two pools of threads at odds
+            damped = np.linalg.inv(normal)  # not SciPy's Cholesky, whose threads fight NumPy's
             if sums is None:
                 wanted = np.hstack([-system.T @ to_slopes.T, system.T])
             else:

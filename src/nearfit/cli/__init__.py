@@ -52,7 +52,7 @@ def _run(argv: Sequence[str] | None) -> None:
 
     from nearfit.cli.commands import run
 
-    if arguments.quiet and argv is None:  # the process is ours, so its log is too
+    if argv is None and vars(arguments).get("quiet"):  # the process is ours, so its log is too
         logging.getLogger("nearfit").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="default", category=FitWarning):
         warnings.showwarning = _show_warning
